@@ -1,0 +1,42 @@
+"""The command line. Commands import the science only when they run, so that help is instant."""
+
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from hookecho.cli import explain, models, serve, storms
+from hookecho.cli.console import say
+
+app = App(
+    name="hookecho",
+    help="See what a weather neural network has learned, and whether to believe it.",
+    result_action="return_value",
+)
+app.default(serve.serve)
+for order, command in enumerate(
+    [
+        *(serve.serve, storms.simulate, storms.fetch),
+        *(models.train, models.predict, explain.explain, explain.optimize),
+    ]
+):
+    app.command(command, sort_key=order)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake ends in one line, and a status that isn't 0."""
+    from hookecho.core.errors import HookechoError
+
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        return command(*bound.args, **bound.kwargs) or 0
+    except CycloptsError as error:
+        say(f"hookecho: {' '.join(str(error).split())} See hookecho --help.")
+        return 2
+    except HookechoError as error:
+        say(f"hookecho: {error}")
+    except OSError as error:
+        say(f"hookecho: {error.filename or 'error'}: {error.strerror or error}")
+    except KeyboardInterrupt:
+        say("hookecho: stopped")
+        return 130
+    return 1

@@ -1,0 +1,106 @@
+"""Commands that explain forecasts."""
+
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from hookecho import core
+from hookecho.cli.console import progress_bar, say
+from hookecho.cli.options import DEFAULT_INPUTS, EVERY_STORM, Inputs, Overwrite, Selection
+
+
+def explain(
+    storms: Path,
+    /,
+    *,
+    out: Path,
+    of: Literal["logit", "probability"] = "logit",
+    inputs: Inputs = DEFAULT_INPUTS,
+    selection: Selection = EVERY_STORM,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write signed saliency maps.
+
+    Parameters
+    ----------
+    storms
+        A storm store, or one of the first paper's example files.
+    out
+        The NetCDF file to write.
+    of
+        What to differentiate. The paper uses the probability.
+    """
+    from hookecho.core.blocks import deferred
+    from hookecho.core.files import require_free
+
+    require_free(out, overwrite)
+    model, opened = inputs.open(storms)
+    chosen = selection.of(model, opened)
+    with progress_bar("Explaining") as progress:
+        maps = deferred(chosen, partial(core.saliency, model, of=of), progress=progress)
+        core.save_result(maps, out, overwrite)
+    say(f"Wrote the saliency of {maps.sizes['storm']:,} storms to {out}. {model.caveat(chosen)}")
+
+
+def optimize(
+    storms: Path,
+    /,
+    *,
+    out: Path,
+    target: float = 0.0,
+    preset: Literal["default", "as-published", "unconstrained"] = "default",
+    l2: float | None = None,
+    minmax: float | None = None,
+    roughness: float | None = None,
+    physical: bool | None = None,
+    steps: int | None = None,
+    rate: float | None = None,
+    seed: Literal["storm", "zeros", "noise", "climatology"] = "storm",
+    inputs: Inputs = DEFAULT_INPUTS,
+    selection: Selection = EVERY_STORM,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find the least change that brings each storm's forecast to a target.
+
+    Parameters
+    ----------
+    storms
+        A storm store, or one of the first paper's example files.
+    out
+        The NetCDF file to write, which is itself a storm store.
+    target
+        The probability to aim for, from 0 to 1.
+    preset
+        Sets the next four options, unless they are given.
+    l2
+        Weight on the size of the change.
+    minmax
+        Weight on values outside their physical bounds.
+    roughness
+        Weight on the roughness of the change.
+    physical
+        Keep the sounding consistent and stable.
+    steps
+        The number of steps (200).
+    rate
+        The size of a step, in standard deviations (0.001).
+    seed
+        Where to start.
+    """
+    import xarray as xr
+
+    from hookecho.core.blocks import deferred
+    from hookecho.core.files import require_free
+
+    require_free(out, overwrite)
+    given = {"l2": l2, "minmax": minmax, "roughness": roughness, "physical": physical}
+    given |= {"steps": steps, "rate": rate}
+    settings = core.PRESETS[preset] | {k: v for k, v in given.items() if v is not None}
+    model, opened = inputs.open(storms)
+    chosen = selection.of(model, opened)
+    with progress_bar("Optimising") as progress:
+        run = partial(core.optimize, model, target=target, seed=seed, **settings)
+        core.save_result(deferred(chosen, run, 8, progress), out, overwrite)
+    with xr.open_dataset(out, engine="netcdf4") as saved:
+        before, after = saved["probability_history"][:, 0].mean(), saved["probability"].mean()
+        say(f"Wrote {out}. Mean probability {before:.1%} to {after:.1%}. {model.caveat(chosen)}")

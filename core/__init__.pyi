@@ -1,0 +1,16 @@
+from .cases import CASE_SETS as CASE_SETS
+from .cases import case_set as case_set
+from .errors import HookechoError as HookechoError
+from .explain.optimize import optimize as optimize
+from .explain.realism import realism as realism
+from .explain.saliency import saliency as saliency
+from .explain.settings import PRESETS as PRESETS
+from .files import save_result as save_result
+from .model.model import Model as Model
+from .model.model import load_model as load_model
+from .model.predict import predict as predict
+from .sounding.indices import sounding_indices as sounding_indices
+from .sounding.profile import storm_profile as storm_profile
+from .sounding.profile import with_sounding as with_sounding
+from .training.recipe import Recipe as Recipe
+from .training.train import train as train

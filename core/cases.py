@@ -1,0 +1,40 @@
+"""The paper's four sets of extreme cases."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from hookecho.core.errors import HookechoError
+from hookecho.core.storms import NONTORNADIC, TORNADIC, track_numbers
+
+
+class CaseSet(NamedTuple):
+    """The outcome that a set's storms had, and which end of the forecasts it takes."""
+
+    title: str
+    label: int
+    highest: bool
+
+
+CASE_SETS = {
+    "best-hits": CaseSet("Best hits", TORNADIC, True),
+    "worst-misses": CaseSet("Worst misses", TORNADIC, False),
+    "worst-false-alarms": CaseSet("Worst false alarms", NONTORNADIC, True),
+    "best-nulls": CaseSet("Best nulls", NONTORNADIC, False),
+}
+
+
+def case_set(
+    storms: xr.Dataset, probability: xr.DataArray | np.ndarray, name: str, size: int = 100
+) -> np.ndarray:
+    """Positions in the store of a case set, the most extreme first and one scan a track."""
+    if name not in CASE_SETS:
+        raise HookechoError(f"there is no case set {name!r}; choose from {', '.join(CASE_SETS)}")
+    wanted = CASE_SETS[name]
+    forecast = np.asarray(probability)
+    members = np.flatnonzero((storms["label"].values == wanted.label) & np.isfinite(forecast))
+    key = -forecast[members] if wanted.highest else forecast[members]
+    ranked = members[np.argsort(key, kind="stable")]
+    _, first_of_track = np.unique(track_numbers(storms)[ranked], return_index=True)
+    return ranked[np.sort(first_of_track)[:size]]

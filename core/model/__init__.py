@@ -1,0 +1,1 @@
+"""The tornado network, its folder on disk and its forecasts."""

@@ -1,0 +1,98 @@
+"""From a storm dataset to the tensors that a network takes."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import xarray as xr
+
+from hookecho.core.blocks import Progress, spans
+from hookecho.core.errors import HookechoError
+from hookecho.core.model.spec import Input, Spec
+from hookecho.core.storms import QUANTITIES, Quantity, as_batch, positions, require_units
+
+CACHE_BLOCK = 4
+"""Storms that go through the network together: few enough that their maps stay in the cache."""
+
+
+class Batch(NamedTuple):
+    """Z-scores for each of a network's inputs. An absent sounding is all zeros."""
+
+    tensors: list[torch.Tensor]
+    has_sounding: np.ndarray
+
+    def part(self, span: slice) -> "Batch":
+        return Batch([tensor[span] for tensor in self.tensors], self.has_sounding[span])
+
+
+def model_window(spec: Spec, storms: xr.Dataset) -> xr.Dataset:
+    """The storms on the model's grid, still lazy. A mismatch is refused by name."""
+    storms = as_batch(storms)
+    cuts = {}
+    for source in spec.inputs:
+        absent = [name for name in source.names if name not in storms.variables]
+        if absent and source is spec.sounding and spec.sounding_optional:
+            continue
+        if absent:
+            fix = "give one with --sounding" if source is spec.sounding else "use other storms"
+            raise HookechoError(f"the storms have no {absent[0]}, which the model needs; {fix}")
+        for field in source.fields:
+            variable = storms.variables[field.name]
+            require_units(field.name, variable, QUANTITIES.get(field.name, Quantity(field.units)))
+            if set(variable.dims) != {"storm", *source.axes}:
+                raise HookechoError(
+                    f"{field.name} has dimensions {variable.dims}; "
+                    f"the model needs {('storm', *source.axes)}"
+                )
+        cuts |= positions(storms, source.axes)
+    return storms.isel(cuts) if cuts else storms
+
+
+def read_fields(
+    storms: xr.Dataset, names: Sequence[str], axes: Sequence[str], rows: slice | np.ndarray
+) -> np.ndarray:
+    """Physical values of some storms as (storm, field, *axes)."""
+    order = ("storm", *axes)
+    fields = []
+    for name in names:
+        variable = storms.variables[name]
+        values = variable[{"storm": rows}].values
+        fields.append(values.transpose([variable.dims.index(axis) for axis in order]))
+    return np.stack(fields, axis=1, dtype=np.float32)
+
+
+def read_input(source: Input, window: xr.Dataset, rows: slice | np.ndarray) -> np.ndarray:
+    """Physical values of one input; all NaN if the storms lack it."""
+    if all(name in window.variables for name in source.names):
+        return read_fields(window, source.names, list(source.axes), rows)
+    count = len(window.variables["storm"].values[rows])
+    return np.full((count, *source.shape), np.nan, np.float32)
+
+
+def read_batch(spec: Spec, window: xr.Dataset, rows: slice | np.ndarray) -> Batch:
+    """Some storms of a `model_window`, as the network sees them."""
+    radar = read_input(spec.radar, window, rows)
+    np.copyto(radar, 0.0, where=~np.isfinite(radar))
+    scores = [spec.radar.standardise(radar)]
+    present = np.zeros(len(radar), bool)
+    if spec.sounding:
+        sounding = spec.sounding.standardise(read_input(spec.sounding, window, rows))
+        present = np.isfinite(sounding).all(axis=(1, 2))
+        if not (spec.sounding_optional or present.all()):
+            storm = window["storm"].values[rows][~present][0]
+            raise HookechoError(
+                f"storm {storm} has no complete sounding, and this model was not trained to do "
+                "without; give one with --sounding"
+            )
+        sounding[~present] = 0.0
+        scores.append(sounding)
+    return Batch([torch.from_numpy(values) for values in scores], present)
+
+
+def batches(spec: Spec, window: xr.Dataset, progress: Progress) -> Iterator[tuple[slice, Batch]]:
+    """Every storm, read in large blocks for the disk's sake and dealt in small ones."""
+    for block in spans(window.sizes["storm"], progress=progress):
+        batch = read_batch(spec, window, block)
+        for part in spans(block.stop - block.start, CACHE_BLOCK):
+            yield slice(block.start + part.start, block.start + part.stop), batch.part(part)

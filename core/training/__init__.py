@@ -1,0 +1,1 @@
+"""Fitting the tornado network to a labelled store."""

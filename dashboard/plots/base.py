@@ -1,0 +1,41 @@
+"""What the line plots have in common. The page's theme colours their axes and backgrounds."""
+
+from typing import Any
+
+import numpy as np
+from bokeh.events import DoubleTap
+from bokeh.models import ColumnDataSource, CustomJS
+from bokeh.plotting import figure
+
+NEUTRAL = "#858c96"
+"""A grey that reads on both light and dark."""
+BLUE, ORANGE, GREEN, RED, PURPLE = "#2b8cde", "#e69f00", "#0a9f6e", "#e03b30", "#b366c9"
+FONT = {"font-size": "11px"}
+
+
+def chart(**options: Any) -> Any:
+    """A figure without a toolbar, which fills its cell."""
+    defaults = {"tools": "", "toolbar_location": None, "sizing_mode": "stretch_both"}
+    made = figure(**defaults | {"min_border": 4, "styles": FONT} | options)
+    made.axis.minor_tick_line_color = None
+    made.axis.axis_label_text_font_style = "normal"
+    return made
+
+
+def reset_on_double_click(plot: Any) -> None:
+    plot.js_on_event(DoubleTap, CustomJS(code="cb_obj.origin.reset.emit()"))
+
+
+def empty(*columns: str) -> ColumnDataSource:
+    """A source that has its columns but no rows yet."""
+    return ColumnDataSource({name: [] for name in columns})
+
+
+def clear(*sources: ColumnDataSource) -> None:
+    for source in sources:
+        source.data = {name: [] for name in source.data}
+
+
+def compact(values: Any) -> np.ndarray:
+    """Values as the browser gets them."""
+    return np.ascontiguousarray(values, np.float32)

@@ -1,0 +1,207 @@
+"""A grid of radar panels with contours, which zoom together."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from bokeh import models
+from bokeh.events import Tap
+
+from hookecho.dashboard.plots.base import compact, reset_on_double_click
+from hookecho.dashboard.plots.contours import contour_lines
+from hookecho.dashboard.plots.scales import NO_ECHO, Scale
+from hookecho.dashboard.widgets import layout
+from hookecho.dashboard.widgets.live import Live, render
+
+_GAP = 3
+_HEADING, _BAR = 18, 24  # pixels
+_VALUE = "return isNaN(value) ? 'not observed' : String(+value.toFixed(2))"
+_SALIENCY = "return isNaN(value) ? 'none' : (value > 0 ? '+' : '') + value.toPrecision(2)"
+
+
+class Picture(NamedTuple):
+    """What one panel shows. Arrays are (y, x)."""
+
+    values: np.ndarray
+    scale: Scale
+    label: str = ""
+    saliency: np.ndarray | None = None
+    """For the readout."""
+    contoured: np.ndarray | None = None
+    step: float = 0.0
+
+
+def edges(centres: np.ndarray) -> tuple[float, float]:
+    """The outer edges of evenly spaced cells."""
+    half = (centres[-1] - centres[0]) / (len(centres) - 1) / 2 if len(centres) > 1 else 0.5
+    return float(centres[0] - half), float(centres[-1] + half)
+
+
+def picture_data(
+    picture: Picture, x: np.ndarray, y: np.ndarray, key: object = ""
+) -> dict[str, Any]:
+    """A picture as one row of a data source, in columns whose names end with `key`."""
+    values = picture.values
+    saliency = np.full(values.shape, np.nan) if picture.saliency is None else picture.saliency
+    contoured = values if picture.contoured is None else picture.contoured
+    up, down = contour_lines(x, y, contoured, picture.step)
+    arrays = {"value": values * picture.scale.factor, "saliency": saliency}
+    arrays |= {"up_x": up[:, 0], "up_y": up[:, 1], "down_x": down[:, 0], "down_y": down[:, 1]}
+    columns = {f"{name}{key}": [compact(array)] for name, array in arrays.items()}
+    return columns | {f"label{key}": [picture.label], f"units{key}": [picture.scale.units]}
+
+
+def draw_picture(
+    plot: Any, source: Any, x: np.ndarray, y: np.ndarray, mapper: Any, place: str, key: object = ""
+) -> None:
+    """Give a plot the image, contours and readout for `picture_data`'s columns."""
+    (left, right), (bottom, top) = edges(x), edges(y)
+    extent = {"x": left, "y": bottom, "dw": right - left, "dh": top - bottom}
+    image = plot.add_glyph(source, models.Image(image=f"value{key}", color_mapper=mapper, **extent))
+    for name, dash in (("up", []), ("down", [3, 2])):
+        lines = {"xs": f"{name}_x{key}", "ys": f"{name}_y{key}", "line_dash": dash}
+        plot.add_glyph(source, models.MultiLine(line_color="#101010", line_width=1.1, **lines))
+    readout = [
+        ("value", f"@value{key}{{custom}} @units{key}"),
+        ("saliency", f"@saliency{key}{{custom}}"),
+        ("km", place),
+    ]
+    formatters = {
+        f"@value{key}": models.CustomJSHover(code=_VALUE),
+        f"@saliency{key}": models.CustomJSHover(code=_SALIENCY),
+    }
+    plot.add_tools(models.HoverTool(renderers=[image], tooltips=readout, formatters=formatters))
+
+
+class Frame(NamedTuple):
+    """Everything that a grid shows at one moment, ready to send."""
+
+    scales: list[list[Scale]]
+    data: dict[str, Any]
+
+
+class RadarGrid:
+    """Rows of panels under column headings, with colour bars. All draw from one data source."""
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        on_click: Callable[[int, int, float, float], None] | None = None,
+    ) -> None:
+        self.x, self.y, self._on_click = x / 1000, y / 1000, on_click
+        self._scales: list[list[Scale]] = []
+        self._mappers: list[Any] = []
+        self.source = models.ColumnDataSource()
+        self._ranges = [
+            models.Range1d(*span, bounds=span, min_interval=3)
+            for span in map(edges, (self.x, self.y))
+        ]
+        self._headings, self._bars = Live(), Live()
+        self._panels = layout.plot(None)
+        self._sized = layout.grid(
+            self._headings, self._panels, self._bars, rows="auto 1fr auto", gap=0
+        )
+        self.view = layout.grid(self._sized, container_type="size", place_items="start center")
+
+    def frame(
+        self,
+        rows: Sequence[Sequence[Picture]],
+        cut: tuple[list[float], list[float]] = ([], []),
+        focus: tuple[int, int] | None = None,
+    ) -> Frame:
+        """Prepare pictures, off the event loop. The panel at `focus` gets a frame and the cut."""
+        data: dict[str, Any] = {}
+        for r, row in enumerate(rows):
+            for c, picture in enumerate(row):
+                key = f"_{r}_{c}"
+                data |= picture_data(picture, self.x, self.y, key)
+                marks = self._marks(cut) if (r, c) == focus else ([], [])
+                data |= {f"mark_x{key}": [marks[0]], f"mark_y{key}": [marks[1]]}
+        return Frame([[picture.scale for picture in row] for row in rows], data)
+
+    def _marks(self, cut: tuple[list[float], list[float]]) -> tuple[np.ndarray, np.ndarray]:
+        (left, right), (bottom, top) = edges(self.x), edges(self.y)
+        x = [left, right, right, left, left, np.nan, *cut[0]]
+        return compact(x), compact([bottom, bottom, top, top, bottom, np.nan, *cut[1]])
+
+    def show(self, frame: Frame) -> None:
+        """Put a frame on the page. The panels are built again only if their number has changed."""
+        shape = (len(frame.scales), len(frame.scales[0]))
+        if self._scales and shape == (len(self._scales), len(self._scales[0])):
+            self.source.data = frame.data
+        else:
+            self.source = models.ColumnDataSource(frame.data, name="radar")
+            self._build(frame.scales)
+            self._scales = []
+        if frame.scales != self._scales:
+            self._colour(frame.scales)
+
+    def _colour(self, scales: list[list[Scale]]) -> None:
+        self._scales = scales
+        flat = [scale for row in scales for scale in row]
+        for mapper, scale in zip(self._mappers, flat, strict=True):
+            mapper.update(**scale.colouring())
+        self._headings.html = render("columns", headings=[(s.title, s.units) for s in scales[0]])
+        bars = list(dict.fromkeys(map(tuple, scales)))
+        self._bars.html = render("bars", rows=bars)
+
+        # The panels keep the grid's shape, and are as large as the space allows.
+        rows, columns = len(scales), len(scales[0])
+        aspect = np.ptp(edges(self.x)) / np.ptp(edges(self.y))
+        across, down = _GAP * (columns - 1), _GAP * (rows - 1) + _HEADING + _BAR * len(bars)
+        side = f"min((100cqw - {across}px) / {columns * aspect}, (100cqh - {down}px) / {rows})"
+        self._sized.styles = self._sized.styles | {
+            "width": f"calc({side} * {columns * aspect} + {across}px)",
+            "height": f"calc({side} * {rows} + {down}px)",
+            "justify-self": "center",
+        }
+
+    def _build(self, scales: list[list[Scale]]) -> None:
+        self._mappers = [scale.mapper() for row in scales for scale in row]
+        rows, columns = len(scales), len(scales[0])
+        plots = [
+            (self._panel(r, c, self._mappers[r * columns + c]), r, c)
+            for r in range(rows)
+            for c in range(columns)
+        ]
+        self._panels.object = models.GridBox(
+            children=plots,
+            rows="minmax(0, 1fr)",
+            cols="minmax(0, 1fr)",
+            spacing=_GAP,
+            sizing_mode="stretch_both",
+        )
+
+    def _panel(self, row: int, column: int, mapper: Any) -> Any:
+        key = f"_{row}_{column}"
+        zoom = models.WheelZoomTool(maintain_focus=False)
+        plot = models.Plot(
+            name=f"panel{key}",
+            x_range=self._ranges[0],
+            y_range=self._ranges[1],
+            toolbar=models.Toolbar(tools=[zoom, models.PanTool()], active_scroll=zoom),
+            toolbar_location=None,
+            min_border=0,
+            sizing_mode="stretch_both",
+            background_fill_color=NO_ECHO,
+            outline_line_color="#b0b0b0",
+        )
+        draw_picture(plot, self.source, self.x, self.y, mapper, "$x{0.0}, $y{0.0}", key)
+        marks = {"xs": f"mark_x{key}", "ys": f"mark_y{key}"}
+        plot.add_glyph(self.source, models.MultiLine(line_color="#8e24aa", line_width=2, **marks))
+        if column == 0:
+            corner = {"x": edges(self.x)[0], "y": edges(self.y)[1], "anchor": "top_left"}
+            look = {"text_font_size": "12px", "text_font_style": "bold", "text_color": "black"}
+            box = {"background_fill_color": "white", "background_fill_alpha": 0.8, "padding": 3}
+            label = models.Text(text=f"label{key}", text_font="Roboto", **corner, **look, **box)
+            plot.add_glyph(self.source, label)
+        reset_on_double_click(plot)
+        if self._on_click:
+            plot.on_event(Tap, partial(self._clicked, row, column))
+        return plot
+
+    def _clicked(self, row: int, column: int, event: Tap) -> None:
+        if self._on_click:
+            self._on_click(row, column, event.x * 1000, event.y * 1000)

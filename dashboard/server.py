@@ -1,0 +1,52 @@
+"""Serving the app to this computer alone."""
+
+import os
+import socket
+import threading
+import webbrowser
+from functools import partial
+
+import panel as pn
+import torch
+
+from hookecho.core.errors import HookechoError
+from hookecho.dashboard.plots.skewt import guide_lines
+from hookecho.dashboard.shell import build
+from hookecho.dashboard.workspace import Workspace
+
+LOOPBACK = "127.0.0.1"
+USUAL_PORT = 5006
+
+
+def _free_port(wanted: int | None) -> int:
+    try:
+        with socket.create_server((LOOPBACK, USUAL_PORT if wanted is None else wanted)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        if wanted is None:
+            return _free_port(0)
+        raise HookechoError(f"can't listen on port {wanted}; choose another with --port") from error
+
+
+def run(workspace: Workspace, port: int | None = None, browser: bool = True) -> None:
+    """Serve until interrupted."""
+    # Half the cores stay free for the event loop and the browser.
+    torch.set_num_threads(max(1, (os.cpu_count() or 2) // 2))
+    threading.Thread(target=guide_lines, daemon=True).start()  # MetPy is slow to import
+    port = _free_port(port)
+    server = pn.serve(
+        {"/": partial(build, workspace)},
+        address=LOOPBACK,
+        port=port,
+        websocket_origin=[f"{host}:{port}" for host in ("localhost", LOOPBACK)],
+        title="hookecho",
+        show=False,
+        start=False,
+        verbose=False,
+    )
+    server.start()
+    address = f"http://localhost:{port}/"
+    print(f"hookecho is at {address} (Ctrl+C stops it)", flush=True)
+    if browser:
+        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+    server.io_loop.start()

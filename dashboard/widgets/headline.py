@@ -1,0 +1,57 @@
+"""The strip above the radar: the forecast, the outcome, and which way is north."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from hookecho.core.sounding.thermo import KNOT
+from hookecho.core.storms import is_simulated
+from hookecho.dashboard.widgets.live import render
+from hookecho.dashboard.workspace import Workspace
+
+
+def north_angle(motion_u: float, motion_v: float) -> float | None:
+    """Degrees clockwise from the top of a panel to north, given that motion is to the right."""
+    known = np.hypot(motion_u, motion_v) > 0
+    return float(np.degrees(np.arctan2(motion_v, motion_u))) if known else None
+
+
+def _details(storm: xr.Dataset, scan: dict[str, Any]) -> list[str]:
+    if is_simulated(storm):
+        if "true_probability" not in scan:
+            return ["simulated"]
+        return [f"simulated {scan['mode']}", f"true chance {scan['true_probability']:.0%}"]
+    details = [] if pd.isna(scan["time"]) else [f"{scan['time']:%Y-%m-%d %H:%MZ}"]
+    if np.isfinite([north := scan["latitude"], east := scan["longitude"]]).all():
+        details.append(f"{abs(north):.2f}°{'NS'[north < 0]} {abs(east):.2f}°{'EW'[east < 0]}")
+    return details
+
+
+def headline(
+    workspace: Workspace,
+    row: int,
+    storm: xr.Dataset,
+    probability: float,
+    notes: list[str],
+    **others: Any,
+) -> str:
+    """The strip's HTML. `notes` follow the storm's own details."""
+    model = workspace.model
+    scan = next(workspace.table.iloc[row : row + 1].itertuples())._asdict()
+    u, v = float(scan["motion_u"]), float(scan["motion_v"])
+    north = north_angle(u, v)
+    heading = np.degrees(np.arctan2(-u, -v)) % 360
+    return render(
+        "headline",
+        probability=probability,
+        event=model.spec.output.event,
+        name=scan["storm"],
+        label=scan["label"],
+        details=_details(storm, scan) + notes,
+        caveat=model.caveat(storm),
+        north=north,
+        motion="" if north is None else f"{heading:03.0f}/{np.hypot(u, v) / KNOT:.0f} kt",
+        **others,
+    )

@@ -1,0 +1,1 @@
+"""Simulated storms whose true drivers are known."""
