@@ -4,7 +4,6 @@ import os
 import socket
 import threading
 import webbrowser
-from functools import partial
 
 import panel as pn
 import torch
@@ -18,13 +17,13 @@ LOOPBACK = "127.0.0.1"
 USUAL_PORT = 5006
 
 
-def _free_port(wanted: int | None) -> int:
+def free_port(wanted: int | None) -> int:
     try:
         with socket.create_server((LOOPBACK, USUAL_PORT if wanted is None else wanted)) as probe:
             return int(probe.getsockname()[1])
     except OSError as error:
         if wanted is None:
-            return _free_port(0)
+            return free_port(0)
         raise HookechoError(f"can't listen on port {wanted}; choose another with --port") from error
 
 
@@ -33,9 +32,9 @@ def run(workspace: Workspace, port: int | None = None, browser: bool = True) -> 
     # Half the cores stay free for the event loop and the browser.
     torch.set_num_threads(max(1, (os.cpu_count() or 2) // 2))
     threading.Thread(target=guide_lines, daemon=True).start()  # MetPy is slow to import
-    port = _free_port(port)
+    port = free_port(port)
     server = pn.serve(
-        {"/": partial(build, workspace)},
+        {"/": lambda: build(workspace)},
         address=LOOPBACK,
         port=port,
         websocket_origin=[f"{host}:{port}" for host in ("localhost", LOOPBACK)],

@@ -5,10 +5,12 @@ from typing import Any
 
 import panel as pn
 import panel_material_ui as mui
+from bokeh.themes import Theme
 
 from hookecho.dashboard.pages.optimise import OptimisePage
 from hookecho.dashboard.pages.page import Page
 from hookecho.dashboard.pages.storms import StormsPage
+from hookecho.dashboard.plots.base import NEUTRAL
 from hookecho.dashboard.state import State
 from hookecho.dashboard.widgets import layout
 from hookecho.dashboard.widgets.keys import Keys
@@ -21,7 +23,22 @@ _THEME = {
     "light": {"palette": {"primary": {"main": "#1f5f8b"}, "warning": {"main": "#a14e00"}}},
     "dark": {"palette": {"primary": {"main": "#3f8fc9"}}},
 }
-_COMPACT = {"& .MuiToolbar-root": {"minHeight": "44px !important"}, "& .main": {"padding": 0}}
+_COMPACT = {"& .MuiToolbar-root": {"minHeight": "48px !important"}}
+_BELOW_THE_BAR = {"position": "fixed", "inset": "58px 12px 6px", "width": "auto", "height": "auto"}
+# Naming a model here also stops the page's theme from resizing its text.
+_PLOT_THEME = {
+    "Axis": {
+        "major_label_text_font_size": "10px",
+        "major_label_text_color": NEUTRAL,
+        "major_label_standoff": 2,
+        "major_tick_out": 3,
+        "major_tick_in": 0,
+        "major_tick_line_color": NEUTRAL,
+        "axis_line_color": NEUTRAL,
+        "axis_label_text_font_size": "11px",
+        "axis_label_text_color": NEUTRAL,
+    }
+}
 
 
 def _keys(state: State) -> Keys:
@@ -40,6 +57,7 @@ def _keys(state: State) -> Keys:
 
 def build(workspace: Workspace) -> Any:
     """The whole app, with a state of its own."""
+    pn.state.curdoc.theme = Theme(json={"attrs": _PLOT_THEME})
     state = State(workspace)
     nav = Live(lambda page: state.param.update(page=page))
     floating = {
@@ -50,7 +68,7 @@ def build(workspace: Workspace) -> Any:
         "z-index": "9",
     }
     alert = Live(lambda _: state.complain(""), styles=floating)
-    body = layout.grid(padding="6px 12px 8px", height="calc(100vh - 44px)", min_height="600px")
+    body = pn.Column(margin=0)
     views: dict[str, Any] = {}
 
     def open_page(*events: Any) -> None:
@@ -58,6 +76,7 @@ def build(workspace: Workspace) -> Any:
         if state.page not in views:
             page = PAGES[state.page](state)
             views[state.page] = page.__panel__()
+            views[state.page].styles = views[state.page].styles | _BELOW_THE_BAR
             body.append(views[state.page])
             page.refresh()
         for key, view in views.items():

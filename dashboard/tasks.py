@@ -38,7 +38,12 @@ class Task:
     def start(self, job: Job) -> None:
         self.cancel()
         self._cancelled = threading.Event()
-        self._pool.submit(self._run, job, self._cancelled)
+        # Panel drops what is sent while a browser is still loading the page.
+        with set_curdoc(self._document):
+            pn.state.onload(partial(self._submit, job, self._cancelled))
+
+    def _submit(self, job: Job, cancelled: threading.Event) -> None:
+        self._pool.submit(self._run, job, cancelled)
 
     def _run(self, job: Job, cancelled: threading.Event) -> None:
         try:

@@ -15,6 +15,7 @@ from hookecho.core.model.spec import Input
 
 SOFT_SHARE = 0.5
 """For this share of the steps the bounds are only a penalty. After it they hold exactly."""
+MOMENTUM = 0.8
 
 
 def _dot(first: Tensor, second: Tensor) -> np.ndarray:
@@ -37,6 +38,7 @@ class Predictors:
         constrain: Callable[[np.ndarray], None] | None = None,
     ) -> None:
         self.start, self.now, self.free, self.constrain = start, start.clone(), free, constrain
+        self.velocity = torch.zeros_like(start)
         self.size, self.field_size = math.prod(source.shape), math.prod(source.shape[1:])
         self.low, self.high = (
             torch.from_numpy(source.standardise(source.column(bound, absent)))
@@ -62,12 +64,13 @@ class Predictors:
             gradient.add_(excess, alpha=2 * weight)
         return value, gradient
 
-    def step(self, gradient: Tensor, rate: float) -> None:
-        """Move against the gradient, by a root mean square of `rate` for each storm."""
+    def step(self, gradient: Tensor, rate: float, momentum: float) -> None:
+        """Push against the gradient, with a root mean square of `rate` for each storm."""
         if self.free is not None:
             gradient *= self.free
         spread = np.sqrt(_dot(gradient, gradient) / self.size)
-        self.now.addcmul_(gradient, _by_storm(-rate / np.maximum(spread, 1e-20), gradient))
+        push = _by_storm(-rate / np.maximum(spread, 1e-20), gradient)
+        self.now += self.velocity.mul_(momentum).addcmul_(gradient, push)
 
     def project(self, bounds: bool) -> None:
         if self.constrain:
@@ -99,6 +102,17 @@ def _pull(logit: np.ndarray, settings: Settings) -> np.ndarray:
     return 2 * (probability - settings.target) * steepest * (1 - steepest)
 
 
+def _stride(number: int, settings: Settings) -> tuple[float, float]:
+    """The rate and the momentum of a step.
+
+    Momentum carries a far-off forecast to its target in the authors' number of steps. The rate
+    falls away over the last quarter, so that the descent settles and doesn't circle.
+    """
+    if settings.authors_descent:
+        return settings.rate, 0.0
+    return settings.rate * min(1.0, 4 * (1 - number / settings.steps)), MOMENTUM
+
+
 def descend(model: Model, inputs: Sequence[Predictors], settings: Settings) -> Iterator[Step]:
     """Change `inputs` in place, yielding the start and then the state after each step."""
     exact = settings.minmax > 0 and not settings.authors_descent
@@ -116,6 +130,7 @@ def descend(model: Model, inputs: Sequence[Predictors], settings: Settings) -> I
 
         pull = _pull(logit, settings)
         in_bounds = exact and number + 1 > SOFT_SHARE * settings.steps
+        rate, momentum = _stride(number, settings)
         for x, (_, total), gradient in zip(inputs, penalties, gradients, strict=True):
-            x.step(total.addcmul_(gradient, _by_storm(pull, gradient)), settings.rate)
+            x.step(total.addcmul_(gradient, _by_storm(pull, gradient)), rate, momentum)
             x.project(in_bounds)

@@ -19,13 +19,13 @@ class Settings(Frozen):
     """Weight on the size of the change."""
     minmax: Lambda = 10.0
     """Weight on values outside their physical bounds."""
-    roughness: Lambda = 1.0
+    roughness: Lambda = 0.3
     """Weight on the difference between neighbouring points of the change."""
     physical: bool = True
     """Keep the sounding's humidities consistent, and add no superadiabatic layer."""
     steps: Annotated[int, Field(ge=1, le=100_000)] = 200
     rate: Annotated[float, Field(gt=0, le=1)] = 0.001
-    """The root mean square of each step, in standard deviations."""
+    """The root mean square of each step's push, in standard deviations."""
     seed: Seed = "storm"
     """Where to start: the storm, z-scores of zero, Gaussian noise, or the mean by height."""
     noise_seed: NonNegativeInt = 0
@@ -35,7 +35,7 @@ class Settings(Frozen):
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"l2": 1.0, "minmax": 10.0, "roughness": 1.0, "physical": True},
+    "default": {"l2": 1.0, "minmax": 10.0, "roughness": 0.3, "physical": True},
     "as-published": {"l2": 1.0, "minmax": 10.0, "roughness": 0.0, "physical": False},
     "unconstrained": {"l2": 0.0, "minmax": 0.0, "roughness": 0.0, "physical": False},
 }

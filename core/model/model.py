@@ -67,10 +67,9 @@ class Model:
         """What a reader must know before believing this model's number for these storms."""
         if not self.spec.simulated:
             return "Simulated storms." if is_simulated(storms) else ""
-        trained = "Teaching model, trained on simulated storms"
         if is_simulated(storms):
-            return f"{trained}; these storms are simulated too."
-        return f"{trained}: this is not a forecast."
+            return "Teaching model, on simulated storms."
+        return "Teaching model, trained on simulated storms: this is not a forecast."
 
     def provenance(self, storms: xr.Dataset, method: str) -> dict[str, Any]:
         """The attributes that every result carries."""

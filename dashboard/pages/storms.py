@@ -43,11 +43,12 @@ class StormsPage(Page):
         self._task = Task(state.complain)
         self._case = lru_cache(4)(workspace.case)
         self._radar = RadarGrid(workspace.x, workspace.y, self._clicked)
-        self._section, self._environment = Section(workspace.heights), EnvironmentColumn(state)
+        self._section, self._environment = Section(workspace.x, workspace.heights), EnvironmentColumn(state)
         self._headline, self._caption, self._cut = Live(**layout.FILL), Live(), Live()
         self._matrix = Live(self._picked, **layout.FILL)
         self._trend = Live(lambda row: state.param.update(storm=int(row)), **layout.FILL)
         self._settled: object = None
+        next(self._draw(state.snapshot(), threading.Event()))()  # the page opens with a picture
 
     def __panel__(self) -> Any:
         parameters = self.state.param
@@ -61,7 +62,7 @@ class StormsPage(Page):
             gap=8,
         )
         radar = layout.grid(self._radar.view, self._caption, rows="1fr auto", gap=0)
-        section = layout.grid(self._cut, self._section.view, rows="auto 1fr", gap=0)
+        section = layout.grid(self._cut, layout.plot(self._section.figure), rows="auto 1fr", gap=0)
         centre = layout.grid(
             self._headline,
             layout.grid(radar, self._matrix, columns="1fr clamp(124px,9vw,170px)"),
@@ -89,13 +90,13 @@ class StormsPage(Page):
     def _draw(self, view: SimpleNamespace, cancelled: threading.Event) -> Iterator[Paint]:
         case = self._case(view.storm, view.environment, view.saliency)
         smooth = contours.smoothed(case.saliency, view.smoothing)
-        step = 0.0 if view.saliency == "off" else contours.interval(smooth)
+        levels = () if view.saliency == "off" else contours.contour_levels(smooth)
         scales = [field_scale(name, view.palette) for name in self.workspace.fields]
 
         def picture(field: int, *index: Any, label: str = "") -> Picture:
             at = (field, *index)
             return Picture(
-                case.radar[at], scales[field], label, case.saliency[at], smooth[at], step
+                case.radar[at], scales[field], label, case.saliency[at], smooth[at], levels
             )
 
         # Until a point is clicked, the section goes through the storm's strongest saliency.
@@ -121,7 +122,7 @@ class StormsPage(Page):
         pictures = [[picture(f, h, label=f"{km[h]:g} km") for f in view.fields] for h in heights]
         focus = (heights.index(view.height), view.fields.index(view.field))
         frame = self._radar.frame(pictures, cut, focus)
-        top, caption = self._top(view, case), self._legend(view, step)
+        top, caption = self._top(view, case), self._legend(view, levels)
 
         def paint_radar() -> None:
             self._radar.show(frame)
@@ -132,14 +133,14 @@ class StormsPage(Page):
             return
 
         sliced = picture(view.field, *index)
-        section, matrix = self._section.frame(sliced, along), self._sums(view, case)
+        section, matrix = self._section.prepare(sliced, along), self._sums(view, case)
         subject = (view.storm, view.environment, view.saliency)
         fresh = subject != self._settled
         trend = self._track(view) if fresh else self._trend.html
         environment = self._environment.prepare(case, view.environment) if fresh else None
 
         def paint_rest() -> None:
-            self._section.show(section, sliced.scale, along)
+            section()
             self._cut.html = render("note", title=sliced.scale.title, text=where)
             self._matrix.html, self._trend.html, self._settled = matrix, trend, subject
             if environment:
@@ -157,13 +158,13 @@ class StormsPage(Page):
         probability = forecast["probability"].values[0]
         return headline(self.workspace, view.storm, case.storm, probability, notes)
 
-    def _legend(self, view: SimpleNamespace, step: float) -> str:
+    def _legend(self, view: SimpleNamespace, levels: tuple[float, ...]) -> str:
         width = np.ptp(edges(self.workspace.x)) / 1000
         what = "logit" if view.saliency == "logit" else "probability"
-        lines = (
-            f"Contours every {step:g} {what} per σ: solid raises, dashed lowers. " if step else ""
-        )
-        return render("note", text=f"{lines}{width:g} km wide. Grey: not observed.")
+        text = f"{width:g} km wide. Grey: not observed."
+        if levels:
+            text = f"Solid raises the {what}, dashed lowers: from {levels[0]:g} per σ, doubling. {text}"
+        return render("note", text=text)
 
     def _sums(self, view: SimpleNamespace, case: Case) -> str:
         sums = case.saliency.sum(axis=(2, 3))

@@ -9,6 +9,7 @@ from bokeh import models
 from hookecho import core
 from hookecho.dashboard.plots import skewt
 from hookecho.dashboard.plots.base import BLUE, GREEN, NEUTRAL, PURPLE, RED, chart, compact, empty
+from hookecho.dashboard.plots.scales import largest, round_up
 from hookecho.dashboard.tasks import Paint
 from hookecho.dashboard.widgets import layout
 
@@ -19,7 +20,7 @@ class ChangedSkewT(skewt.SkewT):
     """An optimised sounding over its original and a pinned one, with the change beside them."""
 
     def __init__(self) -> None:
-        super().__init__(models.DataRange1d(min_interval=1))
+        super().__init__(models.Range1d(-1, 1))
         self._original = self.add_trace(width=1, alpha=0.8).data_source
         self._pinned = self.add_trace(colour=PURPLE, width=1.5, line_dash=[2, 2]).data_source
         self._change = empty("y", "km", *_CHANGES)
@@ -42,10 +43,12 @@ class ChangedSkewT(skewt.SkewT):
     ) -> Paint:
         before, after, kept = map(skewt.trace, (original, changed, pinned))
         change = {name: np.subtract(after[name], before[name]) for name in _CHANGES}
+        reach = round_up(max(1.0, *map(largest, change.values())))
         indices = None if changed is None else core.sounding_indices(changed)
 
         def paint() -> None:
             self.show(after, indices)
+            self.side.x_range.update(start=-1.2 * reach, end=1.2 * reach)
             self._original.data, self._pinned.data = before, kept
             self._change.data = change | {"y": after["y"], "km": after["km"]}
 
@@ -63,7 +66,8 @@ class Curves:
             title="Probability, by step", x_range=self._steps, y_range=(-0.03, 1.03)
         )
         probability.yaxis.formatter = models.NumeralTickFormatter(format="0%")
-        loss = chart(title="Loss", x_range=self._steps, y_axis_type="log")
+        loss = chart(title="Loss", x_range=self._steps, y_axis_type="log", y_range=(1e-3, 1.5))
+        self._losses = loss.y_range
         styles: list[dict[str, Any]] = [{"color": BLUE}, {"color": PURPLE, "line_dash": [2, 2]}]
         for figure, name in ((probability, "probability"), (loss, "loss")):
             for source, style in zip(self._sources, styles, strict=True):
@@ -84,6 +88,8 @@ class Curves:
 
         def paint() -> None:
             self._steps.end = max(steps, *(len(table["step"]) - 1 for table in tables))
+            losses = np.concatenate([table["loss"] for table in tables])
+            self._losses.update(start=min(losses.min() / 1.5, 0.01), end=max(losses.max(), 1) * 1.5)
             for source, table in zip(self._sources, tables, strict=True):
                 source.data = table
 

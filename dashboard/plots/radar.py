@@ -29,7 +29,7 @@ class Picture(NamedTuple):
     saliency: np.ndarray | None = None
     """For the readout."""
     contoured: np.ndarray | None = None
-    step: float = 0.0
+    levels: tuple[float, ...] = ()
 
 
 def edges(centres: np.ndarray) -> tuple[float, float]:
@@ -45,7 +45,7 @@ def picture_data(
     values = picture.values
     saliency = np.full(values.shape, np.nan) if picture.saliency is None else picture.saliency
     contoured = values if picture.contoured is None else picture.contoured
-    up, down = contour_lines(x, y, contoured, picture.step)
+    up, down = contour_lines(x, y, contoured, picture.levels)
     arrays = {"value": values * picture.scale.factor, "saliency": saliency}
     arrays |= {"up_x": up[:, 0], "up_y": up[:, 1], "down_x": down[:, 0], "down_y": down[:, 1]}
     columns = {f"{name}{key}": [compact(array)] for name, array in arrays.items()}
@@ -54,14 +54,14 @@ def picture_data(
 
 def draw_picture(
     plot: Any, source: Any, x: np.ndarray, y: np.ndarray, mapper: Any, place: str, key: object = ""
-) -> None:
-    """Give a plot the image, contours and readout for `picture_data`'s columns."""
+) -> Any:
+    """Give a plot the image, contours and readout of `picture_data`. Returns the image's glyph."""
     (left, right), (bottom, top) = edges(x), edges(y)
     extent = {"x": left, "y": bottom, "dw": right - left, "dh": top - bottom}
     image = plot.add_glyph(source, models.Image(image=f"value{key}", color_mapper=mapper, **extent))
     for name, dash in (("up", []), ("down", [3, 2])):
         lines = {"xs": f"{name}_x{key}", "ys": f"{name}_y{key}", "line_dash": dash}
-        plot.add_glyph(source, models.MultiLine(line_color="#101010", line_width=1.1, **lines))
+        plot.add_glyph(source, models.MultiLine(line_color="#101010", line_width=1, **lines))
     readout = [
         ("value", f"@value{key}{{custom}} @units{key}"),
         ("saliency", f"@saliency{key}{{custom}}"),
@@ -72,6 +72,7 @@ def draw_picture(
         f"@saliency{key}": models.CustomJSHover(code=_SALIENCY),
     }
     plot.add_tools(models.HoverTool(renderers=[image], tooltips=readout, formatters=formatters))
+    return image.glyph
 
 
 class Frame(NamedTuple):
@@ -99,9 +100,11 @@ class RadarGrid:
             for span in map(edges, (self.x, self.y))
         ]
         self._headings, self._bars = Live(), Live()
-        self._panels = layout.plot(None)
+        self._panels = models.GridBox(
+            rows="minmax(0, 1fr)", cols="minmax(0, 1fr)", spacing=_GAP, sizing_mode="stretch_both"
+        )
         self._sized = layout.grid(
-            self._headings, self._panels, self._bars, rows="auto 1fr auto", gap=0
+            self._headings, layout.plot(self._panels), self._bars, rows="auto 1fr auto", gap=0
         )
         self.view = layout.grid(self._sized, container_type="size", place_items="start center")
 
@@ -161,18 +164,11 @@ class RadarGrid:
     def _build(self, scales: list[list[Scale]]) -> None:
         self._mappers = [scale.mapper() for row in scales for scale in row]
         rows, columns = len(scales), len(scales[0])
-        plots = [
+        self._panels.children = [
             (self._panel(r, c, self._mappers[r * columns + c]), r, c)
             for r in range(rows)
             for c in range(columns)
         ]
-        self._panels.object = models.GridBox(
-            children=plots,
-            rows="minmax(0, 1fr)",
-            cols="minmax(0, 1fr)",
-            spacing=_GAP,
-            sizing_mode="stretch_both",
-        )
 
     def _panel(self, row: int, column: int, mapper: Any) -> Any:
         key = f"_{row}_{column}"
@@ -183,7 +179,7 @@ class RadarGrid:
             y_range=self._ranges[1],
             toolbar=models.Toolbar(tools=[zoom, models.PanTool()], active_scroll=zoom),
             toolbar_location=None,
-            min_border=0,
+            min_border=1,
             sizing_mode="stretch_both",
             background_fill_color=NO_ECHO,
             outline_line_color="#b0b0b0",
@@ -195,7 +191,7 @@ class RadarGrid:
             corner = {"x": edges(self.x)[0], "y": edges(self.y)[1], "anchor": "top_left"}
             look = {"text_font_size": "12px", "text_font_style": "bold", "text_color": "black"}
             box = {"background_fill_color": "white", "background_fill_alpha": 0.8, "padding": 3}
-            label = models.Text(text=f"label{key}", text_font="Roboto", **corner, **look, **box)
+            label = models.Text(text=f"label{key}", **corner, **look, **box)
             plot.add_glyph(self.source, label)
         reset_on_double_click(plot)
         if self._on_click:

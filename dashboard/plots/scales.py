@@ -40,7 +40,7 @@ class Scale:
             step = (self.high - low) / len(palette)
             palette, low = (
                 palette[round((self.blank_below - low) / step) :],
-                self.blank_below + 1e-4,
+                self.blank_below + self.high / 200,
             )
         under = palette[0] if self.blank_below is None else NO_ECHO
         return {"palette": palette, "low": low, "high": self.high, "low_color": under}

@@ -18,7 +18,7 @@ class _Dials(param.Parameterized):
 
     preset = param.Selector(objects=[*core.PRESETS, _CUSTOM])
     seed = param.Selector(objects=list(get_args(Seed)))
-    target = param.Number(0.0, bounds=(0, 1))
+    target = param.Number(default=0.0, bounds=(0, 1))
     l2 = param.Selector(objects=_WEIGHTS)
     minmax = param.Selector(objects=_WEIGHTS)
     roughness = param.Selector(objects=_WEIGHTS)

@@ -1,0 +1,44 @@
+"""Timing two ways of doing one job, and printing the comparison."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+
+class Result(NamedTuple):
+    """Times are in seconds. A result without a baseline is only reported."""
+
+    job: str
+    ours: float
+    baseline: float | None = None
+    target: float | None = None
+    note: str = ""
+
+
+def race(ours: Callable[[], object], baseline: Callable[[], object], rounds: int) -> list[float]:
+    """The median time of each, taking turns so that both meet the same machine."""
+    times: list[list[float]] = [[], []]
+    for _ in range(rounds):
+        for record, job in zip(times, (ours, baseline), strict=True):
+            start = time.perf_counter()
+            job()
+            record.append(time.perf_counter() - start)
+    return [statistics.median(record) for record in times]
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def report(results: Iterable[Result]) -> None:
+    """Print a Markdown table, a row at a time."""
+    print("| Job | hookecho | Baseline | Ratio | Target | Note |\n|---|---|---|---|---|---|")
+    for job, ours, baseline, target, note in results:
+        ratio = f"{baseline / ours:.1f}x" if baseline else ""
+        verdict = "" if not (target and baseline) else f"{target:g}x"
+        verdict += " **missed**" if target and baseline and baseline / ours < target else ""
+        cells = (job, _duration(ours), _duration(baseline), ratio, verdict, note)
+        print(f"| {' | '.join(cells)} |", flush=True)
