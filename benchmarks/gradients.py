@@ -14,14 +14,14 @@ from hookecho import core, data
 from hookecho.core.explain.settings import Settings
 
 
-def _saliency(model: core.Model, storms: xr.Dataset, rounds: int) -> Result:
+def _saliency(model: core.Model, storms: xr.Dataset, turn: int) -> Result:
     network, inputs = plain.Calibrated(model), plain.z_scores(model, storms)
     expected = plain.captum_saliency(network, inputs)[0].numpy()
     found = core.saliency(model, storms)[model.spec.radar.names].to_dataarray().values.swapaxes(0, 1)
     errors = np.linalg.norm((found - expected).reshape(len(found), -1), axis=1)
     errors /= np.linalg.norm(expected.reshape(len(found), -1), axis=1)
     times = race(
-        lambda: core.saliency(model, storms), lambda: plain.captum_saliency(network, inputs), rounds
+        lambda: core.saliency(model, storms), lambda: plain.captum_saliency(network, inputs), 5, turn
     )
     note = f"relative difference: median {np.median(errors):.0e}, worst {errors.max():.0e}"
     return Result(f"Saliency of {len(found)}", *times, 4, note)
@@ -45,7 +45,8 @@ def _optimisation(model: core.Model, storms: xr.Dataset, steps: int) -> Result:
 def run() -> Iterator[Result]:
     model, storms = data.teaching_model(), data.simulate_storms(4000, seed=77)
     storms = storms.isel(storm=np.argsort(-storms["true_probability"].values)[:400:4]).load()
-    yield _saliency(model, storms.isel(storm=[0]), 100)
-    yield _saliency(model, storms, 5)
+    yield _saliency(model, storms.isel(storm=[0]), 30)
+    yield _saliency(model, storms, 1)
     yield _optimisation(model, storms.isel(storm=[0]), 200)
-    yield _optimisation(model, storms.isel(storm=slice(16)), 25)
+    yield _optimisation(model, storms.isel(storm=slice(16)), 50)
+    yield _optimisation(model, storms, 10)

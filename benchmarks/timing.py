@@ -1,7 +1,7 @@
 """Timing two ways of doing one job, and printing the comparison."""
 
 import statistics
-import time
+import timeit
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -16,14 +16,12 @@ class Result(NamedTuple):
     note: str = ""
 
 
-def race(ours: Callable[[], object], baseline: Callable[[], object], rounds: int) -> list[float]:
-    """The median time of each, taking turns so that both meet the same machine."""
+def race(ours: Callable[[], object], baseline: Callable[[], object], rounds: int, turn: int = 1) -> list[float]:
+    """The median time of each, taking turns of `turn` calls so that both meet the same machine."""
     times: list[list[float]] = [[], []]
     for _ in range(rounds):
         for record, job in zip(times, (ours, baseline), strict=True):
-            start = time.perf_counter()
-            job()
-            record.append(time.perf_counter() - start)
+            record += timeit.repeat(job, repeat=turn, number=1)
     return [statistics.median(record) for record in times]
 
 

@@ -96,11 +96,15 @@ def require_units(name: str, variable: xr.Variable, quantity: Quantity) -> None:
 
 
 def as_batch(storms: xr.Dataset) -> xr.Dataset:
-    """Give a single scan, such as `storms.isel(storm=0)`, its storm dimension back."""
-    if "storm" in storms.dims:
-        return storms
-    batch = storms.expand_dims("storm")
-    return batch if "storm" in batch.coords else batch.assign_coords(storm=["storm"])
+    """Give a single scan, such as `storms.isel(storm=0)`, its storm dimension back.
+
+    Storms without ids are numbered.
+    """
+    if "storm" not in storms.dims:
+        storms = storms.expand_dims("storm")
+    if "storm" not in storms.variables:
+        storms = storms.assign_coords(storm=np.arange(storms.sizes["storm"]).astype(str))
+    return storms
 
 
 def is_simulated(storms: xr.Dataset | xr.DataArray) -> bool:

@@ -1,5 +1,6 @@
 """Backward optimisation: the least change to a storm that brings its forecast to a target."""
 
+import threading
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +19,7 @@ from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Input
 from hookecho.core.sounding.profile import column_pressure
 from hookecho.core.storms import DETAILS, UNKNOWN, complete
+from hookecho.core.threads import in_threads
 
 
 def _synthetic_seed(source: Input, settings: Settings, ids: np.ndarray) -> np.ndarray:
@@ -152,13 +154,20 @@ def optimize(
     """
     settings = checked(Settings, {"target": target, "l2": l2, "minmax": minmax, **others})
     window = model_window(model.spec, storms)
-    count, results = window.sizes["storm"], []
+    count = window.sizes["storm"]
     if not count:
         raise HookechoError("there are no storms to optimise")
-    for rows in spans(count, CACHE_BLOCK):
+    taken: dict[int, int] = {}
+    stop = threading.Event()
+
+    def work(rows: slice) -> xr.Dataset:
         run = Optimisation(model, window.isel(storm=rows), settings)
         for step in run:
-            done = rows.start * settings.steps + step.number * (rows.stop - rows.start)
-            progress(done, count * settings.steps)
-        results.append(run.result())
+            if stop.is_set():
+                break
+            taken[rows.start] = step.number * (rows.stop - rows.start)
+            progress(sum(list(taken.values())), count * settings.steps)
+        return run.result()
+
+    results = list(in_threads(work, list(spans(count, CACHE_BLOCK)), stop))
     return results[0] if len(results) == 1 else xr.concat(results, "storm", join="override")

@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from hookecho.core.blocks import Progress, silent
 from hookecho.core.errors import HookechoError
-from hookecho.core.model.inputs import batches, model_window
+from hookecho.core.explain.maps import predictor_maps
+from hookecho.core.model.inputs import Batch, model_window, over_batches
 from hookecho.core.model.model import Model
 
 Output = Literal["logit", "probability"]
@@ -33,11 +34,14 @@ def saliency(
     precision = np.float32 if of == "logit" else np.float64
     maps = [np.empty((len(s.fields), count, *s.shape[1:]), precision) for s in spec.inputs]
     logit, used = np.empty(count), np.empty(count, bool)
-    for rows, batch in batches(spec, window, progress):
+
+    def work(rows: slice, batch: Batch) -> None:
         logits, gradients = model.frozen.gradient(batch.tensors)
         logit[rows], used[rows] = logits.numpy(), batch.has_sounding
         for values, gradient in zip(maps, gradients, strict=True):
             values[:, rows] = gradient.numpy().swapaxes(0, 1)
+
+    over_batches(spec, window, work, progress)
     if spec.sounding:
         maps[1][:, ~used] = np.nan
     if of == "probability":
@@ -45,15 +49,6 @@ def saliency(
             values *= (expit(logit) * expit(-logit)).reshape(-1, *[1] * (values.ndim - 2))
 
     units = {"units": f"{of} per standard deviation"}
-    fields = {
-        name: (("storm", *source.axes), field, units)
-        for source, values in zip(spec.inputs, maps, strict=True)
-        for name, field in zip(source.names, values, strict=True)
-    }
-    coords = {
-        "storm": window.variables["storm"],
-        "probability": ("storm", expit(logit)),
-        "sounding_used": ("storm", used),
-        **{axis: (axis, at, {"units": "m"}) for s in spec.inputs for axis, at in s.axes.items()},
-    }
-    return xr.Dataset(fields, coords, model.provenance(storms, "saliency") | {"of": of})
+    forecast = {"probability": expit(logit), "sounding_used": used}
+    attrs = model.provenance(storms, "saliency") | {"of": of}
+    return predictor_maps(spec, window, maps, units, forecast, attrs)

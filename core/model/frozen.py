@@ -6,36 +6,34 @@ The function is the same; only the order of the work differs:
   values. Where batch norm's scale is negative the pool must take the minimum, so that map's
   kernel is negated before the pool and its sign restored after.
 - Tensors are channels-last, and go straight to oneDNN, which PyTorch skips for a batch of one.
-- The backward pass is written out, so there is no graph and no gradient for the weights.
+- The backward pass is written out, and visits only the winner of each pooling window.
 
 Nothing here changes after construction, so any number of threads may share one.
 """
 
+import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hookecho.core.model.kernels import LANES, PIECES, PLACES, pool_and_activate, scatter_back
 from hookecho.core.model.network import LEAK, TornadoNet
-from hookecho.core.model.spec import Output
+from hookecho.core.model.spec import Spec
 
 _LAYOUT = torch.channels_last_3d
-_ONEDNN = torch.backends.mkldnn.is_available()
-_LANES = 16  # floats in the widest vector register
+_convolve = torch.mkldnn_convolution if torch.backends.mkldnn.is_available() else None
+
+Trace = tuple[np.ndarray, np.ndarray]
+"""What a block's backward pass needs of its forward pass: slopes and winners."""
 
 
-def _convolve(x: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
-    padding = [size // 2 for size in kernel.shape[2:]]
-    if _ONEDNN:
-        return torch.mkldnn_convolution(x, kernel, bias, padding, (1, 1, 1), (1, 1, 1), 1)
-    return functional.conv3d(x, kernel, bias, padding=padding)
-
-
-def _as_volume(x: Tensor) -> Tensor:
-    """A sounding, or its kernel, as a volume one cell deep and wide."""
-    return (x if x.ndim == 5 else x[:, :, None, None]).contiguous(memory_format=_LAYOUT)
+def _volume(sizes: Sequence[int]) -> tuple[int, ...]:
+    """A sounding is handled as a volume one cell deep and wide."""
+    return (1, 1, *sizes)[-3:]
 
 
 def _affine(norm: Any) -> tuple[Tensor, Tensor]:
@@ -44,97 +42,112 @@ def _affine(norm: Any) -> tuple[Tensor, Tensor]:
     return scale, norm.bias - scale * norm.running_mean
 
 
-def _leak_back(gradient: Tensor, before: Tensor) -> Tensor:
-    return torch.ops.aten.leaky_relu_backward(gradient, before, LEAK, False)
-
-
-class _Trace(NamedTuple):
-    """What a block's backward pass needs of its forward pass."""
-
-    maps: Tensor
-    winners: Tensor
-    pooled: Tensor
+def _offsets(points: np.ndarray, grid: Sequence[int], channels: int) -> np.ndarray:
+    """Where the (axis, ...) `points` of a grid start in its flat, channels-last array."""
+    return (np.ravel_multi_index(tuple(points), grid).ravel() * channels).astype(np.uint64)
 
 
 class _Block:
-    def __init__(self, block: Any) -> None:
+    def __init__(self, block: Any, grid: tuple[int, ...]) -> None:
         convolution, _, norm, pool = block
-        self.scale, self.shift = (value.view(-1, 1, 1, 1) for value in _affine(norm))
-        self.sign = torch.where(self.scale < 0, -1.0, 1.0).to(self.scale.dtype)
-        self.steepness = self.scale.abs()
-        self.window = (1, 1, *pool.kernel_size)[-3:]
-        self.kernel = _as_volume(_as_volume(convolution.weight) * self.sign[..., None])
-        self.bias = convolution.bias * self.sign.flatten()
+        scale, shift = _affine(norm)
+        self.scale, self.shift = scale.numpy(), shift.numpy()
+        sign = torch.where(scale < 0, -1.0, 1.0)
+        maps, self.channels, *reach = convolution.weight.shape
+        kernel = (convolution.weight.flatten(1) * sign[:, None]).view(maps, -1, *_volume(reach))
+        self.kernel, self.bias = kernel.contiguous(memory_format=_LAYOUT), convolution.bias * sign
+        self.padding = [size // 2 for size in _volume(reach)]
 
-        reverse = self.kernel.transpose(0, 1).flip(2, 3, 4)
-        # A convolution onto four fields leaves most vector lanes idle. Three 2-D convolutions,
-        # one for each vertical offset, fill them, for a third of the cost.
-        self.by_offset = reverse.shape[2] == 3 and 3 * reverse.shape[0] <= _LANES
-        self.reverse = _as_volume(torch.cat(reverse.split(1, dim=2)) if self.by_offset else reverse)
+        window = _volume(pool.kernel_size)
+        self.grid, self.pooled = grid, tuple(np.floor_divide(grid, window).tolist())
+        self.padded = tuple(np.add(grid, 2 * np.array(self.padding)).tolist())
+        corners = np.indices(self.pooled).reshape(3, -1) * np.array(window)[:, None]
+        places = np.indices(window).reshape(3, -1).take(np.arange(PLACES), axis=1, mode="wrap")
+        self.in_maps = [_offsets(points, grid, maps) for points in (corners, places)]
+        self.in_input = [_offsets(points, self.padded, self.channels) for points in (corners, places)]
+        self.tiles, self.tile_offsets = self._tiled(kernel.permute(0, 2, 3, 4, 1).flatten(3))
+        self.inside = tuple(slice(pad, pad + size) for pad, size in zip(self.padding, grid, strict=True))
 
-    def forward(self, x: Tensor) -> tuple[Tensor, _Trace]:
-        maps = _convolve(x, self.kernel, self.bias)
-        pooled, winners = functional.max_pool3d(maps, self.window, return_indices=True)
-        pooled.mul_(self.sign)
-        output = torch.addcmul(self.shift, functional.leaky_relu(pooled, LEAK), self.scale)
-        return output, _Trace(maps, winners, pooled)
+    def _tiled(self, rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """Cut kernels of (map, depth, row, values) into the tiles that `scatter_back` takes."""
+        maps, depth, height, length = rows.shape
+        pieces = functional.pad(rows, (0, -length % LANES)).reshape(maps, -1, LANES)
+        starts = _offsets(np.indices((depth, height, 1)), self.padded, self.channels).astype(np.int64)
+        offsets = np.add.outer(starts, np.arange(0, length, LANES)).ravel()
+        spare = -len(offsets) % PIECES
+        tiles = functional.pad(pieces, (0, 0, 0, spare)).view(maps, -1, PIECES, LANES)
+        return tiles.transpose(0, 1).contiguous().numpy(), np.pad(offsets, (0, spare)).reshape(-1, PIECES)
 
-    def backward(self, gradient: Tensor, trace: _Trace) -> Tensor:
-        gradient = _leak_back(gradient, trace.pooled).mul_(self.steepness)
-        # The maps have served their purpose, and their memory is still in the cache.
-        unpooled = torch.ops.aten.max_pool3d_with_indices_backward.grad_input(
-            *(gradient, trace.maps, self.window, self.window, 0, 1, False, trace.winners),
-            grad_input=trace.maps,
-        )
-        result = _convolve(unpooled, self.reverse)
-        if not self.by_offset:
-            return result
-        below, level, above = result.contiguous().chunk(3, dim=1)
-        level[:, :, 1:] += below[:, :, :-1]
-        level[:, :, :-1] += above[:, :, 1:]
-        return level
+    def forward(self, x: np.ndarray) -> tuple[np.ndarray, Trace]:
+        volume = torch.from_numpy(x.reshape(len(x), *self.grid, -1).transpose(0, 4, 1, 2, 3))
+        if _convolve:
+            maps = _convolve(volume, self.kernel, self.bias, self.padding, (1, 1, 1), (1, 1, 1), 1)
+        else:
+            maps = functional.conv3d(volume, self.kernel, self.bias, padding=self.padding)
+        flat = np.ascontiguousarray(maps.numpy().transpose(0, 2, 3, 4, 1)).reshape(len(x), -1)
+        output, slopes, winners = pool_and_activate(flat, *self.in_maps, self.scale, self.shift)
+        return output, (slopes, winners)
+
+    def backward(self, gradient: np.ndarray, trace: Trace) -> np.ndarray:
+        slopes, winners = trace
+        slopes *= gradient.reshape(slopes.shape)
+        # The last piece of a kernel's row may overhang the array, with zeros.
+        result = np.zeros((len(slopes), math.prod(self.padded) * self.channels + LANES), np.float32)
+        scatter_back(slopes, winners, *self.in_input, self.tiles, self.tile_offsets, result)
+        return result[:, :-LANES].reshape(-1, *self.padded, self.channels)[:, *self.inside]
 
 
 class FrozenNetwork:
-    """The calibrated logit of a `TornadoNet`, and its gradient with respect to the inputs."""
+    """The calibrated logit of a `TornadoNet`, and its gradient with respect to the inputs.
+
+    Inputs and gradients are (storm, field, *axes). Any memory layout will do, but the work is
+    least when the field varies fastest.
+    """
 
     @torch.no_grad()
-    def __init__(self, network: TornadoNet, output: Output) -> None:
-        branches: Any = network.branches
-        self.branches = [[_Block(block) for block in branch] for branch in branches]
-        dense, _, _, norm, last = network.head
-        self.weight, self.bias = dense.get_parameter("weight"), dense.get_parameter("bias")
-        scale, shift = _affine(norm)
-        self.readout = output.slope * last.get_parameter("weight")[0] * scale
-        self.offset = output.slope * last(shift)[0] + output.intercept
+    def __init__(self, network: TornadoNet, spec: Spec) -> None:
+        layers: Any = network.requires_grad_(False)
+        self.branches: list[list[_Block]] = []
+        for branch, source in zip(layers.branches, spec.inputs, strict=True):
+            blocks = [_Block(branch[0], _volume(source.shape[1:]))]
+            for block in list(branch)[1:]:
+                blocks.append(_Block(block, blocks[-1].pooled))
+            self.branches.append(blocks)
 
-    def _forward(self, inputs: Sequence[Tensor]) -> tuple[Tensor, Tensor, list[list[_Trace]]]:
-        features, traces = [], []
-        for blocks, x in zip(self.branches, inputs, strict=True):
-            x, trail = _as_volume(x), []
+        dense, _, _, norm, last = layers.head
+        parts = dense.weight.split([branch.features for branch in layers.branches], dim=1)
+        self.weights = [
+            part.unflatten(1, (len(blocks[-1].scale), -1)).transpose(1, 2).flatten(1)
+            for part, blocks in zip(parts, self.branches, strict=True)
+        ]
+        self.bias = dense.bias.numpy()
+        scale, shift = _affine(norm)
+        self.readout = (spec.output.slope * last.weight[0] * scale).numpy()
+        self.offset = spec.output.slope * last(shift).item() + spec.output.intercept
+
+    def _forward(self, inputs: Sequence[Tensor]) -> tuple[np.ndarray, np.ndarray, list[list[Trace]]]:
+        hidden, traces = self.bias, []
+        for blocks, weight, tensor in zip(self.branches, self.weights, inputs, strict=True):
+            x, trail = tensor.detach().movedim(1, -1).contiguous().numpy(), []
             for block in blocks:
                 x, trace = block.forward(x)
                 trail.append(trace)
-            features.append(x.flatten(1))
+            hidden = hidden + (torch.from_numpy(x.reshape(len(x), -1)) @ weight.T).numpy()
             traces.append(trail)
-        hidden = functional.linear(torch.cat(features, dim=1), self.weight, self.bias)
-        return functional.leaky_relu(hidden, LEAK) @ self.readout + self.offset, hidden, traces
+        slopes = np.where(hidden > 0, self.readout, LEAK * self.readout)
+        return (hidden * slopes).sum(axis=1) + self.offset, slopes, traces
 
-    @torch.inference_mode()
     def logit(self, inputs: Sequence[Tensor]) -> Tensor:
         """One logit a storm."""
-        return self._forward(inputs)[0]
+        return torch.from_numpy(self._forward(inputs)[0])
 
-    @torch.inference_mode()
     def gradient(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         """The logits, and for each input the gradient of its own storm's logit."""
-        logit, hidden, traces = self._forward(inputs)
-        features = _leak_back(self.readout.expand_as(hidden), hidden) @ self.weight
-        shares = features.split([trail[-1].pooled[0].numel() for trail in traces], dim=1)
+        logit, slopes, traces = self._forward(inputs)
         gradients = []
-        for blocks, trail, share, x in zip(self.branches, traces, shares, inputs, strict=True):
-            gradient = _as_volume(share.reshape(trail[-1].pooled.shape))
+        for blocks, weight, trail, x in zip(self.branches, self.weights, traces, inputs, strict=True):
+            gradient = (torch.from_numpy(slopes) @ weight).numpy()
             for block, trace in zip(blocks[::-1], trail[::-1], strict=True):
                 gradient = block.backward(gradient, trace)
-            gradients.append(gradient.reshape(x.shape))
-        return logit, gradients
+            gradients.append(torch.from_numpy(np.moveaxis(gradient, -1, 1).reshape(x.shape)))
+        return torch.from_numpy(logit), gradients

@@ -1,16 +1,17 @@
 """From a storm dataset to the tensors that a network takes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 import xarray as xr
 
-from hookecho.core.blocks import Progress, spans
+from hookecho.core.blocks import Progress, silent, spans
 from hookecho.core.errors import HookechoError
 from hookecho.core.model.spec import Input, Spec
 from hookecho.core.storms import QUANTITIES, Quantity, as_batch, positions, require_units
+from hookecho.core.threads import in_threads
 
 CACHE_BLOCK = 4
 """Storms that go through the network together: few enough that their maps stay in the cache."""
@@ -57,7 +58,8 @@ def read_fields(
     fields = []
     for name in names:
         variable = storms.variables[name]
-        values = variable[{"storm": rows}].values
+        whole = isinstance(rows, slice) and rows == slice(0, variable.sizes["storm"])
+        values = (variable if whole else variable[{"storm": rows}]).values
         fields.append(values.transpose([variable.dims.index(axis) for axis in order]))
     return np.stack(fields, axis=1, dtype=np.float32)
 
@@ -73,7 +75,8 @@ def read_input(source: Input, window: xr.Dataset, rows: slice | np.ndarray) -> n
 def read_batch(spec: Spec, window: xr.Dataset, rows: slice | np.ndarray) -> Batch:
     """Some storms of a `model_window`, as the network sees them."""
     radar = read_input(spec.radar, window, rows)
-    np.copyto(radar, 0.0, where=~np.isfinite(radar))
+    if not np.isfinite(radar).all():
+        np.nan_to_num(radar, copy=False, posinf=0, neginf=0)
     scores = [spec.radar.standardise(radar)]
     present = np.zeros(len(radar), bool)
     if spec.sounding:
@@ -90,9 +93,20 @@ def read_batch(spec: Spec, window: xr.Dataset, rows: slice | np.ndarray) -> Batc
     return Batch([torch.from_numpy(values) for values in scores], present)
 
 
-def batches(spec: Spec, window: xr.Dataset, progress: Progress) -> Iterator[tuple[slice, Batch]]:
-    """Every storm, read in large blocks for the disk's sake and dealt in small ones."""
-    for block in spans(window.sizes["storm"], progress=progress):
-        batch = read_batch(spec, window, block)
-        for part in spans(block.stop - block.start, CACHE_BLOCK):
-            yield slice(block.start + part.start, block.start + part.stop), batch.part(part)
+def over_batches(
+    spec: Spec,
+    window: xr.Dataset,
+    work: Callable[[slice, Batch], object],
+    progress: Progress = silent,
+) -> None:
+    """Call `work` with every storm, a few at a time and from several threads."""
+
+    def block(rows: slice) -> int:
+        batch = read_batch(spec, window, rows)
+        for part in spans(rows.stop - rows.start, CACHE_BLOCK):
+            work(slice(rows.start + part.start, rows.start + part.stop), batch.part(part))
+        return rows.stop
+
+    count = window.sizes["storm"]
+    for done in in_threads(block, list(spans(count, 8 if count < 512 else 32))):
+        progress(done, count)

@@ -32,7 +32,7 @@ class Model:
             name: tensor.detach().to("cpu", copy=True).contiguous()
             for name, tensor in weights.items()
         }
-        self.frozen = FrozenNetwork(self.network(), spec.output)
+        self.frozen = FrozenNetwork(self.network(), spec)
 
     def __repr__(self) -> str:
         return f"<Model {self.spec.name!r} {self.hash[:12]}>"

@@ -5,7 +5,7 @@ import xarray as xr
 from scipy.special import expit
 
 from hookecho.core.blocks import Progress, silent
-from hookecho.core.model.inputs import batches, model_window
+from hookecho.core.model.inputs import Batch, model_window, over_batches
 from hookecho.core.model.model import Model
 
 
@@ -17,9 +17,11 @@ def predict(model: Model, storms: xr.Dataset, progress: Progress = silent) -> xr
     window = model_window(model.spec, storms)
     logit = np.empty(window.sizes["storm"])
     used = np.empty(len(logit), bool)
-    for rows, batch in batches(model.spec, window, progress):
-        logit[rows] = model.frozen.logit(batch.tensors).numpy()
-        used[rows] = batch.has_sounding
+
+    def work(rows: slice, batch: Batch) -> None:
+        logit[rows], used[rows] = model.frozen.logit(batch.tensors).numpy(), batch.has_sounding
+
+    over_batches(model.spec, window, work, progress)
     return xr.DataArray(
         expit(logit),
         coords={"storm": window["storm"].variable, "sounding_used": ("storm", used)},

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pydantic
+import xarray as xr
 from pydantic import PositiveFloat, PositiveInt
 
 
@@ -41,6 +42,12 @@ class Input(Frozen):
     @cached_property
     def shape(self) -> tuple[int, ...]:
         return (len(self.fields), *map(len, self.axes.values()))
+
+    @cached_property
+    def indexed_axes(self) -> dict[str, tuple[xr.Variable, xr.Index]]:
+        """The coordinates as xarray holds them."""
+        coords = xr.Coordinates({axis: (axis, at, {"units": "m"}) for axis, at in self.axes.items()})
+        return {axis: (coords.variables[axis], coords.xindexes[axis]) for axis in self.axes}
 
     def column(self, attribute: str, absent: float = np.nan) -> np.ndarray:
         """One attribute of every field, shaped to broadcast against the tensor."""

@@ -9,8 +9,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
-from hookecho.core.blocks import silent
-from hookecho.core.model.inputs import batches
+from hookecho.core.model.inputs import Batch, over_batches
 from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Output
 
@@ -37,11 +36,14 @@ def sample(labels: np.ndarray, rows: np.ndarray, most: int) -> Sample:
 def logits(model: Model, storms: xr.Dataset, scans: Sample, radar_only: bool = False) -> np.ndarray:
     """Logits as (use, scan): with the sounding and then, if `radar_only`, without it."""
     result = np.empty((1 + radar_only, len(scans.rows)))
-    for rows, batch in batches(model.spec, storms.isel(storm=scans.rows), silent):
+
+    def work(rows: slice, batch: Batch) -> None:
         result[0, rows] = model.frozen.logit(batch.tensors).numpy()
         if radar_only:
             radar, sounding = batch.tensors
             result[1, rows] = model.frozen.logit([radar, torch.zeros_like(sounding)]).numpy()
+
+    over_batches(model.spec, storms.isel(storm=scans.rows), work)
     return result
 
 

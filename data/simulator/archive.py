@@ -1,7 +1,9 @@
 """A simulated archive as a storm dataset, each scan painted when it is first read."""
 
+import threading
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +36,10 @@ class _Painter:
     def __init__(self, scans: pd.DataFrame, seed: int, axes: Sequence[np.ndarray]) -> None:
         self.scans = {name: column.to_numpy() for name, column in scans.items()}
         self.seed, self.axes = seed, (axes[0], axes[1], axes[2])
-        self._spare: dict[tuple[int, bytes], np.ndarray] = {}
+        self._local = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Painter, (pd.DataFrame(self.scans), self.seed, self.axes)
 
     def paint(self, row: int) -> np.ndarray:
         scan = {name: column[row] for name, column in self.scans.items()}
@@ -51,7 +56,7 @@ class _Painter:
 
     def field(self, wanted: int, rows: np.ndarray) -> np.ndarray:
         key = rows.tobytes()
-        if (ready := self._spare.pop((wanted, key), None)) is not None:
+        if (ready := getattr(self._local, "spare", {}).pop((wanted, key), None)) is not None:
             return ready
         shape = (len(rows), *map(len, self.axes))
         affordable = 3 * 4 * np.prod(shape) <= _SPARE_BYTES
@@ -61,7 +66,7 @@ class _Painter:
             painted = self.paint(row)
             for index, values in fields.items():
                 values[position] = painted[index]
-        self._spare = {(index, key): values for index, values in fields.items() if index != wanted}
+        self._local.spare = {(index, key): values for index, values in fields.items() if index != wanted}
         return fields[wanted]
 
 
