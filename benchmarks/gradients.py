@@ -17,11 +17,16 @@ from hookecho.core.explain.settings import Settings
 def _saliency(model: core.Model, storms: xr.Dataset, turn: int) -> Result:
     network, inputs = plain.Calibrated(model), plain.z_scores(model, storms)
     expected = plain.captum_saliency(network, inputs)[0].numpy()
-    found = core.saliency(model, storms)[model.spec.radar.names].to_dataarray().values.swapaxes(0, 1)
+    found = (
+        core.saliency(model, storms)[model.spec.radar.names].to_dataarray().values.swapaxes(0, 1)
+    )
     errors = np.linalg.norm((found - expected).reshape(len(found), -1), axis=1)
     errors /= np.linalg.norm(expected.reshape(len(found), -1), axis=1)
     times = race(
-        lambda: core.saliency(model, storms), lambda: plain.captum_saliency(network, inputs), 5, turn
+        lambda: core.saliency(model, storms),
+        lambda: plain.captum_saliency(network, inputs),
+        5,
+        turn,
     )
     note = f"relative difference: median {np.median(errors):.0e}, worst {errors.max():.0e}"
     return Result(f"Saliency of {len(found)}", *times, 4, note)

@@ -45,9 +45,13 @@ def page(workspace: Workspace) -> Any:
         ).opts(width=140, height=140, xaxis=None, yaxis=None)
 
     streams = {"storm": state.param.storm, "heights": state.param.heights}
-    maps = [hv.DynamicMap(partial(panel, r, f), streams=streams) for r in (2, 1, 0) for f in range(4)]
+    maps = [
+        hv.DynamicMap(partial(panel, r, f), streams=streams) for r in (2, 1, 0) for f in range(4)
+    ]
     actions = {"ArrowRight": partial(state.step, 1), "ArrowUp": partial(state.climb, 1)}
-    return pn.Column(hv.Layout(maps).cols(4), Keys(actions | {"ArrowDown": partial(state.climb, -1)}))
+    return pn.Column(
+        hv.Layout(maps).cols(4), Keys(actions | {"ArrowDown": partial(state.climb, -1)})
+    )
 
 
 if __name__ == "__main__":

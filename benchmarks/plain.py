@@ -44,7 +44,10 @@ def optimise(
     """The optimiser as an autograd loop, with `physical` off. Gives the inputs and the losses."""
     network, ours = Calibrated(model), not settings.authors_descent
     bounds = [
-        [torch.from_numpy(source.standardise(source.column(*end))) for end in (("minimum", -np.inf), ("maximum", np.inf))]
+        [
+            torch.from_numpy(source.standardise(source.column(*end)))
+            for end in (("minimum", -np.inf), ("maximum", np.inf))
+        ]
         for source in model.spec.inputs
     ]
     inputs = [start.detach().clone().requires_grad_() for start in starts]
@@ -71,7 +74,9 @@ def optimise(
         gradients = torch.autograd.grad((objective + penalty).sum(), inputs)
         rate = settings.rate * (min(1, 4 * (1 - step / settings.steps)) if ours else 1)
         with torch.no_grad():
-            for x, gradient, velocity, ends in zip(inputs, gradients, velocities, bounds, strict=True):
+            for x, gradient, velocity, ends in zip(
+                inputs, gradients, velocities, bounds, strict=True
+            ):
                 spread = gradient.square().mean(tuple(range(1, x.ndim)), keepdim=True).sqrt()
                 x += velocity.mul_(MOMENTUM * ours).sub_(rate * gradient / spread)
                 if ours and settings.minmax and step + 1 > SOFT_SHARE * settings.steps:

@@ -16,7 +16,9 @@ class Result(NamedTuple):
     note: str = ""
 
 
-def race(ours: Callable[[], object], baseline: Callable[[], object], rounds: int, turn: int = 1) -> list[float]:
+def race(
+    ours: Callable[[], object], baseline: Callable[[], object], rounds: int, turn: int = 1
+) -> list[float]:
     """The median time of each, taking turns of `turn` calls so that both meet the same machine."""
     times: list[list[float]] = [[], []]
     for _ in range(rounds):

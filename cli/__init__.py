@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
-from hookecho.cli import explain, models, serve, storms
+from hookecho.cli import explain, fetch, models, serve, simulate
 from hookecho.cli.console import say
 
 app = App(
@@ -15,7 +15,7 @@ app = App(
 app.default(serve.serve)
 for order, command in enumerate(
     [
-        *(serve.serve, storms.simulate, storms.fetch),
+        *(serve.serve, simulate.simulate, fetch.fetch),
         *(models.train, models.predict, explain.explain, explain.optimize),
     ]
 ):

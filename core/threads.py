@@ -24,7 +24,9 @@ def _keep_to_one_core() -> None:
     _openmp().limit(limits=1)  # OpenMP keeps this for each thread
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item], stop: threading.Event | None = None) -> Iterator[Result]:
+def in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], stop: threading.Event | None = None
+) -> Iterator[Result]:
     """`map`, on as many threads as PyTorch may use, with few results waiting at a time.
 
     A core to each block beats all cores on one block, since the steps between convolutions then

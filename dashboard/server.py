@@ -1,5 +1,6 @@
 """Serving the app to this computer alone."""
 
+import gc
 import os
 import socket
 import threading
@@ -27,11 +28,18 @@ def free_port(wanted: int | None) -> int:
         raise HookechoError(f"can't listen on port {wanted}; choose another with --port") from error
 
 
+def _warm_up(workspace: Workspace) -> None:
+    """Load MetPy and the compiled loops while the browser is starting."""
+    guide_lines()
+    workspace.case(0, None, "logit")
+    gc.freeze()  # or each full collection would walk every module, and stall a step for 250 ms
+
+
 def run(workspace: Workspace, port: int | None = None, browser: bool = True) -> None:
     """Serve until interrupted."""
     # Half the cores stay free for the event loop and the browser.
     torch.set_num_threads(max(1, (os.cpu_count() or 2) // 2))
-    threading.Thread(target=guide_lines, daemon=True).start()  # MetPy is slow to import
+    threading.Thread(target=_warm_up, args=(workspace,), daemon=True).start()
     port = free_port(port)
     server = pn.serve(
         {"/": lambda: build(workspace)},
@@ -43,6 +51,9 @@ def run(workspace: Workspace, port: int | None = None, browser: bool = True) -> 
         start=False,
         verbose=False,
     )
+    # A step is many small messages, which Nagle's algorithm would hold back for 40 ms.
+    for listener in server._http._sockets.values():
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server.start()
     address = f"http://localhost:{port}/"
     print(f"hookecho is at {address} (Ctrl+C stops it)", flush=True)

@@ -6,13 +6,13 @@ from typing import Any
 import panel as pn
 import panel_material_ui as mui
 from bokeh.themes import Theme
+from panel.util import edit_readonly
 
 from hookecho.dashboard.pages.optimise import OptimisePage
 from hookecho.dashboard.pages.page import Page
 from hookecho.dashboard.pages.storms import StormsPage
 from hookecho.dashboard.plots.base import NEUTRAL
 from hookecho.dashboard.state import State
-from hookecho.dashboard.widgets import layout
 from hookecho.dashboard.widgets.keys import Keys
 from hookecho.dashboard.widgets.live import Live, render
 from hookecho.dashboard.workspace import Workspace
@@ -87,7 +87,7 @@ def build(workspace: Workspace) -> Any:
     state.param.watch(
         lambda event: alert.param.update(html=render("alert", message=event.new)), "message"
     )
-    return mui.Page(
+    frame = mui.Page(
         title="hookecho",
         header=[nav],
         main=[body, pn.Row(alert, _keys(state), height=0, margin=0)],
@@ -95,3 +95,7 @@ def build(workspace: Workspace) -> Any:
         busy_indicator=None,
         sx=_COMPACT,
     )
+    # Left tied to the server's busy flag, every key press in any tab would walk this whole page.
+    with edit_readonly(frame):
+        frame.busy = False
+    return frame

@@ -64,19 +64,27 @@ class _Block:
         corners = np.indices(self.pooled).reshape(3, -1) * np.array(window)[:, None]
         places = np.indices(window).reshape(3, -1).take(np.arange(PLACES), axis=1, mode="wrap")
         self.in_maps = [_offsets(points, grid, maps) for points in (corners, places)]
-        self.in_input = [_offsets(points, self.padded, self.channels) for points in (corners, places)]
+        self.in_input = [
+            _offsets(points, self.padded, self.channels) for points in (corners, places)
+        ]
         self.tiles, self.tile_offsets = self._tiled(kernel.permute(0, 2, 3, 4, 1).flatten(3))
-        self.inside = tuple(slice(pad, pad + size) for pad, size in zip(self.padding, grid, strict=True))
+        self.inside = tuple(
+            slice(pad, pad + size) for pad, size in zip(self.padding, grid, strict=True)
+        )
 
     def _tiled(self, rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """Cut kernels of (map, depth, row, values) into the tiles that `scatter_back` takes."""
         maps, depth, height, length = rows.shape
         pieces = functional.pad(rows, (0, -length % LANES)).reshape(maps, -1, LANES)
-        starts = _offsets(np.indices((depth, height, 1)), self.padded, self.channels).astype(np.int64)
+        starts = _offsets(np.indices((depth, height, 1)), self.padded, self.channels).astype(
+            np.int64
+        )
         offsets = np.add.outer(starts, np.arange(0, length, LANES)).ravel()
         spare = -len(offsets) % PIECES
         tiles = functional.pad(pieces, (0, 0, 0, spare)).view(maps, -1, PIECES, LANES)
-        return tiles.transpose(0, 1).contiguous().numpy(), np.pad(offsets, (0, spare)).reshape(-1, PIECES)
+        return tiles.transpose(0, 1).contiguous().numpy(), np.pad(offsets, (0, spare)).reshape(
+            -1, PIECES
+        )
 
     def forward(self, x: np.ndarray) -> tuple[np.ndarray, Trace]:
         volume = torch.from_numpy(x.reshape(len(x), *self.grid, -1).transpose(0, 4, 1, 2, 3))
@@ -125,7 +133,9 @@ class FrozenNetwork:
         self.readout = (spec.output.slope * last.weight[0] * scale).numpy()
         self.offset = spec.output.slope * last(shift).item() + spec.output.intercept
 
-    def _forward(self, inputs: Sequence[Tensor]) -> tuple[np.ndarray, np.ndarray, list[list[Trace]]]:
+    def _forward(
+        self, inputs: Sequence[Tensor]
+    ) -> tuple[np.ndarray, np.ndarray, list[list[Trace]]]:
         hidden, traces = self.bias, []
         for blocks, weight, tensor in zip(self.branches, self.weights, inputs, strict=True):
             x, trail = tensor.detach().movedim(1, -1).contiguous().numpy(), []
@@ -145,7 +155,9 @@ class FrozenNetwork:
         """The logits, and for each input the gradient of its own storm's logit."""
         logit, slopes, traces = self._forward(inputs)
         gradients = []
-        for blocks, weight, trail, x in zip(self.branches, self.weights, traces, inputs, strict=True):
+        for blocks, weight, trail, x in zip(
+            self.branches, self.weights, traces, inputs, strict=True
+        ):
             gradient = (torch.from_numpy(slopes) @ weight).numpy()
             for block, trace in zip(blocks[::-1], trail[::-1], strict=True):
                 gradient = block.backward(gradient, trace)

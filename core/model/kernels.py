@@ -72,7 +72,9 @@ def _stamp(
             first = builder.mul(builder.load(builder.gep(maps, [loop.index])), whole(PIECES))
             amount = builder.load(builder.gep(amounts, [loop.index]))
             amount = builder.insert_element(piece(None), amount, whole(0))
-            amount = builder.shuffle_vector(amount, amount, ir.VectorType(ir.IntType(32), LANES)(None))
+            amount = builder.shuffle_vector(
+                amount, amount, ir.VectorType(ir.IntType(32), LANES)(None)
+            )
             for k, total in enumerate(sums):
                 weights = builder.load(builder.gep(tiles, [builder.add(first, whole(k))]), align=4)
                 product = builder.fmul(amount, weights, flags=["contract"])

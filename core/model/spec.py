@@ -46,7 +46,9 @@ class Input(Frozen):
     @cached_property
     def indexed_axes(self) -> dict[str, tuple[xr.Variable, xr.Index]]:
         """The coordinates as xarray holds them."""
-        coords = xr.Coordinates({axis: (axis, at, {"units": "m"}) for axis, at in self.axes.items()})
+        coords = xr.Coordinates(
+            {axis: (axis, at, {"units": "m"}) for axis, at in self.axes.items()}
+        )
         return {axis: (coords.variables[axis], coords.xindexes[axis]) for axis in self.axes}
 
     def column(self, attribute: str, absent: float = np.nan) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 import xarray as xr
 from metpy.units import units
 
-
 _MIXED_DEPTH = 1e4  # Pa
 _CAPE_NEEDS = 5e4  # Pa: a sounding that ends below this level says nothing of CAPE
 _DRY = 180.0  # K: stands in for dewpoints that are missing aloft

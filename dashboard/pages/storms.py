@@ -13,7 +13,7 @@ from hookecho.core.storms import is_simulated
 from hookecho.dashboard.pages.page import Page
 from hookecho.dashboard.plots import contours
 from hookecho.dashboard.plots.radar import Picture, RadarGrid, edges
-from hookecho.dashboard.plots.scales import field_scale, largest, round_up, signed_scale
+from hookecho.dashboard.plots.scales import field_scale, largest, round_up
 from hookecho.dashboard.plots.section import Section
 from hookecho.dashboard.state import State
 from hookecho.dashboard.tasks import Paint, Task
@@ -43,7 +43,10 @@ class StormsPage(Page):
         self._task = Task(state.complain)
         self._case = lru_cache(4)(workspace.case)
         self._radar = RadarGrid(workspace.x, workspace.y, self._clicked)
-        self._section, self._environment = Section(workspace.x, workspace.heights), EnvironmentColumn(state)
+        self._section, self._environment = (
+            Section(workspace.x, workspace.heights),
+            EnvironmentColumn(state),
+        )
         self._headline, self._caption, self._cut = Live(**layout.FILL), Live(), Live()
         self._matrix = Live(self._picked, **layout.FILL)
         self._trend = Live(lambda row: state.param.update(storm=int(row)), **layout.FILL)
@@ -167,13 +170,14 @@ class StormsPage(Page):
         return render("note", text=text)
 
     def _sums(self, view: SimpleNamespace, case: Case) -> str:
-        sums = case.saliency.sum(axis=(2, 3))
+        sums = np.stack([case.saliency.clip(min=0), case.saliency.clip(max=0)], -1).sum(axis=(2, 3))
+        widths = 50 * np.nan_to_num(np.abs(sums)) / (largest(sums) or 1)
         return render(
             "matrix",
             fields=[field_scale(name) for name in self.workspace.fields],
             heights=[f"{height / 1000:g}" for height in self.workspace.heights],
             sums=sums.tolist(),
-            colours=signed_scale(largest(sums)).colour(sums).tolist(),
+            widths=widths.round().tolist(),
             shown_fields=view.fields,
             shown_heights=view.heights,
             focus=(view.field, view.height),

@@ -16,7 +16,7 @@ FONT = {"font-size": "11px"}
 def chart(**options: Any) -> Any:
     """A figure without a toolbar, which fills its cell."""
     defaults = {"tools": "", "toolbar_location": None, "sizing_mode": "stretch_both"}
-    made = figure(**defaults | {"min_border": 4, "styles": FONT} | options)
+    made = figure(**defaults | {"min_border": 4, "frame_align": False, "styles": FONT} | options)
     made.axis.minor_tick_line_color = None
     made.axis.axis_label_text_font_style = "normal"
     return made

@@ -10,7 +10,7 @@ from bokeh.events import Tap
 
 from hookecho.dashboard.plots.base import compact, reset_on_double_click
 from hookecho.dashboard.plots.contours import contour_lines
-from hookecho.dashboard.plots.scales import NO_ECHO, Scale
+from hookecho.dashboard.plots.scales import Scale
 from hookecho.dashboard.widgets import layout
 from hookecho.dashboard.widgets.live import Live, render
 
@@ -48,7 +48,9 @@ def picture_data(
     up, down = contour_lines(x, y, contoured, picture.levels)
     arrays = {"value": values * picture.scale.factor, "saliency": saliency}
     arrays |= {"up_x": up[:, 0], "up_y": up[:, 1], "down_x": down[:, 0], "down_y": down[:, 1]}
-    columns = {f"{name}{key}": [compact(array)] for name, array in arrays.items()}
+    columns = {
+        f"{name}{key}": [compact(array) if array.size else []] for name, array in arrays.items()
+    }
     return columns | {f"label{key}": [picture.label], f"units{key}": [picture.scale.units]}
 
 
@@ -181,7 +183,9 @@ class RadarGrid:
             toolbar_location=None,
             min_border=1,
             sizing_mode="stretch_both",
-            background_fill_color=NO_ECHO,
+            background_fill_color=None,
+            border_fill_color=None,
+            title=None,
             outline_line_color="#b0b0b0",
         )
         draw_picture(plot, self.source, self.x, self.y, mapper, "$x{0.0}, $y{0.0}", key)

@@ -21,9 +21,9 @@ from hookecho.dashboard.plots.base import (
     reset_on_double_click,
 )
 
-_SKEW = 32.0  # °C to the right for each e-folding of pressure
-_BOTTOM, _TOP = 1.05e5, 1.45e4  # Pa
-_LEFT, _RIGHT = -32.0, 52.0  # °C at 1000 hPa
+_SKEW = 35.0  # °C to the right for each e-folding of pressure
+_BOTTOM, _TOP = 1.07e5, 1.45e4  # Pa
+_LEFT, _RIGHT = -28.0, 50.0  # °C at 1000 hPa
 _ISOBARS = (1000, 850, 700, 500, 400, 300, 200, 150)
 _BARBS = 16
 _COLUMNS = ("y", "t", "td", "hpa", "km", "temperature", "dewpoint", "direction", "knots")

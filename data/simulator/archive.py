@@ -66,7 +66,9 @@ class _Painter:
             painted = self.paint(row)
             for index, values in fields.items():
                 values[position] = painted[index]
-        self._local.spare = {(index, key): values for index, values in fields.items() if index != wanted}
+        self._local.spare = {
+            (index, key): values for index, values in fields.items() if index != wanted
+        }
         return fields[wanted]
 
 

@@ -16,7 +16,7 @@ PERCENTILES = {
     "helicity": ((8, 81, 222), (94, 209, 369)),  # m²/s², 0 to 1 km
     "shear": ((14.9, 22.6, 31.4), (19.0, 26.2, 37.0)),  # m/s, 0 to 6 km
 }
-FAVOURABLE_SHARE = 0.15
+FAVOURABLE_SHARE = 0.12
 """The share of tracks that draw from the second distribution."""
 
 _NINETIETH = 1.2816  # of the standard normal
@@ -60,7 +60,8 @@ def bunkers_motion(wind: np.ndarray, deviation: np.ndarray | float = 7.5) -> np.
     return mean - 1j * deviation * shear / np.abs(shear)
 
 
-def _helicity(wind: np.ndarray) -> np.ndarray:
+def helicity(wind: np.ndarray) -> np.ndarray:
+    """Of the lowest kilometre, relative to Bunkers' right mover."""
     relative = wind[:, : _1KM + 1] - bunkers_motion(wind)[:, None]
     return (relative[:, :-1] * relative[:, 1:].conj()).imag.sum(axis=1)
 
@@ -73,19 +74,20 @@ def build_winds(draws: Draws, indices: Indices) -> np.ndarray:
     rough = draws.wiggle("u", LEVELS, 1500) + 1j * draws.wiggle("v", LEVELS, 1500)
     wind += rough * (0.7 + LEVELS / 4000)
 
-    nose = LEVELS / draws.uniform("jet height", 500, 1400)[:, None]
-    jet = np.tanh(nose) * np.exp(-((LEVELS / 4500) ** 2))
-    jet = jet * np.exp(1j * draws.uniform("jet angle", 0.6, 1.5))[:, None]
+    nose = LEVELS / draws.uniform("jet height", 600, 1400)[:, None]
+    jet = np.tanh(nose) * np.exp(-((LEVELS / 3600) ** 2))
+    veering = draws.uniform("jet angle", 1.3, 2.1)[:, None] - 0.7 * np.tanh(LEVELS / 1500)
+    jet = jet * np.exp(1j * veering)
 
     def with_jet(strength: np.ndarray, top: int | None = None) -> np.ndarray:
         total = wind[:, :top] + strength[:, None] * jet[:, :top]
         total -= total[:, :1]
         return total * (indices.shear / total[:, _6KM])[:, None]
 
-    low, high = np.full(draws.tracks, -6.0), np.full(draws.tracks, 24.0)
+    low, high = np.full(draws.tracks, -6.0), np.full(draws.tracks, 27.0)
     for _ in range(9):
         middle = (low + high) / 2
-        weak = _helicity(with_jet(middle, _6KM + 1)) < indices.helicity
+        weak = helicity(with_jet(middle, _6KM + 1)) < indices.helicity
         low, high = np.where(weak, middle, low), np.where(weak, high, middle)
 
     heading = np.exp(1j * np.radians(12 + 28 * draws.normal("shear direction")))

@@ -21,7 +21,7 @@ def tornado_probability(
 ) -> np.ndarray:
     """From low-level vorticity (1/s), echo top (m), discreteness (0 to 1) and the score above."""
     return expit(
-        -5.4
+        -5.25
         + 1.0 * (rotation * 1000 - 3)
         + 0.3 * (echo_top / 1000 - 12)
         + 1.5 * (discreteness - 0.5)

@@ -51,6 +51,7 @@ def draw_population(count: int, seed: int) -> Population:
     mode = {name: column.to_numpy() for name, column in kinds.items()}
     indices = environment.draw_indices(draws, mode["instability"], mode["windiness"])
     wind = environment.build_winds(draws, indices)
+    indices = indices._replace(helicity=environment.helicity(wind))
     stray = draws.normal("motion u") + 1j * draws.normal("motion v")
     motion = environment.bunkers_motion(wind, mode["deviation"]) + 1.2 * stray
     outflow = wind[:, (LEVELS >= 7000) & (LEVELS <= 11000)].mean(axis=1) - motion

@@ -1,9 +1,6 @@
-"""Commands that get storms."""
+"""The command that simulates storms."""
 
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from hookecho import data
 from hookecho.cli.console import progress_bar, say
@@ -30,25 +27,3 @@ def simulate(
     with progress_bar("Simulating") as progress:
         data.save_storms(storms, out, overwrite, progress)
     say(f"Wrote {count:,} simulated scans, {int(storms['label'].sum()):,} tornadic, to {out}")
-
-
-def fetch(
-    *names: str, everything: Annotated[bool, Parameter(name="--all", negative="")] = False
-) -> None:
-    """Download sample files and print their paths. With no name, list the samples.
-
-    Parameters
-    ----------
-    names
-        The samples to get.
-    everything
-        Get every sample.
-    """
-    from hookecho.data.samples import SAMPLES, samples_folder
-
-    for name in SAMPLES if everything else names:
-        print(data.fetch_sample(name))
-    if not (names or everything):
-        for name, sample in SAMPLES.items():
-            print(f"{name:18}{sample.about} ({sample.credit})")
-        say(f"`hookecho fetch NAME` saves one under {samples_folder()}")
