@@ -1,10 +1,10 @@
 """The command line. Commands import the science only when they run, so that help is instant."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError
 
-from hookecho.cli import explain, fetch, models, serve, simulate
+from hookecho.cli import explain, fetch, models, serve, simulate, variants
 from hookecho.cli.console import say
 
 app = App(
@@ -13,12 +13,17 @@ app = App(
     result_action="return_value",
 )
 app.default(serve.serve)
-for order, command in enumerate(
-    [
-        *(serve.serve, simulate.simulate, fetch.fetch),
-        *(models.train, models.predict, explain.explain, explain.optimize),
-    ]
-):
+_COMMANDS: list[Callable[..., int | None]] = [
+    serve.serve,
+    simulate.simulate,
+    fetch.fetch,
+    models.train,
+    models.predict,
+    explain.explain,
+    explain.optimize,
+    variants.variants,
+]
+for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 
 

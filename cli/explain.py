@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from hookecho import core
 from hookecho.cli.console import progress_bar, say
@@ -95,7 +95,7 @@ def optimize(
     require_free(out, overwrite)
     given = {"l2": l2, "minmax": minmax, "roughness": roughness, "physical": physical}
     given |= {"steps": steps, "rate": rate}
-    settings = core.PRESETS[preset] | {k: v for k, v in given.items() if v is not None}
+    settings: dict[str, Any] = core.PRESETS[preset] | {k: v for k, v in given.items() if v is not None}
     model, opened = inputs.open(storms)
     chosen = selection.of(model, opened)
     with progress_bar("Optimising") as progress:

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Overwrite = Annotated[bool, Parameter(negative="", help="Replace the output if it exists.")]
+Scheduler = Annotated[
+    str | None, Parameter(help="The address of a Dask cluster, such as tcp://host:8786.")
+]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
 
@@ -58,7 +61,10 @@ class Selection:
     """A storm's id. Repeat the option for several."""
     cases: Literal["best-hits", "worst-misses", "worst-false-alarms", "best-nulls"] | None = None
     """One of the paper's case sets."""
-    count: Count = 100
+    count: Scheduler = Annotated[
+    str | None, Parameter(help="The address of a Dask cluster, such as tcp://host:8786.")
+]
+Count = 100
     """The size of the case set."""
 
     def of(self, model: core.Model, storms: xr.Dataset) -> xr.Dataset:

@@ -3,7 +3,8 @@ from .cases import case_set as case_set
 from .errors import HookechoError as HookechoError
 from .explain.optimize import optimize as optimize
 from .explain.realism import realism as realism
-from .explain.saliency import saliency as saliency
+from .explain.attribution import attribute as attribute
+from .explain.attribution import saliency as saliency
 from .explain.settings import PRESETS as PRESETS
 from .files import save_result as save_result
 from .model.model import Model as Model
@@ -14,3 +15,10 @@ from .sounding.profile import storm_profile as storm_profile
 from .sounding.profile import with_sounding as with_sounding
 from .training.recipe import Recipe as Recipe
 from .training.train import train as train
+from .variants.comparison import variant_masks as variant_masks
+from .variants.distance import variant_distance as variant_distance
+from .variants.run import load_study as load_study
+from .variants.run import run_study as run_study
+from .variants.study import Skill as Skill
+from .variants.study import Study as Study
+from .variants.study import Variant as Variant

@@ -23,7 +23,10 @@ _THEME = {
     "light": {"palette": {"primary": {"main": "#1f5f8b"}, "warning": {"main": "#a14e00"}}},
     "dark": {"palette": {"primary": {"main": "#3f8fc9"}}},
 }
-_COMPACT = {"& .MuiToolbar-root": {"minHeight": "48px !important"}}
+_COMPACT = {
+    "& .MuiToolbar-root": {"minHeight": "48px !important"},
+    "& .MuiAppBar-root": {"background": "#1f5f8b"},
+}
 _BELOW_THE_BAR = {"position": "fixed", "inset": "58px 12px 6px", "width": "auto", "height": "auto"}
 # Naming a model here also stops the page's theme from resizing its text.
 _PLOT_THEME = {

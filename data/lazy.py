@@ -30,8 +30,8 @@ class _OnDemand(BackendArray):
 
 
 def on_demand(
-    produce: Callable[[np.ndarray], np.ndarray], count: int, sizes: dict[str, int]
+    produce: Callable[[np.ndarray], np.ndarray], count: int, sizes: dict[str, int], dim: str = "storm"
 ) -> xr.Variable:
-    """A float32 variable over (storm, *sizes), for which `produce` maps positions to values."""
-    array = indexing.LazilyIndexedArray(_OnDemand(produce, (count, *sizes.values())))
-    return xr.Variable(("storm", *sizes), indexing.CopyOnWriteArray(array))
+    """A float32 variable over (dim, *sizes), for which `produce` maps positions to values."""
+    array: Any = indexing.LazilyIndexedArray(_OnDemand(produce, (count, *sizes.values())))
+    return xr.Variable((dim, *sizes), indexing.CopyOnWriteArray(array))

@@ -1,5 +1,6 @@
 """Storm datasets on disk, as Zarr or NetCDF."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import xarray as xr
 from hookecho.core.blocks import Progress, deferred, silent
 from hookecho.core.errors import HookechoError, naming
 from hookecho.core.files import PathOrText, require_free, writing
+from hookecho.core.fingerprint import stamp
 from hookecho.core.storms import (
     FORMAT_VERSION,
     METRES,
@@ -96,6 +98,7 @@ def open_storms(path: PathOrText) -> xr.Dataset:
             ) from error
         storms = _conform(from_examples(file, path.stem) if RADAR_MATRIX in file else file)
     storms.set_close(file.close)
+    storms.encoding["stamp"] = stamp(path)
     return storms.assign_attrs(source=storms.attrs.get("source", path.name))
 
 
@@ -110,7 +113,7 @@ def save_storms(
         storms = _conform(storms).drop_encoding()
     require_free(path, overwrite, ZARR_MARKER)
     # However wide the grid, a block holds no more values than a shard of the usual one.
-    cells = np.prod([storms.sizes[axis] for axis in RADAR_AXES])
+    cells = math.prod(storms.sizes[axis] for axis in RADAR_AXES)
     shard = _RADAR_CHUNK * max(1, int(_SHARD * 12288 / max(cells, 12288)) // _RADAR_CHUNK)
     blocks = deferred(storms, lambda block: block, shard, progress)
 

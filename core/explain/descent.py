@@ -119,7 +119,7 @@ def descend(model: Model, inputs: Sequence[Predictors], settings: Settings) -> I
     untouched = all(x.constrain is None for x in inputs) and not exact
     in_bounds = False
     for number in range(settings.steps + 1):
-        logits, gradients = model.frozen.gradient([x.now for x in inputs])
+        logits, gradients = model.engine.gradient([x.now for x in inputs])
         logit = logits.numpy().astype(float)
         penalties = [x.penalty(settings, in_bounds) for x in inputs]
         loss = np.square(expit(logit) - settings.target) + sum(value for value, _ in penalties)

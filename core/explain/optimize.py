@@ -26,8 +26,7 @@ def _synthetic_seed(source: Input, settings: Settings, ids: np.ndarray) -> np.nd
     """The physical values of a seed other than the storm itself."""
     scores = np.zeros((len(ids), *source.shape), np.float32)
     if settings.seed == "climatology":
-        by_height = np.array([field.climatology for field in source.fields], np.float32)
-        return scores + by_height.reshape(*by_height.shape, *[1] * (len(source.axes) - 1))
+        return scores + source.climatology()
     if settings.seed == "noise":
         for values, storm in zip(scores, ids, strict=True):
             rng = np.random.default_rng([settings.noise_seed, zlib.crc32(str(storm).encode())])

@@ -11,6 +11,7 @@ The function is the same; only the order of the work differs:
 Nothing here changes after construction, so any number of threads may share one.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -20,6 +21,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hookecho.core.model.engine import Calibrated
 from hookecho.core.model.kernels import LANES, PIECES, PLACES, pool_and_activate, scatter_back
 from hookecho.core.model.network import LEAK, TornadoNet
 from hookecho.core.model.spec import Spec
@@ -115,6 +117,7 @@ class FrozenNetwork:
     @torch.no_grad()
     def __init__(self, network: TornadoNet, spec: Spec) -> None:
         layers: Any = network.requires_grad_(False)
+        self._plain = Calibrated(network, spec.output.slope, spec.output.intercept)
         self.branches: list[list[_Block]] = []
         for branch, source in zip(layers.branches, spec.inputs, strict=True):
             blocks = [_Block(branch[0], _volume(source.shape[1:]))]
@@ -146,6 +149,9 @@ class FrozenNetwork:
             traces.append(trail)
         slopes = np.where(hidden > 0, self.readout, LEAK * self.readout)
         return (hidden * slopes).sum(axis=1) + self.offset, slopes, traces
+
+    def module(self) -> torch.nn.Module:
+        return copy.deepcopy(self._plain)
 
     def logit(self, inputs: Sequence[Tensor]) -> Tensor:
         """One logit a storm."""

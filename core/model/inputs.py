@@ -30,7 +30,7 @@ class Batch(NamedTuple):
 def model_window(spec: Spec, storms: xr.Dataset) -> xr.Dataset:
     """The storms on the model's grid, still lazy. A mismatch is refused by name."""
     storms = as_batch(storms)
-    cuts = {}
+    cuts: dict[str, np.ndarray] = {}
     for source in spec.inputs:
         absent = [name for name in source.names if name not in storms.variables]
         if absent and source is spec.sounding and spec.sounding_optional:

@@ -124,7 +124,7 @@ def scatter_back(
         origin = np.int64(result.ctypes.data) + storm * result.strides[0]
         for tile in range(len(tiles)):  # outermost, so that a tile stays in the nearest cache
             for cell in range(cells):
-                start = 0
+                start = np.int64(0)
                 for place in range(PLACES):
                     end = np.int64(ends[cell, place])
                     if end > start:

@@ -13,6 +13,7 @@ import xarray as xr
 
 from hookecho.core.errors import HookechoError, checked, naming
 from hookecho.core.files import PathOrText, writing
+from hookecho.core.model.engine import Engine
 from hookecho.core.model.frozen import FrozenNetwork
 from hookecho.core.model.network import TornadoNet
 from hookecho.core.model.spec import Spec
@@ -28,20 +29,26 @@ class Model:
 
     def __init__(self, spec: Spec, weights: dict[str, torch.Tensor]) -> None:
         self.spec = spec
-        self._weights = {
+        self.weights = {
             name: tensor.detach().to("cpu", copy=True).contiguous()
             for name, tensor in weights.items()
         }
-        self.frozen = FrozenNetwork(self.network(), spec)
+        self.engine: Engine = FrozenNetwork(self.network(), spec)
 
     def __repr__(self) -> str:
         return f"<Model {self.spec.name!r} {self.hash[:12]}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.spec, self.weights)
+
+    def __dask_tokenize__(self) -> str:
+        return self.hash
 
     def network(self) -> TornadoNet:
         """A new copy of the plain, uncalibrated network, in evaluation mode."""
         with torch.device("meta"):
             network = TornadoNet(self.spec)
-        copies = {name: tensor.clone() for name, tensor in self._weights.items()}
+        copies = {name: tensor.clone() for name, tensor in self.weights.items()}
         network.load_state_dict(copies, assign=True)
         return network.eval()
 
@@ -52,15 +59,15 @@ class Model:
 
     def revised(self, **changes: Any) -> "Model":
         """The same weights under a changed spec."""
-        return Model(self.spec.model_copy(update=changes), self._weights)
+        return Model(self.spec.model_copy(update=changes), self.weights)
 
     @cached_property
     def hash(self) -> str:
         """SHA-256 of everything that decides a forecast."""
         deciding = self.spec.model_dump(include={"radar", "sounding", "output"})
         digest = hashlib.sha256(json.dumps(deciding).encode())
-        for name in sorted(self._weights):
-            digest.update(self._weights[name].numpy().tobytes())
+        for name in sorted(self.weights):
+            digest.update(self.weights[name].numpy().tobytes())
         return digest.hexdigest()
 
     def caveat(self, storms: xr.Dataset) -> str:
@@ -88,7 +95,7 @@ class Model:
         """Write the model's folder."""
         with writing(folder, overwrite, marker=SPEC_FILE) as draft:
             draft.mkdir()
-            (draft / WEIGHTS_FILE).write_bytes(safetensors.torch.save(self._weights))
+            (draft / WEIGHTS_FILE).write_bytes(safetensors.torch.save(self.weights))
             (draft / SPEC_FILE).write_text(self.spec.model_dump_json(indent=1) + "\n", "utf-8")
 
 

@@ -19,7 +19,7 @@ def predict(model: Model, storms: xr.Dataset, progress: Progress = silent) -> xr
     used = np.empty(len(logit), bool)
 
     def work(rows: slice, batch: Batch) -> None:
-        logit[rows], used[rows] = model.frozen.logit(batch.tensors).numpy(), batch.has_sounding
+        logit[rows], used[rows] = model.engine.logit(batch.tensors).numpy(), batch.has_sounding
 
     over_batches(model.spec, window, work, progress)
     return xr.DataArray(

@@ -14,6 +14,9 @@ class Frozen(pydantic.BaseModel):
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    def __dask_tokenize__(self) -> str:
+        return self.model_dump_json()
+
 
 class Field(Frozen):
     """One predictor, its z-score and its physical bounds."""
@@ -56,6 +59,12 @@ class Input(Frozen):
         values = [getattr(field, attribute) for field in self.fields]
         filled = np.array([absent if value is None else value for value in values], np.float32)
         return filled.reshape(-1, *[1] * len(self.axes))
+
+    def climatology(self) -> np.ndarray:
+        """The tensor that has each field's training mean at each height."""
+        by_height = np.array([field.climatology for field in self.fields], np.float32)
+        column = by_height.reshape(*by_height.shape, *[1] * (len(self.axes) - 1))
+        return np.broadcast_to(column, self.shape)
 
     def standardise(self, physical: np.ndarray) -> np.ndarray:
         """Physical values as z-scores."""

@@ -38,10 +38,10 @@ def logits(model: Model, storms: xr.Dataset, scans: Sample, radar_only: bool = F
     result = np.empty((1 + radar_only, len(scans.rows)))
 
     def work(rows: slice, batch: Batch) -> None:
-        result[0, rows] = model.frozen.logit(batch.tensors).numpy()
+        result[0, rows] = model.engine.logit(batch.tensors).numpy()
         if radar_only:
             radar, sounding = batch.tensors
-            result[1, rows] = model.frozen.logit([radar, torch.zeros_like(sounding)]).numpy()
+            result[1, rows] = model.engine.logit([radar, torch.zeros_like(sounding)]).numpy()
 
     over_batches(model.spec, storms.isel(storm=scans.rows), work)
     return result

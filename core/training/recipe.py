@@ -31,6 +31,8 @@ class Recipe(Frozen):
     """The share of examples shown without their sounding. At 0 the model requires one."""
     validation_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.15
     test_share: Annotated[float, Field(ge=0, lt=0.5)] = 0.15
+    training_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """The share of the training tracks to use, drawn by the seed."""
     check_size: PositiveInt = 750
     """Of each class, the most scans that validate an epoch. Calibration and scores use 4 times as many."""
     calibrate: bool = True

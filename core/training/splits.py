@@ -39,6 +39,14 @@ def _by_track(scans: pd.DataFrame, cuts: list[float]) -> np.ndarray:
     return np.searchsorted(cuts, place[scans["track"]].to_numpy())
 
 
+def _drawn(scans: pd.DataFrame, recipe: Recipe) -> np.ndarray:
+    """The scans of a random share of the tornadic tracks, and of the others."""
+    tracks = scans.groupby("track")["label"].max().sample(frac=1, random_state=recipe.seed)
+    kinds = tracks.groupby(tracks)
+    kept = tracks.index[kinds.cumcount() < recipe.training_share * kinds.transform("size")]
+    return scans.index[scans["track"].isin(kept)].to_numpy()
+
+
 def split(storms: xr.Dataset, recipe: Recipe, usable: np.ndarray | bool = True) -> Splits:
     """By period, dropping each one's last week; by track if the times can't support that."""
     label = storms["label"].values if "label" in storms else np.array([])
@@ -56,7 +64,7 @@ def split(storms: xr.Dataset, recipe: Recipe, usable: np.ndarray | bool = True) 
     for method, deal in candidates.items():
         part = deal(scans, cuts)
         if all(scans["label"][part == k].nunique() == 2 for k in range(len(cuts) + 1)):
-            return Splits(rows[part == 0], rows[part == 1], rows[part == 2], method)
+            return Splits(rows[_drawn(scans[part == 0], recipe)], rows[part == 1], rows[part == 2], method)
     tornadic = scans["track"][scans["label"] == TORNADIC].nunique()
     raise HookechoError(
         f"{tornadic} tornadic and {scans['track'].nunique() - tornadic} other tracks are too few "

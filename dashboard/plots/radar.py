@@ -48,7 +48,7 @@ def picture_data(
     up, down = contour_lines(x, y, contoured, picture.levels)
     arrays = {"value": values * picture.scale.factor, "saliency": saliency}
     arrays |= {"up_x": up[:, 0], "up_y": up[:, 1], "down_x": down[:, 0], "down_y": down[:, 1]}
-    columns = {
+    columns: dict[str, Any] = {
         f"{name}{key}": [compact(array) if array.size else []] for name, array in arrays.items()
     }
     return columns | {f"label{key}": [picture.label], f"units{key}": [picture.scale.units]}

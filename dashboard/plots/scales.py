@@ -64,14 +64,13 @@ class Scale:
     @cached_property
     def ticks(self) -> list[tuple[str, float]]:
         """Labels, each with its place along the bar in per cent."""
-        values = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
+        values = np.array(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(self.low, self.high))
         places = np.round(100 * (values - self.low) / (self.high - self.low), 1)
         return [(f"{v:.3g}", at) for v, at in zip(values, places, strict=True) if 0 <= at <= 100]
 
 
-SIGNED = (
-    colours("RdBu_r", 41, 0.05, 0.95)[:20] + (NO_ECHO,) + colours("RdBu_r", 41, 0.05, 0.95)[21:]
-)
+_RED_BLUE = colours("RdBu_r", 41, 0.05, 0.95)
+SIGNED = (*_RED_BLUE[:20], NO_ECHO, *_RED_BLUE[21:])
 _WIDTH = colours("YlGnBu", 20, 0.0, 0.75)
 _REFLECTIVITY = {
     "NWS": Scale("Reflectivity", "Z", "dBZ", ("#dff3f5", *colours("NWSRef", 15)), 0, 80, 1, 0),

@@ -15,7 +15,7 @@ from hookecho import core
 from hookecho.core.sounding.thermo import KNOT
 from hookecho.core.storms import SOUNDING_FIELDS, is_simulated
 from hookecho.dashboard.plots import skewt
-from hookecho.dashboard.plots.base import empty
+from hookecho.dashboard.plots.base import NEUTRAL, empty
 from hookecho.dashboard.plots.hodograph import LAYERS, Hodograph
 from hookecho.dashboard.plots.scales import largest, signed_scale
 from hookecho.dashboard.state import State
@@ -78,6 +78,8 @@ class SaliencySkewT(skewt.SkewT):
         super().__init__(models.Range1d(0, len(_SHORT)))
         ticks = {k + 0.5: short for k, short in enumerate(_SHORT.values())}
         self.side.xaxis.ticker, self.side.xaxis.major_label_overrides = list(ticks), ticks
+        words = {"text_font_size": "10px", "text_color": NEUTRAL, "anchor": "top_center"}
+        self.side.text(len(_SHORT) / 2, self.side.y_range.end, ["saliency"], y_offset=3, **words)
         self.cells = empty(*_CELLS)
         self.cells.name = "sounding saliency"
         self.side.quad("left", "right", "top", "bottom", color="colour", source=self.cells)

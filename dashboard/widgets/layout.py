@@ -5,8 +5,8 @@ from typing import Any
 import panel as pn
 import panel_material_ui as mui
 
-FILL = {"sizing_mode": "stretch_both", "margin": 0}
-WIDE = {"sizing_mode": "stretch_width", "margin": 0}
+FILL: dict[str, Any] = {"sizing_mode": "stretch_both", "margin": 0}
+WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": 0}
 _SMALL_TEXT = {
     "& .MuiInputBase-root, & .MuiFormLabel-root, & .MuiTypography-root": {"fontSize": 13}
 }

@@ -1,6 +1,6 @@
-"""What ships with hookecho: the teaching model, and its forecasts for the default archive.
+"""What ships with hookecho: the teaching model, its forecasts, and six finished studies.
 
-`python -m hookecho.data.bundled` rebuilds both.
+`python -m hookecho.data.bundled` rebuilds them.
 """
 
 from functools import cache
@@ -10,18 +10,27 @@ import xarray as xr
 
 from hookecho.core.model.model import Model, load_model
 from hookecho.core.training.recipe import Recipe
+from hookecho.core.variants.run import load_study
 from hookecho.data.simulator.archive import simulate_storms
 
 FOLDER = Path(__file__).parent
 MODEL_FOLDER = FOLDER / "teaching_model"
 FORECASTS_FILE = FOLDER / "archive_forecasts.nc"
 
+STUDIES = {
+    "rain-cnn1": "Rain, CNN1",
+    "rain-resnet18": "Rain, ResNet-18",
+    "rain-logistic": "Rain, logistic regression",
+    "river-linear": "River, linear regression",
+    "river-mlp": "River, MLP",
+    "tornado": "Tornado, teaching model",
+}
 TEACHING_RECIPE = Recipe(epochs=8, epoch_size=5120)
 
 
-def teaching_storms() -> xr.Dataset:
-    """The simulated scans that the teaching model learned from."""
-    return simulate_storms(300_000, seed=2020)
+def teaching_storms(margin: int = 0) -> xr.Dataset:
+    """The simulated scans that the teaching model learned from, with more cells on each side."""
+    return simulate_storms(300_000, seed=2020, size=32 + 2 * margin)
 
 
 def default_archive() -> xr.Dataset:
@@ -38,3 +47,8 @@ def teaching_model() -> Model:
 def archive_forecasts() -> xr.DataArray:
     """The teaching model's probability for each scan of the default archive, in order."""
     return xr.load_dataarray(FORECASTS_FILE)
+
+
+def bundled_study(name: str) -> xr.Dataset:
+    """One of `STUDIES`, finished."""
+    return load_study(FOLDER / f"{name}.nc")

@@ -1,21 +1,48 @@
-"""Rebuilds the bundled files, in about seven minutes on two cores."""
+"""`python -m hookecho.data.bundled [model] [shuffled] [studies]` rebuilds the bundled files."""
 
+import sys
 import time
+from pathlib import Path
 
-from hookecho import core
+import numpy as np
+
+from hookecho import core, data
+from hookecho.core.files import writing
 from hookecho.data import bundled
 
-if __name__ == "__main__":
+WORK = Path(".cache/studies")
+
+
+def model() -> None:
+    """The teaching model and its forecasts, in about six minutes on two cores."""
     start = time.perf_counter()
-    model = core.train(
-        bundled.teaching_storms(),
-        bundled.TEACHING_RECIPE,
-        name="teaching model",
-        device="cpu",
-        on_epoch=print,
-    )
-    print(f"Trained in {time.perf_counter() - start:.0f} s: {model.spec.scores}")
-    model.save(bundled.MODEL_FOLDER, overwrite=True)
-    forecasts = core.predict(model, bundled.default_archive())
+    storms, recipe = bundled.teaching_storms(), bundled.TEACHING_RECIPE
+    trained = core.train(storms, recipe, name="teaching model", device="cpu", on_epoch=print)
+    print(f"Trained in {time.perf_counter() - start:.0f} s: {trained.spec.scores}")
+    trained.save(bundled.MODEL_FOLDER, overwrite=True)
+    forecasts = core.predict(trained, bundled.default_archive())
     compact = forecasts.drop_vars(list(forecasts.coords)).astype("float32")
     core.save_result(compact, bundled.FORECASTS_FILE, overwrite=True)
+
+
+def pack(name: str, scheduler: str | None = None) -> None:
+    """Run one study, resumably, and keep its descriptions to within 1%."""
+    study = core.run_study(data.read_study(name), WORK / name, scheduler)
+    logs = np.log2(study["description"].clip(2.0**-60))
+    steps = {"dtype": "int16", "scale_factor": 1 / 36, "_FillValue": -32768}
+    encoding = {"log_description": steps | {"zlib": True, "complevel": 9}}
+    with writing(bundled.FOLDER / f"{name}.nc", overwrite=True) as draft:
+        packed = study.drop_vars("description").assign(log_description=logs)
+        packed.to_netcdf(draft, engine="netcdf4", encoding=encoding)
+
+
+def studies() -> None:
+    """The six studies, in about two hours on two cores."""
+    for name in bundled.STUDIES:
+        pack(name)
+
+
+if __name__ == "__main__":
+    parts = {"model": model, "studies": studies}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

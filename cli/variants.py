@@ -1,0 +1,50 @@
+"""The command that runs a variant study."""
+
+from pathlib import Path
+
+from hookecho import core, data
+from hookecho.cli.console import progress_bar, say
+from hookecho.cli.options import Count, Scheduler
+
+
+def variants(
+    study: str,
+    /,
+    *,
+    out: Path,
+    storms: Path | None = None,
+    model: Path | None = None,
+    scheduler: Scheduler = None,
+    workers: Count | None = None,
+) -> None:
+    """Train a task's variants, and flag the importance that doesn't survive. Repeat it to resume.
+
+    Parameters
+    ----------
+    study
+        A study's TOML file, or the name of an example, such as river-linear or tornado.
+    out
+        The folder for the finished variants and for study.nc.
+    storms
+        For a tornado study, the store that the model was trained on.
+    model
+        For a tornado study, the model's folder.
+    workers
+        Local processes to use. The default is one a core.
+    """
+    given = {key: path.resolve() for key, path in (("storms", storms), ("model", model)) if path}
+    planned = data.read_study(study, **given)
+    kind = " (simulated data)" if planned.attrs.get("simulated") else ""
+    say(f"{planned.title}{kind}: {planned.attrs['training_samples']:,} training samples.")
+    if "left_out" in planned.attrs:
+        say(f"Left out: {planned.attrs['left_out']}.")
+    with progress_bar("Training variants") as progress:
+        result = core.run_study(planned, out, scheduler, workers, progress)
+
+    skill, baseline = (result[name].values[0] for name in ("skill", "baseline"))
+    print(f"{result.metric}: {skill:.3g}; {result.baseline_name}: {baseline:.3g}")
+    for name, share in core.variant_masks(result)["share"].to_series().items():
+        print(f"Flagged by {name}: " + (f"{share:.0%}" if share == share else "nothing compared"))
+    if len(failed := result["variant"].values[result["failed"].values]):
+        print(f"No better than {result.baseline_name}, so no evidence: {', '.join(failed)}")
+    say(f"See it with: hookecho --study {out}")

@@ -1,0 +1,1 @@
+"""Signed attributions, on tensors of z-scores. Each takes an engine, and gives a map an input."""

@@ -1,0 +1,36 @@
+"""Grad-CAM (Selvaraju et al. 2017), without the final ReLU, so that it keeps its sign."""
+
+from collections.abc import Sequence
+
+import torch
+from captum.attr import LayerGradCam
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hookecho.core.errors import HookechoError
+
+_BY_AXES = {1: (nn.Conv1d, "linear"), 2: (nn.Conv2d, "bilinear"), 3: (nn.Conv3d, "trilinear")}
+
+
+def grad_cam(module: nn.Module, inputs: Sequence[Tensor]) -> list[Tensor]:
+    """At the last convolution over each input, stretched to the input's grid.
+
+    A convolution mixes the fields, so all of them get the same map. An input after the first that
+    meets no convolution gets zeros.
+    """
+    maps = []
+    leaves = tuple(x.detach().requires_grad_() for x in inputs)
+    for x in inputs:
+        kind, stretch = _BY_AXES.get(x.ndim - 2, ((), ""))
+        layers = [layer for layer in module.modules() if isinstance(layer, kind)]
+        if not (layers or maps):
+            raise HookechoError(
+                "Grad-CAM needs a PyTorch convolution over the radar's axes, and this model has "
+                "none; choose another method"
+            )
+        if layers:
+            coarse = LayerGradCam(module, layers[-1]).attribute(leaves)
+            maps.append(functional.interpolate(coarse.detach(), x.shape[2:], mode=stretch).expand_as(x))
+        else:
+            maps.append(torch.zeros_like(x))
+    return maps

@@ -1,0 +1,52 @@
+"""What the methods of explanation need of a network."""
+
+import copy
+from collections.abc import Sequence
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+
+class Engine(Protocol):
+    """Gives one number a sample, here called the logit. Safe to share between threads."""
+
+    def logit(self, inputs: Sequence[Tensor]) -> Tensor: ...
+
+    def gradient(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]: ...
+
+    def module(self) -> nn.Module:
+        """A private copy as a plain module, which the caller may put hooks on."""
+
+
+class Calibrated(nn.Module):
+    """A network followed by an affine map."""
+
+    def __init__(self, network: nn.Module, slope: float, intercept: float) -> None:
+        super().__init__()
+        self.network, self.slope, self.intercept = network, slope, intercept
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.slope * self.network(*inputs) + self.intercept
+
+
+class Autograd:
+    """The engine of any module, wherever its weights are. Results come back to the CPU."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self._module = module.eval().requires_grad_(False)
+        self._device = next(module.parameters(), torch.empty(0)).device
+
+    def module(self) -> nn.Module:
+        return copy.deepcopy(self._module).cpu()
+
+    @torch.no_grad()
+    def logit(self, inputs: Sequence[Tensor]) -> Tensor:
+        return self._module(*(x.to(self._device) for x in inputs)).cpu()
+
+    @torch.enable_grad()
+    def gradient(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        leaves = [x.detach().to(self._device).requires_grad_() for x in inputs]
+        logit = self._module(*leaves)
+        gradients = torch.autograd.grad(logit.sum(), leaves, materialize_grads=True)
+        return logit.detach().cpu(), [gradient.cpu() for gradient in gradients]

@@ -1,0 +1,1 @@
+"""The variant approach of Tesch, Kollet and Garcke (2021)."""

@@ -1,0 +1,1 @@
+"""Study files: reading them, and the examples that ship in this folder."""

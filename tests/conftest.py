@@ -1,0 +1,75 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from hookecho import core, data
+from hookecho.data.bundled import archive_forecasts
+from hookecho.data.samples import samples_folder
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("HOOKECHO_NO_SKIPS") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def _finder(folder, variable):
+    def find(name):
+        if not (path := folder / name).exists():
+            pytest.skip(f"needs the real file {name}; set {variable} to the folder that has it")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def real():
+    """The path of a real file, read in place."""
+    return _finder(samples_folder(), "HOOKECHO_DATA_DIR")
+
+
+@pytest.fixture(scope="session")
+def oracle():
+    """The path of a file of results from the first paper's authors' code."""
+    return _finder(Path(os.environ.get("HOOKECHO_ORACLES", "oracles")), "HOOKECHO_ORACLES")
+
+
+@pytest.fixture(scope="session")
+def model():
+    return data.teaching_model()
+
+
+@pytest.fixture(scope="session")
+def archive():
+    return data.default_archive()
+
+
+@pytest.fixture(scope="session")
+def cases(archive):
+    """Some of a case set of the default archive, in memory."""
+    forecasts = archive_forecasts()
+    return lambda name, rows: archive.isel(
+        storm=core.case_set(archive, forecasts, name)[rows]
+    ).load()
+
+
+@pytest.fixture(scope="session")
+def hits(cases):
+    return cases("best-hits", slice(0, 100, 20))
+
+
+@pytest.fixture(scope="session")
+def small():
+    """A labelled store on a grid small enough to train on in a second."""
+    return data.simulate_storms(3000, seed=5, size=8, heights=[1000, 2000, 6000, 10000])
+
+
+@pytest.fixture(scope="session")
+def quick_recipe():
+    widths = {"radar_maps": (4, 6), "sounding_maps": (4, 4), "dense": 8}
+    return core.Recipe(architecture=widths, epochs=3, epoch_size=128, check_size=10, seed=1)

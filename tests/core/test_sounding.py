@@ -1,0 +1,80 @@
+import metpy.calc as mpcalc
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from metpy.units import units
+
+from hookecho import core, data
+from hookecho.core.sounding import thermo
+
+
+@pytest.fixture(scope="module")
+def okc(real):
+    return data.read_sounding(real("soundings/99050323f0.okc"))
+
+
+@given(temperature=st.floats(200, 315), pressure=st.floats(3e4, 1.05e5))
+def test_thermodynamics_are_metpys(temperature, pressure):
+    vapour = thermo.saturation_pressure(np.array([temperature]))
+    assert vapour == pytest.approx(
+        mpcalc.saturation_vapor_pressure(temperature * units.K).m_as("Pa")
+    )
+    assert thermo.dewpoint(vapour) == pytest.approx(temperature, abs=0.01)
+    humidity = mpcalc.specific_humidity_from_dewpoint(pressure * units.Pa, temperature * units.K)
+    assert thermo.specific_humidity(vapour, pressure) == pytest.approx(humidity.m_as(""))
+    theta = mpcalc.virtual_potential_temperature(
+        pressure * units.Pa,
+        temperature * units.K,
+        mpcalc.mixing_ratio_from_specific_humidity(humidity),
+    )
+    ours = temperature * thermo.virtual_factor(humidity.m_as("")) / thermo.exner(pressure)
+    assert ours == pytest.approx(theta.m_as("K"))
+
+
+def test_oklahoma_city_indices(okc):
+    """CAPE is MetPy's mixed_layer_cape_cin; the others are near the SARS index's."""
+    indices = core.sounding_indices(okc)
+    assert indices.cape == pytest.approx(3975, abs=1)
+    assert indices.lcl_height == pytest.approx(755, abs=60)
+    assert indices.shear_6km / thermo.KNOT == pytest.approx(44, abs=2)
+    assert indices.helicity_1km == pytest.approx(290, abs=30)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "missing", "kept"),
+    [
+        (
+            lambda p: p.assign(u_wind=p.u_wind * np.nan),
+            {"shear_1km", "helicity_1km", "stp"},
+            "cape",
+        ),
+        (
+            lambda p: p.assign(dewpoint=p.dewpoint * np.nan),
+            {"cape", "lcl_height", "stp"},
+            "shear_6km",
+        ),
+        (lambda p: p.isel(level=slice(12)), {"cape", "shear_6km", "stp"}, "shear_1km"),
+    ],
+)
+def test_each_index_is_missing_on_its_own(okc, spoil, missing, kept):
+    indices = core.sounding_indices(spoil(okc))
+    assert all(np.isnan(indices[name]) for name in missing)
+    assert indices[kept] == pytest.approx(core.sounding_indices(okc)[kept].item(), rel=1e-6)
+
+
+def test_a_profile_survives_becoming_predictors(okc, hits):
+    moved = core.with_sounding(hits, okc)
+    back = core.storm_profile(moved.isel(storm=3))
+    for name, tolerance in (("temperature", 0.01), ("dewpoint", 1.0), ("v_wind", 0.01)):
+        expected = np.interp(back.height, okc.height, okc[name])
+        np.testing.assert_allclose(back[name], expected, atol=tolerance)
+    assert "99050323f0.okc (OKC 1999-05-03 23:00Z)" in moved.sounding_source
+
+
+def test_a_short_profile_is_extended_and_says_so_or_is_refused(okc, hits):
+    moved = core.with_sounding(hits, okc.isel(level=okc.height < 10_000))
+    assert "extended above 9." in moved.sounding_source
+    np.testing.assert_allclose(moved.pressure, core.with_sounding(hits, okc).pressure, rtol=0.01)
+    with pytest.raises(core.HookechoError, match="needs it from the ground to 6 km"):
+        core.with_sounding(hits, okc.isel(level=slice(12)))

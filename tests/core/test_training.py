@@ -1,0 +1,96 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+import xarray as xr
+from sklearn.metrics import roc_auc_score
+
+from hookecho import core
+from hookecho.core.sounding.profile import without_sounding
+from hookecho.core.training import assess, augment
+from hookecho.core.training.splits import split
+
+
+def test_periods_share_no_track_and_are_a_week_apart(small):
+    *parts, method = split(small, core.Recipe())
+    assert method == "by period"
+    for early, late in pairwise(parts):
+        assert small.time[late].min() - small.time[early].max() >= np.timedelta64(7, "D")
+    assert len(parts[0]) / 3000 == pytest.approx(0.7, abs=0.02)
+
+
+def test_without_times_whole_tracks_are_dealt_and_unknowns_left_out(small):
+    storms = small.drop_vars("time").assign(label=small.label.where(np.arange(3000) % 7 > 0, -1))
+    *parts, method = split(storms, core.Recipe())
+    tracks = [set(storms.track.values[rows]) for rows in parts]
+    assert method == "by track"
+    assert sum(map(len, tracks)) == len(set.union(*tracks))
+    assert all(set(storms.label.values[rows]) == {0, 1} for rows in parts)
+
+
+@pytest.mark.parametrize(("label", "message"), [(-1, "no storm has a label"), (0, "0 tornadic")])
+def test_a_store_that_cannot_teach_is_refused(small, label, message):
+    with pytest.raises(core.HookechoError, match=message):
+        core.train(small.assign(label=xr.full_like(small.label, label)))
+
+
+def test_the_eighteen_versions():
+    image, rng = torch.full((1, 1, 21, 31), -1.0), np.random.default_rng(0)
+    image[0, 0, 10, 23] = 9  # 8 cells ahead of the centre
+    versions = [
+        augment.augmented(image, k, torch.tensor(-1.0), rng) for k in range(augment.VERSIONS)
+    ]
+    peaks = [tuple(np.subtract(divmod(v.argmax().item(), 31), (10, 15))) for v in versions]
+    assert len(versions) == 18
+    assert set(peaks[:9]) == {(dy, 8 + dx) for dy in (-3, 0, 3) for dx in (-3, 0, 3)}
+    assert peaks[9:13] == [(-4, 7), (-2, 8), (2, 8), (4, 7)]
+    assert all(v.min() == -1 and v[0, 0, 0, 0] == -1 for v in versions[:13])
+    assert (versions[17] - image).std() == pytest.approx(0.1, abs=0.01)
+
+
+def test_calibration_recovers_a_known_map_from_a_thinned_sample():
+    rng = np.random.default_rng(0)
+    raw = rng.normal(0, 2, 200_000)
+    labels = (rng.random(len(raw)) < 1 / (1 + np.exp(5 - 0.8 * raw))).astype(int)
+    scans = assess.sample(labels, np.arange(len(raw)), 4000)
+    fitted = assess.calibration(raw[None, scans.rows], scans)
+    assert (fitted.slope, fitted.intercept) == pytest.approx((0.8, -5), rel=0.06)
+
+
+def test_an_interrupted_run_resumes_to_the_same_model(small, quick_recipe, tmp_path):
+    whole = core.train(small, quick_recipe, device="cpu")
+    options, steps = {"checkpoint": tmp_path / "run", "device": "cpu"}, []
+
+    def interrupt(done, total):
+        if done == 12:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        core.train(small, quick_recipe, progress=interrupt, **options)
+    with pytest.raises(core.HookechoError, match="other storms or settings"):
+        core.train(small, quick_recipe.model_copy(update={"l2": 0.1}), **options)
+    resumed = core.train(
+        small, quick_recipe, progress=lambda done, _: steps.append(done), **options
+    )
+    assert steps[0] == 9
+    assert resumed.hash == whole.hash
+
+
+def test_it_learns_from_any_fields_with_statistics_from_training_alone(small, quick_recipe):
+    storms = without_sounding(small).drop_vars("divergence").load()
+    training, _, test, _ = split(storms, quick_recipe)
+    trained = core.train(storms, quick_recipe.model_copy(update={"epoch_size": 800}))
+    assert (trained.spec.sounding, len(trained.spec.radar.fields)) == (None, 3)
+    mean = storms.reflectivity[training[:: -(-len(training) // 2048)]].mean().item()
+    assert trained.spec.radar.fields[0].mean == pytest.approx(mean, rel=1e-4)
+    assert roc_auc_score(storms.label[test], core.predict(trained, storms.isel(storm=test))) > 0.8
+
+
+def test_case_sets_take_one_scan_a_track():
+    storms = xr.Dataset(
+        {"label": ("storm", [1, 1, 1, 0, 0, -1, 0]), "track": ("storm", [*"aabcd", "", ""])}
+    )
+    probability = [0.8, 0.9, 0.2, 0.7, 0.1, 0.99, np.nan]
+    found = {name: core.case_set(storms, probability, name).tolist() for name in core.CASE_SETS}
+    assert list(found.values()) == [[1, 2], [2, 0], [3, 4], [4, 3]]

@@ -1,0 +1,100 @@
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import chromium, serving
+
+expect.set_options(timeout=30_000)
+
+
+class Tab:
+    """A browser tab, with the ways that the tests look into it."""
+
+    def __init__(self, page):
+        self.page = page
+
+    def __getitem__(self, name):
+        return self.page.locator(f'[data-test="{name}"]:visible').first
+
+    def open(self, title):
+        self.page.locator("nav").get_by_role("button", name=title).click()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def choose(self, label, option):
+        self.page.locator(".MuiFormControl-root:visible", has_text=label).get_by_role(
+            "combobox"
+        ).click()
+        self.page.locator(".MuiMenuItem-root").get_by_text(option, exact=True).click()
+        expect(self.page.locator(".MuiMenu-root")).to_have_count(0)
+
+    def sees(self, text):
+        expect(self.page.get_by_text(text).locator("visible=true").first).to_be_visible()
+
+    @staticmethod
+    def _source(name):
+        return f"[...Bokeh.documents[0].all_models].findLast(m => m.name == '{name}').data"
+
+    def data(self, source, expression):
+        """Evaluate JavaScript on the columns `d` of the newest data source of that name."""
+        return self.page.evaluate(f"(d => {expression})({self._source(source)})")
+
+    def wait(self, source, expression):
+        self.page.wait_for_function(f"(d => {expression})({self._source(source)})")
+
+    def box(self, plot):
+        """Where a named plot's frame is on the screen."""
+        return self.page.evaluate(
+            """name => {
+                const view = [...Bokeh.index.query(v => v.model.name == name && v.el.offsetWidth)][0]
+                const outer = view.el.getBoundingClientRect(), {x, y, width, height} = view.frame.bbox
+                return {x: outer.x + x, y: outer.y + y, width, height}
+            }""",
+            plot,
+        )
+
+    def point(self, plot, across, down):
+        box = self.box(plot)
+        return box["x"] + across * box["width"], box["y"] + down * box["height"]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def server():
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens tabs. A script error, or any request that leaves this computer, fails the test."""
+    contexts, faults = [], []
+
+    def guard(route):
+        faults.append(route.request.url)
+        route.abort()
+
+    def visit(url, size=(1366, 768), ready='[data-test="probability"]'):
+        contexts.append(browser.new_context(viewport={"width": size[0], "height": size[1]}))
+        page = contexts[-1].new_page()
+        page.route(
+            lambda address: urlsplit(address).hostname not in ("localhost", "127.0.0.1"), guard
+        )
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.goto(url)
+        expect(page.locator(ready).first).to_be_visible()
+        expect(page.locator("#loader")).to_be_hidden()
+        return Tab(page)
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert not faults

@@ -1,0 +1,50 @@
+import asyncio
+import gc
+import threading
+import time
+
+import pytest
+
+from hookecho.dashboard.server import free_port, listen
+from hookecho.dashboard.state import State
+from hookecho.dashboard.workspace import Workspace
+
+
+@pytest.fixture
+def in_process(model, hits):
+    """A server in this process, so that its memory can be looked into."""
+    port, started = free_port(0), []
+    hasty = {
+        "unused_session_lifetime_milliseconds": 1500,
+        "check_unused_sessions_milliseconds": 200,
+    }
+
+    def serve():
+        asyncio.set_event_loop(asyncio.new_event_loop())
+        started.append(listen(Workspace(hits, model), port, **hasty))
+        started[0].io_loop.start()
+
+    threading.Thread(target=serve, daemon=True).start()
+    while not started:
+        time.sleep(0.05)
+    yield f"http://localhost:{port}/"
+    started[0].io_loop.add_callback(started[0].io_loop.stop)
+
+
+def states():
+    gc.collect()
+    return sum(type(item) is State for item in gc.get_objects())
+
+
+def test_closed_tabs_are_freed(visit, in_process):
+    before = states()
+    tabs = [visit(in_process) for _ in range(3)]
+    tabs[0].open("Optimise")
+    tabs[0].sees("Realism")
+    assert states() == before + 3
+    for tab in tabs:
+        tab.page.close()
+    deadline = time.monotonic() + 15
+    while states() > before and time.monotonic() < deadline:
+        time.sleep(0.5)
+    assert states() == before
