@@ -1,25 +1,15 @@
 """The command that downloads public files."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from hookecho import data
-from hookecho.cli.console import say
+from hookecho.cli.console import progress_bar, say
 
 
-def fetch(
-    *names: str, everything: Annotated[bool, Parameter(name="--all", negative="")] = False
-) -> None:
-    """Download sample files and print their paths. With no name, list the samples.
-
-    Parameters
-    ----------
-    names
-        The samples to get.
-    everything
-        Get every sample.
-    """
+def _samples(names: tuple[str, ...], everything: bool) -> None:
     from hookecho.data.samples import SAMPLES, samples_folder
 
     for name in SAMPLES if everything else names:
@@ -28,3 +18,54 @@ def fetch(
         for name, sample in SAMPLES.items():
             print(f"{name:18}{sample.about} ({sample.credit})")
         say(f"`hookecho fetch NAME` saves one under {samples_folder()}")
+
+
+def fetch(
+    *names: str,
+    everything: Annotated[bool, Parameter(name="--all", negative="")] = False,
+    site: str | None = None,
+    gridrad: str | None = None,
+    start: str | None = None,
+    end: str | None = None,
+    out: Path | None = None,
+    url: str | None = None,
+) -> None:
+    """Download samples or radar volumes, and print their paths. With no name, list the samples.
+
+    Parameters
+    ----------
+    names
+        The samples to get.
+    everything
+        Get every sample.
+    site
+        Get this NEXRAD radar's Level II volumes from --start to --end.
+    gridrad
+        Get the GridRad-Severe event that began on this day, such as 2011-04-27.
+    start
+        The earliest volume, such as 1999-05-03T23:00 (UTC).
+    end
+        The latest volume.
+    out
+        The folder for volumes. The default is under the samples folder.
+    url
+        A mirror of the archive.
+    """
+    from hookecho.core.errors import HookechoError
+
+    if sum(map(bool, (names or everything, site, gridrad))) > 1:
+        raise HookechoError("samples, --site and --gridrad are separate downloads; give one")
+    if not (site or gridrad):
+        if start or end or out or url:
+            raise HookechoError("--start, --end, --out and --url go with --site or --gridrad")
+        _samples(names, everything)
+        return
+    mirror: dict[str, Any] = {"url": url} if url else {}
+    with progress_bar("Downloading") as progress:
+        if gridrad:
+            paths = data.fetch_gridrad(gridrad, start, end, out, progress=progress, **mirror)
+        elif site and start and end:
+            paths = data.fetch_level2(site, start, end, out, progress=progress, **mirror)
+        else:
+            raise HookechoError("--site needs times; add --start and --end, like 1999-05-03T23:00")
+    print(*paths, sep="\n")

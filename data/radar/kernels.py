@@ -1,0 +1,127 @@
+"""The importer's three loops over gates. All of them step around NaN."""
+
+import numpy as np
+from numba import njit
+
+BIN = 1000.0
+"""Metres between the range bins of the common polar grid, whose rays are 1° apart."""
+
+_LEAST_KNOWN = 0.3
+_WIDEST = 20.0  # degrees
+
+
+@njit(cache=True, nogil=True)
+def _between(position: float, size: int) -> tuple[int, int, float]:
+    position = min(max(position, 0.0), size - 1.0)
+    low = int(position)
+    return low, min(low + 1, size - 1), position - low
+
+
+@njit(cache=True, nogil=True)
+def _trilinear(fields: np.ndarray, at: np.ndarray) -> np.ndarray:
+    count, levels, rows, columns = fields.shape
+    found = np.full((count, at.shape[1]), np.nan, np.float32)
+    for point in range(at.shape[1]):
+        z, y, x = at[0, point], at[1, point], at[2, point]
+        if not (-0.5 <= z <= levels - 0.5 and -0.5 <= y <= rows - 0.5):
+            continue
+        if not -0.5 <= x <= columns - 0.5:
+            continue
+        z0, z1, dz = _between(z, levels)
+        y0, y1, dy = _between(y, rows)
+        x0, x1, dx = _between(x, columns)
+        for field in range(count):
+            total = known = 0.0
+            for level, by_level in ((z0, 1 - dz), (z1, dz)):
+                for row, by_row in ((y0, 1 - dy), (y1, dy)):
+                    for column, by_column in ((x0, 1 - dx), (x1, dx)):
+                        value = fields[field, level, row, column]
+                        if not np.isnan(value):
+                            weight = by_level * by_row * by_column
+                            total += weight * value
+                            known += weight
+            if known >= 0.5:
+                found[field, point] = total / known
+    return found
+
+
+def interpolate(fields: np.ndarray, *positions: np.ndarray) -> np.ndarray:
+    """Trilinear values of (field, level, row, column) at fractional indices, which broadcast.
+
+    A value is NaN outside the array, or where over half of its weight falls on NaN.
+    """
+    at = np.stack(np.broadcast_arrays(*positions), dtype=np.float32)
+    found = _trilinear(np.ascontiguousarray(fields, np.float32), at.reshape(3, -1))
+    return found.reshape(len(fields), *at.shape[1:])
+
+
+@njit(cache=True, nogil=True)
+def median_of_nine(values: np.ndarray) -> np.ndarray:
+    """Each gate's median with its neighbours in (ray, gate); NaN unless five of nine are known."""
+    rays, gates = values.shape
+    found = np.full((rays, gates), np.nan, np.float32)
+    near = np.empty(9, np.float32)
+    for ray in range(rays):
+        for gate in range(1, gates - 1):
+            if np.isnan(values[ray, gate]):
+                continue
+            count = 0
+            for other in ((ray + rays - 1) % rays, ray, (ray + 1) % rays):
+                for step in range(gate - 1, gate + 2):
+                    value = values[other, step]
+                    if np.isnan(value):
+                        continue
+                    place = count
+                    while place and near[place - 1] > value:
+                        near[place] = near[place - 1]
+                        place -= 1
+                    near[place] = value
+                    count += 1
+            if count >= 5:
+                found[ray, gate] = near[count // 2]
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _biweight(share: float) -> float:
+    return max(1 - share * share, 0.0) ** 2
+
+
+@njit(cache=True, nogil=True)
+def regrid(
+    values: np.ndarray, azimuth: np.ndarray, ranges: np.ndarray, radius: float, bins: int
+) -> np.ndarray:
+    """(ray, gate) values on the common polar grid, as weighted means within `radius` metres.
+
+    The radius is widened to reach the next ray or gate, and a mean is NaN if most of its gates are.
+    """
+    rays, gates = values.shape
+    along = max(radius, ranges[1] - ranges[0])
+    least = max(1.0, np.median(np.diff(np.sort(azimuth))))
+    grid = np.full((360, bins), np.nan, np.float32)
+    for cell in range(bins):
+        centre = (cell + 0.5) * BIN
+        first, last = np.searchsorted(ranges, np.array([centre - along, centre + along]))
+        if first == gates:
+            break
+        weights = np.array([_biweight((place - centre) / along) for place in ranges[first:last]])
+        full = weights.sum()
+        across = min(max(np.degrees(radius / centre), least), _WIDEST)
+        total, known, possible = np.zeros(360), np.zeros(360), np.zeros(360)
+        for ray in range(rays):
+            ray_total = ray_known = 0.0
+            for gate in range(first, last):
+                if not np.isnan(values[ray, gate]):
+                    ray_total += weights[gate - first] * values[ray, gate]
+                    ray_known += weights[gate - first]
+            for degree in range(
+                int(np.ceil(azimuth[ray] - across)), int(azimuth[ray] + across) + 1
+            ):
+                weight, slot = _biweight((degree - azimuth[ray]) / across), degree % 360
+                total[slot] += weight * ray_total
+                known[slot] += weight * ray_known
+                possible[slot] += weight * full
+        for slot in range(360):
+            if known[slot] > _LEAST_KNOWN * possible[slot]:
+                grid[slot, cell] = total[slot] / known[slot]
+    return grid

@@ -1,0 +1,45 @@
+"""Cutting the motion-rotated window from a survey's north-up patches."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from hookecho.core.storms import HEIGHTS, centred_axis
+from hookecho.data.lazy import on_demand
+from hookecho.data.radar.kernels import interpolate
+from hookecho.data.radar.survey import PATCH_SPACING
+
+
+def rotated(patch: np.ndarray, heading: float, mirrored: bool, cells: int) -> np.ndarray:
+    """A (height, north, east) patch as (height, y, x), with x `heading` radians left of east."""
+    x, y = np.meshgrid(*2 * [centred_axis(cells) / PATCH_SPACING])
+    place = (x + 1j * (-y if mirrored else y)) * np.exp(1j * heading)
+    middle = (patch.shape[-1] - 1) / 2
+    levels = np.arange(len(patch))[:, None, None]
+    return interpolate(patch[None], levels, middle + place.imag, middle + place.real)[0]
+
+
+def _cut(scans: pd.DataFrame, field: str, cells: int, rows: np.ndarray) -> np.ndarray:
+    windows = np.full((len(rows), len(HEIGHTS), cells, cells), np.nan, np.float32)
+    for path, group in scans.iloc[rows].reset_index(drop=True).groupby("survey"):
+        with np.load(str(path)) as file:
+            if field not in file:
+                continue
+            patches = file[field]
+        for scan in group.itertuples():
+            heading = np.arctan2(scan.motion_v, scan.motion_u)
+            window = rotated(patches[scan.patch], heading, scan.mirrored, cells)
+            windows[scan.Index] = 0 - window if scan.mirrored and field == "vorticity" else window
+    return windows
+
+
+def windows(scans: pd.DataFrame, fields: list[str], cells: int) -> xr.Dataset:
+    """The scans' radar fields, which are cut only when indexed."""
+    axes = {"height": HEIGHTS, "y": centred_axis(cells), "x": centred_axis(cells)}
+    sizes = {name: len(axis) for name, axis in axes.items()}
+    return xr.Dataset(
+        {name: on_demand(partial(_cut, scans, name, cells), len(scans), sizes) for name in fields},
+        axes,
+    )
