@@ -28,7 +28,7 @@ def _positions(track: pd.DataFrame, when: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _on_ground(report: pd.Series, scans: pd.DataFrame) -> np.ndarray:
-    """The times of a tornado's minutes. With no stated end, it keeps pace with the storms near it."""
+    """A tornado's minutes. With no stated end, it keeps pace with the storms near it."""
     end = report["last"]
     if report["end_is_estimated"]:
         start = report["start_latitude"], report["start_longitude"]

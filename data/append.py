@@ -35,7 +35,7 @@ def _arrays(storms: xr.Dataset) -> set[str]:
 def _shared_attrs(parts: Sequence[xr.Dataset]) -> dict[str, object]:
     """What is true of all the parts, such as a single sounding."""
     first = parts[0].attrs
-    same = {k: v for k, v in first.items() if all(np.array_equal(p.attrs.get(k), v) for p in parts)}
+    same = {k: v for k, v in first.items() if all(str(p.attrs.get(k)) == str(v) for p in parts)}
     return {"source": f"{str(first.get('source')).split(' and ')[0]} and more"} | same
 
 

@@ -53,8 +53,8 @@ def _require_success(response: requests.Response) -> None:
     if response.status_code != 200:
         code = re.search(r"<Code>(\w+)</Code>", response.text)
         raise HookechoError(
-            f"{response.url}: answered {response.status_code} {code[1] if code else response.reason}"
-            "; try again later, or give a mirror with --url"
+            f"{response.url}: answered {response.status_code} "
+            f"{code[1] if code else response.reason}; try again later, or give a mirror with --url"
         )
 
 

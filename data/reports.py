@@ -1,6 +1,7 @@
 """Tornado reports, from the Storm Prediction Center's table or from NCEI's Storm Events."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -126,7 +127,7 @@ def read_reports(path: PathOrText | Sequence[PathOrText]) -> pd.DataFrame:
     (F or EF, NaN if unknown), length (m), and end_is_estimated, which is true of SPC's tables.
     `attrs["periods"]` lists the stretches of whole days that the tables cover.
     """
-    parts = [_read(one) for one in (path if isinstance(path, list | tuple) else [path])]
+    parts = [_read(one) for one in ([path] if isinstance(path, str | PathLike) else path)]
     columns = ["start_time", "end_time", *_PLACES, "rating", "length", "end_is_estimated"]
     reports = pd.concat(parts)[columns].sort_values(columns).reset_index(drop=True)
     reports.attrs["periods"] = [

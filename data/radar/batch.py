@@ -46,7 +46,8 @@ def _through_dask(
     from hookecho.core.cluster import cluster
 
     with cluster(scheduler, workers) as client:
-        waiting, running, finished = iter(paths), {}, as_completed()
+        waiting, finished = iter(paths), as_completed()
+        running: dict[object, Path] = {}
 
         def top_up() -> None:
             """Few surveys are under way at once, so that memory doesn't grow with the job."""

@@ -9,16 +9,29 @@ RADIUS = 3000.0
 """Metres over which the derivatives are averaged: two cells of the storm grid."""
 
 _FASTEST = 100.0  # m/s
+_BRIDGED = 100  # rays without echo across which velocities are still compared
 _LEAST_NYQUIST = 4.0  # m/s
 
 
 def _unfold(velocity: np.ndarray, nyquist: float) -> np.ndarray:
-    radar = pyart.testing.make_empty_ppi_radar(velocity.shape[1], len(velocity), 1)
-    radar.add_field("velocity", {"data": np.ma.masked_invalid(velocity)})
+    """Only the sector and the ranges that hold echo are handed to Py-ART."""
+    rays, gates = (np.flatnonzero(np.isfinite(velocity).any(axis=axis)) for axis in (1, 0))
+    gaps = np.diff(rays, append=rays[0] + len(velocity))
+    first, span = rays[(gaps.argmax() + 1) % len(rays)], len(velocity) + 1 - gaps.max()
+    sector = (first + np.arange(span)) % len(velocity), slice(gates[0], gates[-1] + 1)
+    radar = pyart.testing.make_empty_ppi_radar(gates[-1] + 1 - gates[0], span, 1)
+    radar.add_field("velocity", {"data": np.ma.masked_invalid(velocity[sector])})
     field = pyart.correct.dealias_region_based(
-        radar, nyquist_vel=nyquist, rays_wrap_around=True, set_limits=False, vel_field="velocity"
+        radar,
+        nyquist_vel=nyquist,
+        rays_wrap_around=bool(gaps.max() < _BRIDGED),
+        skip_between_rays=_BRIDGED,
+        set_limits=False,
+        vel_field="velocity",
     )
-    return np.ma.filled(field["data"], np.nan)
+    unfolded = velocity.copy()
+    unfolded[sector] = np.ma.filled(field["data"], np.nan)
+    return unfolded
 
 
 def dealias(velocity: np.ndarray, nyquist: np.ndarray) -> np.ndarray:
@@ -31,7 +44,7 @@ def dealias(velocity: np.ndarray, nyquist: np.ndarray) -> np.ndarray:
     nyquist = np.nan_to_num(nyquist).round(1)
     for stated in np.unique(nyquist):
         rays = nyquist == stated
-        fastest = np.nan_to_num(np.abs(velocity[rays])).max()
+        fastest = np.fmax.reduce(np.abs(velocity[rays]), axis=None, initial=0)
         limit = stated if stated >= _LEAST_NYQUIST else fastest
         if _LEAST_NYQUIST <= fastest <= 1.1 * limit:
             sector = np.where(rays[:, None], velocity, np.nan)

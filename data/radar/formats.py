@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import h5py
 import netCDF4
 
 from hookecho.core.errors import HookechoError
@@ -17,26 +18,36 @@ Volume = PolarVolume | GridRadVolume
 _UNKNOWN = "is not NEXRAD Level II, ODIM, CfRadial 1, GridRad or an example file; give one of those"
 
 
-def _size(group: netCDF4.Dataset) -> int:
-    """The bytes that a file says it holds, before any is unpacked."""
-    own = sum(int(v.size) * getattr(v.dtype, "itemsize", 1) for v in group.variables.values())
-    return own + sum(map(_size, group.groups.values()))
+def _names(path: Path) -> set[str]:
+    """What is at the top of a NetCDF or HDF5 file."""
+    if signature(path).startswith(HDF5):
+        with h5py.File(path) as file:
+            return set(file)
+    with netCDF4.Dataset(path) as file:
+        return {*file.variables, *file.dimensions}
+
+
+def _size(path: Path) -> int:
+    """The bytes that a NetCDF or HDF5 file holds, before any is unpacked."""
+    if not signature(path).startswith(HDF5):
+        return path.stat().st_size
+    with h5py.File(path) as file:
+        names: list[str] = []
+        file.visit(names.append)
+        return sum(getattr(file[name], "nbytes", 0) for name in names)
 
 
 def holds_storms(path: Path) -> bool:
     """Whether this is an example file or a storm store, whose storms are cut out already."""
     try:
-        if not signature(path).startswith((HDF5, NETCDF3)):
-            return False
-        with netCDF4.Dataset(path) as file:
-            return RADAR_MATRIX in file.variables or "storm" in file.dimensions
-    except (OSError, HookechoError):
+        is_netcdf = signature(path).startswith((HDF5, NETCDF3))
+        return is_netcdf and bool({RADAR_MATRIX, "storm"} & _names(path))
+    except (OSError, RuntimeError, HookechoError):
         return False  # reported when it is opened as a volume
 
 
 def _open_netcdf(path: Path, site: str | None) -> Volume:
-    with netCDF4.Dataset(path) as file:
-        names, size = {*file.variables, *file.groups}, _size(file)
+    names, size = _names(path), _size(path)
     if "Nradobs" in names:
         require_within(size, LARGEST_GRID)
         return GridRadVolume(path)

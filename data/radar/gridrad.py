@@ -117,7 +117,7 @@ class GridRadVolume:
 
     def covers(self, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
         """Whether these places are on the grid."""
-        return np.isfinite(self._position(latitude, longitude)).all(axis=0)
+        return np.isfinite(np.add(*self._position(latitude, longitude)))
 
     def centres(self) -> tuple[np.ndarray, np.ndarray]:
         """The latitudes and longitudes of the storms."""

@@ -92,7 +92,7 @@ def _gather(
     run: Runner,
     progress: Progress,
 ) -> tuple[xr.Dataset, pd.Series, Outcome]:
-    """The storms that `store` lacks, the labels of its own that are now known, and what happened."""
+    """The storms that `store` lacks, its own labels that are now known, and what happened."""
     paths, outcome, stored = listed(files), Outcome(), stored_scans(store)
     if not paths:
         raise HookechoError("there is nothing to import; name at least one radar file")
@@ -146,7 +146,7 @@ def import_radar(files: Files, *, progress: Progress = silent, **options: Any) -
 
 @contextmanager
 def _workshop(out: Path) -> Iterator[Path]:
-    """A folder beside the store, for one import at a time. Surveys stay if the import is stopped."""
+    """A folder beside the store, for one import at a time. Surveys stay if it is stopped."""
     folder = out.with_name(f".{out.name}.import")
     folder.mkdir(exist_ok=True)
     try:

@@ -1,4 +1,4 @@
-"""The importer's three loops over gates. All of them step around NaN."""
+"""The importer's loops over gates. All of them step around NaN."""
 
 import numpy as np
 from numba import njit
@@ -88,6 +88,19 @@ def _biweight(share: float) -> float:
 
 
 @njit(cache=True, nogil=True)
+def _around_ring(sums: np.ndarray, azimuth: np.ndarray, across: float) -> np.ndarray:
+    """(ray, 3) sums shared out among the whole degrees within `across` of each ray."""
+    ring = np.zeros((360, 3))
+    for ray in range(len(azimuth)):
+        for degree in range(int(np.ceil(azimuth[ray] - across)), int(azimuth[ray] + across) + 1):
+            weight = _biweight((degree - azimuth[ray]) / across)
+            slot = degree - 360 if degree >= 360 else degree
+            for part in range(3):
+                ring[slot, part] += weight * sums[ray, part]
+    return ring
+
+
+@njit(cache=True, nogil=True)
 def regrid(
     values: np.ndarray, azimuth: np.ndarray, ranges: np.ndarray, radius: float, bins: int
 ) -> np.ndarray:
@@ -95,33 +108,24 @@ def regrid(
 
     The radius is widened to reach the next ray or gate, and a mean is NaN if most of its gates are.
     """
-    rays, gates = values.shape
     along = max(radius, ranges[1] - ranges[0])
     least = max(1.0, np.median(np.diff(np.sort(azimuth))))
+    rays, by_gate = len(values), np.ascontiguousarray(values.T)
     grid = np.full((360, bins), np.nan, np.float32)
     for cell in range(bins):
         centre = (cell + 0.5) * BIN
-        first, last = np.searchsorted(ranges, np.array([centre - along, centre + along]))
-        if first == gates:
-            break
-        weights = np.array([_biweight((place - centre) / along) for place in ranges[first:last]])
-        full = weights.sum()
-        across = min(max(np.degrees(radius / centre), least), _WIDEST)
-        total, known, possible = np.zeros(360), np.zeros(360), np.zeros(360)
-        for ray in range(rays):
-            ray_total = ray_known = 0.0
-            for gate in range(first, last):
-                if not np.isnan(values[ray, gate]):
-                    ray_total += weights[gate - first] * values[ray, gate]
-                    ray_known += weights[gate - first]
-            for degree in range(
-                int(np.ceil(azimuth[ray] - across)), int(azimuth[ray] + across) + 1
-            ):
-                weight, slot = _biweight((degree - azimuth[ray]) / across), degree % 360
-                total[slot] += weight * ray_total
-                known[slot] += weight * ray_known
-                possible[slot] += weight * full
-        for slot in range(360):
-            if known[slot] > _LEAST_KNOWN * possible[slot]:
-                grid[slot, cell] = total[slot] / known[slot]
+        total, known, possible = np.zeros(rays), np.zeros(rays), np.zeros(rays)
+        for gate in np.flatnonzero(np.abs(ranges - centre) < along):
+            weight, ring = _biweight((ranges[gate] - centre) / along), by_gate[gate]
+            for ray in range(rays):
+                is_known = not np.isnan(ring[ray])
+                total[ray] += weight * ring[ray] if is_known else 0.0
+                known[ray] += weight * is_known
+                possible[ray] += weight
+        if known.any():
+            across = min(max(np.degrees(radius / centre), least), _WIDEST)
+            sums = _around_ring(np.column_stack((total, known, possible)), azimuth, across)
+            for slot in range(360):
+                if sums[slot, 1] > _LEAST_KNOWN * sums[slot, 2]:
+                    grid[slot, cell] = sums[slot, 0] / sums[slot, 1]
     return grid

@@ -1,5 +1,7 @@
 """One radar's volume: its tilts, cleaned, and sampled at any place and altitude."""
 
+import itertools
+
 import numpy as np
 
 from hookecho.core import geo
@@ -42,9 +44,16 @@ def _beam(elevation: float) -> tuple[np.ndarray, np.ndarray]:
     return _BENT_RADIUS * np.arctan2(out, up), np.hypot(out, up) - _BENT_RADIUS
 
 
-def _closed(grids: np.ndarray) -> np.ndarray:
-    """Polar grids with the north ray repeated at 360°."""
-    return np.concatenate([grids, grids[..., :1, :]], axis=-2)
+def _under(east: np.ndarray, north: np.ndarray) -> np.ndarray:
+    """The cells of a polar grid on the ground that (storm, y, x) places draw on."""
+    angle = np.radians(np.arange(360))
+    under = np.zeros((360, _BINS), bool)
+    for x, y in zip(east, north, strict=True):
+        reach = np.hypot(x - x.mean(), y - y.mean()).max() + doppler.RADIUS
+        along = x.mean() * np.sin(angle) + y.mean() * np.cos(angle)
+        chord = np.sqrt(np.maximum(reach**2 + along**2 - x.mean() ** 2 - y.mean() ** 2, 0))
+        under |= ((along - chord)[:, None] < _RANGES) & ((along + chord)[:, None] > _RANGES)
+    return under
 
 
 def _on_grid(sweep: Sweep, moment: Moment) -> np.ndarray:
@@ -96,12 +105,12 @@ class PolarVolume:
         velocity, ranges = within("velocity")
         velocity = doppler.dealias(velocity, sweep.nyquist)
         grids[1:] = doppler.derivatives(velocity, sweep.azimuth, ranges, _BINS)
-        grids[1:, reflectivity < clutter.WEAK] = 0
+        np.copyto(grids[1:], 0, where=reflectivity < clutter.WEAK)
         if "spectrum_width" in sweep.moments:
             grids[0] = _on_grid(sweep, within("spectrum_width")).clip(min=0)
             grids[0, reflectivity < clutter.WEAK] = 0
-        grids[:, np.isnan(reflectivity) | (sweep.moments["velocity"].ranges[-1] < _RANGES)] = np.nan
-        return grids
+        unseen = np.isnan(reflectivity) | (sweep.moments["velocity"].ranges[-1] < _RANGES)
+        return np.where(unseen, np.nan, grids)
 
     def _indices(
         self, east: np.ndarray, north: np.ndarray, altitude: np.ndarray
@@ -145,7 +154,7 @@ class PolarVolume:
         rays = np.rint(np.degrees(np.arctan2(east, north))).astype(int) % 360
         search = strong[rays, (np.hypot(east, north) // BIN).astype(int).clip(max=_BINS - 1)]
         at = self._indices(east[search, None], north[search, None], _SEARCH_ALTITUDES)
-        columns = interpolate(_closed(self._reflectivity)[None], *at)[0]
+        columns = interpolate(self._reflectivity[None, :, np.arange(361) % 360], *at)[0]
         top = np.zeros(east.shape)
         top[search] = np.where(columns >= CORE, _SEARCH_ALTITUDES, 0).max(axis=1)
         found = (find_centres(top, (_SEARCH_CELL, _SEARCH_CELL)) - cells) * _SEARCH_CELL
@@ -156,20 +165,13 @@ class PolarVolume:
     ) -> dict[str, np.ndarray]:
         """Fields over (storm, height, y, x), at places (storm, y, x) and (storm, height)."""
         east, north = self._offsets(latitude, longitude)
-        angle = np.radians(np.arange(360))[:, None]
-        near = np.zeros((360, _BINS), bool)
-        for x, y in zip(east, north, strict=True):
-            reach = np.hypot(x - x.mean(), y - y.mean()).max() + doppler.RADIUS
-            near |= (
-                np.hypot(_RANGES * np.sin(angle) - x.mean(), _RANGES * np.cos(angle) - y.mean())
-                < reach
-            )
-        grids = np.empty((4, *self._reflectivity.shape), np.float32)
-        grids[0] = self._reflectivity
+        near = _under(east, north)
+        grids = np.empty((4, len(self._elevations), 361, _BINS), np.float32)
+        grids[0, :, :360] = self._reflectivity
         for tilt, elevation in enumerate(self._elevations):
-            under = np.searchsorted(_RANGES, _beam(elevation)[0]).clip(max=_BINS - 1)
-            grids[1:, tilt] = self._kinematics(tilt, near[:, under])
-        grids = _closed(grids)
+            below = np.searchsorted(_RANGES, _beam(elevation)[0]).clip(max=_BINS - 1)
+            grids[1:, tilt, :360] = self._kinematics(tilt, near[:, below])
+        grids[:, :, 360] = grids[:, :, 0]
         values = np.stack(
             [
                 interpolate(grids, *self._indices(x, y, z[:, None, None])).astype(np.float16)
@@ -177,5 +179,6 @@ class PolarVolume:
             ],
             axis=1,
         )
-        fields = zip(RADAR_FIELDS, grids, values, strict=True)
-        return {name: sampled for name, grid, sampled in fields if np.isfinite(grid).any()}
+        measured = {name for sweep in filter(None, self._doppler) for name in sweep.moments}
+        held = True, "spectrum_width" in measured, "velocity" in measured, "velocity" in measured
+        return dict(itertools.compress(zip(RADAR_FIELDS, values, strict=True), held))

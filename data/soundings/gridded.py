@@ -1,7 +1,8 @@
 """Soundings from pressure-level model output: RAP, GFS or ERA5, in NetCDF or GRIB."""
 
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -138,7 +139,7 @@ class ModelOutput:
         self._tree: KDTree | None = None
 
     def _locate(self, latitude: float, longitude: float) -> tuple[dict[Any, int], complex] | None:
-        """The nearest column, and the direction of the winds' x axis there; None if off the grid."""
+        """The nearest column, and the winds' x axis there; None if off the grid."""
         wind = self._aloft["u_wind"]
         if self._tree is None:
             self._grid = _places(wind)
@@ -196,21 +197,21 @@ def _grib_parts(path: Path) -> list[xr.Dataset]:
     return cfgrib.open_datasets(str(path), backend_kwargs=options)
 
 
-@contextmanager
-def open_model_output(path: Path) -> Iterator[ModelOutput]:
-    """A file of model output, of which only the columns asked for are read."""
-    with naming(path):
+def _parts(path: Path) -> list[xr.Dataset]:
+    # The libraries warn of variables that aren't needed here, and of their own future.
+    with warnings.catch_warnings(action="ignore"):
         try:
             if signature(path).startswith(_GRIB):
-                parts = _grib_parts(path)
-            else:
-                parts = [xr.open_dataset(path, engine="netcdf4", decode_coords="all")]
+                return _grib_parts(path)
+            return [xr.open_dataset(path, engine="netcdf4", decode_coords="all")]
         except HookechoError:
             raise
         except Exception as error:  # ecCodes has an exception for each kind of damage
             raise HookechoError("is damaged, or isn't model output; download it again") from error
-        try:
-            yield ModelOutput(parts, path.name)
-        finally:
-            for part in parts:
-                part.close()
+
+
+@contextmanager
+def open_model_output(path: Path) -> Iterator[ModelOutput]:
+    """A file of model output, of which only the columns asked for are read."""
+    with naming(path), ExitStack() as files:
+        yield ModelOutput([files.enter_context(part) for part in _parts(path)], path.name)

@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pyproj
+import pytest
+import xarray as xr
+
+from hookecho import core, data
+from hookecho.data.soundings.gridded import open_model_output
+from tests.radar.helpers import START, real, write_gridrad
+
+HPA = np.arange(1000.0, 99, -50)
+HEIGHT = 44_330.8 * (1 - (HPA / 1013.25) ** 0.190263)  # the standard atmosphere
+COLUMN = {"t": 288.15 - 0.0065 * HEIGHT, "gh": HEIGHT, "r": 50 + 0 * HPA, "u": 10 + 0 * HPA}
+COLUMN["v"] = 0 * HPA
+LAMBERT = {"proj": "lcc", "lat_0": 25, "lat_1": 25, "lat_2": 25, "lon_0": -95, "R": 6_371_229}
+
+
+def write_era5(path, hours):
+    """Eastward wind that tells the hour, and northward wind that tells the longitude."""
+    axes = {
+        "valid_time": START + pd.to_timedelta(hours, unit="h"),
+        "pressure_level": ("pressure_level", HPA, {"units": "hPa"}),
+        "latitude": np.arange(28, 25.9, -0.25),
+        "longitude": np.arange(269, 271.1, 0.25),
+    }
+    grid = xr.Dataset({k: ("pressure_level", v) for k, v in COLUMN.items()}, axes)
+    grid = grid.assign(u=xr.DataArray(hours, dims="valid_time"), v=grid["longitude"] - 270)
+    grid = grid.assign(z=grid["gh"] * 9.80665).drop_vars("gh")
+    (grid,) = xr.broadcast(grid)
+    grid["z"].attrs["units"], grid["r"].attrs["units"] = "m**2 s**-2", "%"
+    grid.to_netcdf(path)
+    return path
+
+
+def test_the_column_is_where_and_when_the_storm_will_be_in_30_minutes(tmp_path):
+    files = [write_era5(tmp_path / "a.nc", [-1, 0]), write_era5(tmp_path / "b.nc", [0.6, 2])]
+    storm = data.import_radar(write_gridrad(tmp_path / "g.nc"), sounding=files, motion="270/54")
+    np.testing.assert_allclose(storm["u_wind"], 0.6, rtol=1e-5)
+    np.testing.assert_allclose(storm["v_wind"], 0.5, rtol=1e-5)  # 50 km east
+    np.testing.assert_allclose(storm["relative_humidity"], 0.5, atol=0.005)
+    np.testing.assert_allclose(
+        storm["pressure"].sel(level=[0, 5000]), [[101_325, 54_020]], rtol=1e-3
+    )
+    assert "sounding_source" not in storm.attrs
+
+
+def test_output_for_another_day_is_refused(tmp_path):
+    stale = write_era5(tmp_path / "a.nc", [24])
+    with pytest.raises(core.HookechoError, match=r"a\.nc: .*covers none.*2011-04-27 20:00Z"):
+        data.import_radar(write_gridrad(tmp_path / "g.nc"), sounding=stale, motion="270/20")
+
+
+def test_output_without_a_field_names_it(tmp_path):
+    xr.load_dataset(write_era5(tmp_path / "a.nc", [0])).drop_vars("r").to_netcdf(tmp_path / "b.nc")
+    with pytest.raises(core.HookechoError, match=r"b\.nc: has no humidity"):
+        data.import_radar("unread", sounding=tmp_path / "b.nc")
+
+
+def test_a_real_gfs_column_starts_at_the_ground():
+    with open_model_output(real("gfs")) as model:
+        profile = model.profile(model.times[0], 39.9, -104.8, 1600)
+        assert model.profile(model.times[0], -35, 150, 0) is None
+    with xr.open_dataset(real("gfs")) as file:
+        column = file.sel(lat=40, lon=255, isobaric3=50_000).squeeze().load()
+    level = profile.swap_dims(level="pressure").sel(pressure=50_000)
+    assert level["temperature"] == pytest.approx(column["Temperature_isobaric"])
+    assert level["u_wind"] == pytest.approx(column["u-component_of_wind_isobaric"])
+    assert abs(level["height"] + 1600 - column["Geopotential_height_isobaric"]) < 0.1
+    assert profile["temperature"][0] == pytest.approx(column["Temperature_height_above_ground"])
+    assert 81_000 < profile["pressure"][0] < 85_000
+
+
+def write_rap_grib(path):
+    import eccodes
+
+    grid = {"gridDefinitionTemplateNumber": 30, "shapeOfTheEarth": 6, "Nx": 9, "Ny": 9}
+    grid |= {"latitudeOfFirstGridPointInDegrees": 39.5, "longitudeOfFirstGridPointInDegrees": 284.2}
+    grid |= {"LaDInDegrees": 25, "Latin1InDegrees": 25, "Latin2InDegrees": 25, "LoVInDegrees": 265}
+    grid |= {"DxInMetres": 13_545, "DyInMetres": 13_545, "jScansPositively": 1}
+    grid |= {"resolutionAndComponentFlags": 8, "dataDate": 20110427, "dataTime": 2000}
+    with path.open("wb") as file:
+        for name, column in COLUMN.items():
+            for level, value in zip(HPA, column, strict=True):
+                message = eccodes.codes_grib_new_from_samples("regular_ll_pl_grib2")
+                for key, setting in (grid | {"shortName": name, "level": int(level)}).items():
+                    eccodes.codes_set(message, key, setting)
+                eccodes.codes_set_values(message, np.full(81, value))
+                eccodes.codes_write(message, file)
+                eccodes.codes_release(message)
+
+
+def write_rap_netcdf(path):
+    names = {"t": "Temperature", "gh": "Geopotential_height", "r": "Relative_humidity"}
+    names |= {"u": "u-component_of_wind", "v": "v-component_of_wind"}
+    x, y = np.divide(pyproj.Proj(**LAMBERT)(-75, 40), 1000)
+    axes = {"time": [START], "isobaric": ("isobaric", HPA * 100, {"units": "Pa"})}
+    axes |= {
+        n: (n, at + 13.545 * np.arange(-4, 5), {"units": "km"}) for n, at in (("y", y), ("x", x))
+    }
+    grid = xr.Dataset(coords=axes).assign(lambert=((), 0, pyproj.CRS(LAMBERT).to_cf()))
+    for name, column in COLUMN.items():
+        values = np.broadcast_to(column[:, None, None], (1, len(HPA), 9, 9))
+        attrs = {"grid_mapping": "lambert", "units": "%" if name == "r" else ""}
+        grid[f"{names[name]}_isobaric"] = (tuple(axes), values, attrs)
+    grid.to_netcdf(path)
+
+
+@pytest.mark.parametrize("write", [write_rap_grib, write_rap_netcdf])
+def test_rap_winds_are_turned_from_the_grid_to_the_compass(tmp_path, write):
+    if write is write_rap_grib:
+        pytest.importorskip("cfgrib")
+    write(tmp_path / "rap")
+    with open_model_output(tmp_path / "rap") as model:
+        profile = model.profile(START, 40, -75, 0)
+    turn = np.sin(np.radians(25)) * np.radians(-75 + 95)  # the convergence of a tangent cone
+    np.testing.assert_allclose(profile["u_wind"], 10 * np.cos(turn), atol=0.02)
+    np.testing.assert_allclose(profile["v_wind"], -10 * np.sin(turn), atol=0.02)
+    np.testing.assert_allclose(
+        profile["temperature"], 288.15 - 0.0065 * profile["height"], atol=0.01
+    )
+    assert list(tmp_path.iterdir()) == [tmp_path / "rap"]

@@ -1,0 +1,191 @@
+import shutil
+import subprocess
+import sys
+
+import filelock
+import numpy as np
+import pytest
+import xarray as xr
+
+from hookecho import data
+from hookecho.data import append
+from hookecho.data.radar import batch
+from tests.radar.helpers import SPC_HEADER, real, write_event, write_gridrad
+
+
+@pytest.fixture(scope="module")
+def event(tmp_path_factory):
+    return write_event(tmp_path_factory.mktemp("event"), 4)
+
+
+@pytest.fixture(scope="module")
+def whole(event):
+    return data.import_radar(event)
+
+
+def assert_holds(path, expected):
+    stored = data.open_storms(path).load()
+    assert list(stored["storm"].values) == list(expected["storm"].values)
+    assert list(stored["track"].values) == list(expected["track"].values)
+    # A track's first motions rest on its later scans, which an earlier import hadn't seen.
+    xr.testing.assert_allclose(stored["reflectivity"][-1], expected["reflectivity"][-1], atol=1e-3)
+    xr.testing.assert_equal(stored["time"], expected["time"])
+
+
+@pytest.mark.parametrize("name", ["storms.zarr", "storms.nc"])
+def test_appending_continues_tracks_without_duplicates(command, tmp_path, event, whole, name):
+    out = tmp_path / name
+    assert command("import", *event[:2], "--out", out)[0] == 0
+    first = data.open_storms(out).load()
+    status, said = command("import", *event, "--out", out)
+    assert (status, "2 imported before. Added 2 scans" in said) == (0, True)
+    assert_holds(out, whole)
+    xr.testing.assert_equal(data.open_storms(out).isel(storm=[0, 1]), first)
+    again = write_gridrad(tmp_path / "same-time.nc", storms=[(27.1, -90.0)])
+    assert "is unchanged" in command("import", again, event[3], "--out", out)[1]
+    assert sorted(tmp_path.iterdir()) == [again, out]
+
+
+def test_a_zarr_store_is_not_rewritten_to_grow(tmp_path, event, monkeypatch):
+    data.import_to_store(event[:2], tmp_path / "a.zarr")
+    monkeypatch.delattr(append, "save_storms")
+    assert data.import_to_store(event, tmp_path / "a.zarr").added == 2
+
+
+def test_later_reports_label_earlier_scans(tmp_path, event):
+    data.import_to_store(event, out := tmp_path / "a.zarr")
+    row = "1,2011,4,27,,14:07:00,3,XX,2,26.9,-90.14,0,0,0.1,10,1,1,1\n"
+    (tmp_path / "spc.csv").write_text(SPC_HEADER + row)
+    assert data.import_to_store(event, out, reports=tmp_path / "spc.csv").relabelled == 2
+    assert data.open_storms(out)["label"].values.tolist() == [1, 1, -1, -1]
+
+
+def test_storms_with_and_without_soundings_and_examples_share_a_store(tmp_path, event):
+    out = tmp_path / "a.zarr"
+    data.import_to_store(event[:2], out)
+    outcome = data.import_to_store(event[2], out, sounding=real("okc-sounding"))
+    assert outcome.notes == ["The sounding is over 12 hours from 1 of the scans."]
+    for _ in range(2):
+        data.import_to_store(real("storm"), out)
+    stored = data.open_storms(out)
+    assert stored["u_wind"].notnull().all("level").values.tolist() == [False, False, True, False]
+    assert "sounding_source" not in stored.attrs
+    np.testing.assert_allclose(
+        stored["vorticity"][3], data.open_storms(real("storm"))["vorticity"][0], atol=1e-9
+    )
+
+
+def test_bad_files_are_reported_and_skipped(command, tmp_path, event, whole):
+    (tmp_path / "notes.txt").write_text("not radar")
+    (tmp_path / "cut.nc").write_bytes(event[0].read_bytes()[:5000])
+    bad = [tmp_path / name for name in ("notes.txt", "cut.nc", "absent")]
+    status, said = command("import", *bad, *event, "--out", tmp_path / "a.zarr")
+    assert status == 1
+    assert [said.count(f"hookecho: {path}: ") for path in bad] == [1, 1, 1]
+    assert "7 files, 3 skipped. Added 4 scans" in said
+    assert_holds(tmp_path / "a.zarr", whole)
+
+
+def test_a_volume_without_storms_is_a_result(command, tmp_path):
+    calm = write_gridrad(tmp_path / "calm.nc", storms=[])
+    status, said = command("import", calm, "--out", tmp_path / "a.zarr")
+    assert (status, "1 with no storms" in said) == (0, True)
+    assert list(tmp_path.iterdir()) == [calm]
+    assert data.import_radar(calm).sizes["storm"] == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "add --motion DEG/KNOTS, --sounding FILE"),
+        (["--motion", "fast"], "like 240/25"),
+        (["--motion", "400/20"], "like 240/25"),
+        (["--site", "OKC"], "no NEXRAD site 'OKC'"),
+        (["--margin", "99"], "0 to 16"),
+        (["--sounding", "absent.txt"], "absent.txt: there is no such file"),
+        (["--reports", "absent.csv"], "absent.csv: there is no such file"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(command, tmp_path, event, options, message):
+    status, said = command("import", event[0], "--out", tmp_path / "a.zarr", *options)
+    assert (status, said.count("\n"), list(tmp_path.iterdir())) == (1, 1, [])
+    assert message in said
+
+
+def test_other_stores_and_folders_are_left_alone(command, tmp_path, event):
+    data.save_storms(data.simulate_storms(2), tmp_path / "simulated.zarr")
+    data.import_to_store(event[:2], tmp_path / "wide.zarr", margin=2)
+    (tmp_path / "photos.zarr").mkdir()
+    (tmp_path / "photos.zarr" / "a.jpg").touch()
+    (tmp_path / ".busy.zarr.import").mkdir()
+    radar = shutil.copy(event[0], tmp_path / "radar.nc")
+    messages = {
+        "simulated.zarr": "simulated",
+        "wide.zarr": "same --margin",
+        "radar.nc": "no storms",
+    }
+    messages |= {"photos.zarr": "other things", "busy.zarr": "another import", "a.csv": ".zarr or"}
+    with filelock.FileLock(tmp_path / ".busy.zarr.import" / "lock"):
+        for name, message in messages.items():
+            status, said = command("import", *event, "--out", tmp_path / name)
+            assert (status, message in said) == (1, True), said
+    assert radar.read_bytes() == event[0].read_bytes()
+    assert command("import", *event, "--out", tmp_path / "wide.zarr", "--overwrite")[0] == 0
+    assert data.open_storms(tmp_path / "wide.zarr").sizes["x"] == 32
+
+
+_KILLED = """
+import os, signal, sys, zarr
+from hookecho.cli import main
+grow = zarr.Array.append
+zarr.Array.append = lambda *given: (grow(*given), os.kill(os.getpid(), signal.SIGKILL))
+main(sys.argv[1:])
+"""
+
+
+def test_a_kill_while_writing_leaves_the_store_whole_and_resumes(
+    tmp_path, event, whole, monkeypatch
+):
+    data.import_to_store(event[:2], out := tmp_path / "a.zarr")
+    before = {file: file.read_bytes() for file in out.rglob("*") if file.is_file()}
+    killed = subprocess.run([sys.executable, "-c", _KILLED, "import", *event, "--out", out])
+    assert killed.returncode == -9
+    assert {file: file.read_bytes() for file in out.rglob("*") if file.is_file()} == before
+    monkeypatch.delattr(batch, "survey")  # no volume is read twice
+    assert data.import_to_store(event, out).notes == [
+        "Resumed, with 2 of the volumes read already."
+    ]
+    assert_holds(out, whole)
+    assert list(tmp_path.iterdir()) == [out]
+
+
+def test_without_an_atomic_swap_a_stop_between_renames_is_undone(
+    tmp_path, event, whole, monkeypatch
+):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    data.import_to_store(event[:2], out := tmp_path / "a.zarr")
+    monkeypatch.setattr(append, "_exchange", lambda *_: False)
+    with monkeypatch.context() as patch:
+        replace = type(out).replace
+        patch.setattr(type(out), "replace", lambda a, b: stop() if b == out else replace(a, b))
+        with pytest.raises(KeyboardInterrupt):
+            data.import_to_store(event[2:], out)
+    data.import_to_store(event[2:], out)
+    assert_holds(out, whole)
+
+
+def test_a_scheduler_gives_the_same_store(command, tmp_path, event, whole):
+    from distributed import LocalCluster
+
+    (bad := tmp_path / "bad").write_text("not radar")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **options) as cluster:
+        address = cluster.scheduler_address
+        status, said = command(
+            "import", bad, *event, "--out", tmp_path / "a.zarr", "--scheduler", address
+        )
+        assert cluster.scheduler.n_tasks == 5
+    assert (status, f"{bad}: is not NEXRAD" in said) == (1, True)
+    assert_holds(tmp_path / "a.zarr", whole)
