@@ -89,7 +89,9 @@ def numbers(cells: pd.Series, low: float, high: float, optional: bool = False) -
     values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
     absent = cells.str.lower().isin(_MISSING) & optional
     refuse(
-        ~values.between(low, high) & ~absent, cells, f"is not from {low:g} to {high:g}; correct it"
+        ~values.between(low, high) & ~absent,
+        cells,
+        f"is not a number from {low:g} to {high:g}; correct it",
     )
     return values
 

@@ -27,6 +27,14 @@ _SPEEDS = {r"\b(kts?|knots?)\b": KNOT, r"\bkm": 1 / 3.6, r"\bmph": 0.44704}
 _NEAR = pd.Timedelta(seconds=150)
 
 
+def _ids(cells: pd.Series) -> pd.Series:
+    """Names as they stand, and numbers without what a spreadsheet adds to them."""
+    tables.refuse(cells == "", cells, "is empty; name every row's storm")
+    grouped = cells.str.fullmatch(r"\d{1,3}([^0-9A-Za-z_-]\d{3})+")
+    whole = cells.mask(grouped, cells.str.replace(r"\D", "", regex=True))
+    return whole.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+
+
 def read_tracks(path: PathOrText) -> pd.DataFrame:
     """Rows of track, time (UTC), latitude, longitude, and motion_u and motion_v (m/s or NaN).
 
@@ -38,10 +46,11 @@ def read_tracks(path: PathOrText) -> pd.DataFrame:
         )
         if text.empty:
             raise HookechoError("has headings but no rows; give a table with storms in it")
-        tables.refuse(text["track"] == "", text["track"], "is empty; name every row's storm")
+        if ("motion_u" in text) != ("motion_v" in text):
+            raise HookechoError("has half of a motion; give both motion_u and motion_v, or neither")
         rows = pd.DataFrame(
             {
-                "track": text["track"].str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True),
+                "track": _ids(text["track"]),
                 "time": tables.times(text["time"]),
                 "latitude": tables.numbers(text["latitude"], -90, 90),
                 "longitude": geo.wrapped(tables.numbers(text["longitude"], -180, 360)),

@@ -66,7 +66,8 @@ class ModelSoundings:
         motion = np.nan_to_num(scans[["motion_u", "motion_v"]].to_numpy(float))
         start = scans["latitude"].to_numpy(), scans["longitude"].to_numpy()
         latitude, longitude = geo.displace(*start, *motion.T * AHEAD.total_seconds())
-        ground, when = ground_height(latitude, longitude), (scans["time"] + AHEAD).to_numpy()
+        places = np.array([latitude, longitude, ground_height(latitude, longitude)])
+        when = (scans["time"] + AHEAD).to_numpy()
         volumes, volume = np.unique(when, return_inverse=True)
         lag = np.array([np.abs(volumes[:, None] - at).min(axis=1) for at in self._times.values()])
         wanting = np.ones(len(scans), bool)
@@ -74,13 +75,12 @@ class ModelSoundings:
         for choice in np.argsort(lag, axis=0, kind="stable"):
             fresh = lag[choice, np.arange(len(volumes))] <= STALEST_MODEL.to_timedelta64()
             rows = np.flatnonzero(wanting & fresh[volume])
-            for file in np.unique(choice[volume[rows]]):
+            for file, its in pd.Series(rows).groupby(choice[volume[rows]]):
                 with open_model_output(list(self._times)[file]) as model:
-                    for row in rows[choice[volume[rows]] == file]:
-                        place = latitude[row], longitude[row], ground[row]
-                        if (profile := model.profile(pd.Timestamp(when[row]), *place)) is not None:
-                            wanting[row] = False
-                            yield row, profile
+                    for time, group in its.groupby(when[its]):
+                        for k, profile in model.profiles(time, *places[:, group]):
+                            wanting[group.iloc[k]] = False
+                            yield group.iloc[k], profile
 
     def motion(self, scans: pd.DataFrame) -> np.ndarray:
         """Bunkers' motion for each scan, from the column over it; NaN where there is none."""

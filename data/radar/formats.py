@@ -5,6 +5,7 @@ from pathlib import Path
 
 import h5py
 import netCDF4
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from hookecho.core.errors import HookechoError
 from hookecho.data.examples import RADAR_MATRIX
@@ -15,6 +16,7 @@ from hookecho.data.radar.sweeps import LARGEST_VOLUME
 from hookecho.data.unpack import HDF5, NETCDF3, require_within, signature, unpacked
 
 Volume = PolarVolume | GridRadVolume
+_NETCDF = NETCDF4_PYTHON_LOCK  # the library allows one thread at a time, and a store may be open
 _UNKNOWN = "is not NEXRAD Level II, ODIM, CfRadial 1, GridRad or an example file; give one of those"
 
 
@@ -23,7 +25,7 @@ def _names(path: Path) -> set[str]:
     if signature(path).startswith(HDF5):
         with h5py.File(path) as file:
             return set(file)
-    with netCDF4.Dataset(path) as file:
+    with _NETCDF, netCDF4.Dataset(path) as file:
         return {*file.variables, *file.dimensions}
 
 
@@ -39,6 +41,8 @@ def _size(path: Path) -> int:
 
 def holds_storms(path: Path) -> bool:
     """Whether this is an example file or a storm store, whose storms are cut out already."""
+    if path.suffix == ".zarr":
+        return True
     try:
         is_netcdf = signature(path).startswith((HDF5, NETCDF3))
         return is_netcdf and bool({RADAR_MATRIX, "storm"} & _names(path))
@@ -50,12 +54,15 @@ def _open_netcdf(path: Path, site: str | None) -> Volume:
     names, size = _names(path), _size(path)
     if "Nradobs" in names:
         require_within(size, LARGEST_GRID)
-        return GridRadVolume(path)
+        with _NETCDF:
+            return GridRadVolume(path)
     require_within(size, LARGEST_VOLUME)
     if "dataset1" in names:
         return PolarVolume(exchange.read_odim(path, site))
     if "sweep_start_ray_index" in names:
-        return PolarVolume(exchange.read_cfradial(path, site))
+        with _NETCDF:
+            scan = exchange.read_cfradial(path, site)
+        return PolarVolume(scan)
     raise HookechoError(_UNKNOWN)
 
 

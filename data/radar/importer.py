@@ -66,12 +66,19 @@ def _survey_all(
     return saved
 
 
+def _open_real(path: PathOrText) -> xr.Dataset:
+    storms = open_storms(path)
+    if is_simulated(storms):
+        raise HookechoError(f"{path}: holds simulated storms; keep them apart from real ones")
+    return storms
+
+
 def _ready_made(paths: list[Path], held: set[str], outcome: Outcome) -> list[xr.Dataset]:
-    """The storms of example files, as they stand, without those whose ids are in `held`."""
+    """The storms of example files and stores, as they stand, without those whose ids are in `held`."""
     parts = []
     for path in paths:
         try:
-            storms = open_storms(path)
+            storms = _open_real(path)
         except HookechoError as error:
             outcome.failures.append(str(error))
             continue
@@ -183,9 +190,7 @@ def import_to_store(
     path, settings = Path(out).resolve(), read_options(**options)
     with _workshop(path) as folder:
         exists = path.is_file() or (path / ZARR_MARKER).exists()
-        store = open_storms(out) if exists and not overwrite else None
-        if store is not None and is_simulated(store):
-            raise HookechoError(f"{out}: holds simulated storms; keep real ones in another store")
+        store = _open_real(out) if exists and not overwrite else None
         run = partial(batch.surveys, scheduler=scheduler, workers=workers)
         storms, labels, outcome = _gather(files, store, settings, folder, run, progress)
         if outcome.added or outcome.relabelled:

@@ -22,6 +22,7 @@ from hookecho.data.track_tables import read_tracks
 Files = PathOrText | Sequence[PathOrText]
 WINDOW = 32
 WIDEST_MARGIN = 16
+_PASSED_OVER = re.compile(r"(^|/)\.|\.zarr/")  # hidden files, and the insides of stores
 
 
 class Options(NamedTuple):
@@ -37,11 +38,13 @@ def listed(files: Files) -> list[Path]:
     """The paths, once each, with a folder standing for the files under it."""
     paths: list[Path] = []
     for path in map(Path, [files] if isinstance(files, str | PathLike) else files):
-        if not path.is_dir():
+        if not path.is_dir() or path.suffix == ".zarr":
             paths.append(path)
             continue
         below = [file for file in sorted(path.rglob("*")) if file.is_file()]
-        shown = [file for file in below if "/." not in f"/{file.relative_to(path).as_posix()}"]
+        shown = [
+            file for file in below if not _PASSED_OVER.search(file.relative_to(path).as_posix())
+        ]
         if not shown:
             raise HookechoError(f"{path}: the folder is empty; check the name")
         paths += shown

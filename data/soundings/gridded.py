@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -136,53 +137,61 @@ class ModelOutput:
             if field not in held:
                 raise HookechoError(f"has no {field} on pressure levels; save it with that too")
         self.times = pd.DatetimeIndex(np.ravel(_clock(self._aloft["temperature"]).values))
-        self._tree: KDTree | None = None
 
-    def _locate(self, latitude: float, longitude: float) -> tuple[dict[Any, int], complex] | None:
-        """The nearest column, and the winds' x axis there; None if off the grid."""
-        wind = self._aloft["u_wind"]
-        if self._tree is None:
-            self._grid = _places(wind)
-            self._tree = KDTree(geo.in_space(*(part.values.ravel() for part in self._grid)))
-        north, east = (part.values for part in self._grid)
-        away, nearest = self._tree.query(geo.in_space(latitude, longitude))
+    @cached_property
+    def _grid(self) -> tuple[list[xr.DataArray], KDTree]:
+        places = _places(self._aloft["u_wind"])
+        return places, KDTree(geo.in_space(*(part.values.ravel() for part in places)))
+
+    def _locate(self, latitude: np.ndarray, longitude: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Whether each place is on the grid, its (row, column), and the winds' x axis there."""
+        (north, east), tree = self._grid
+        away, nearest = tree.query(geo.in_space(latitude, longitude))
         row, column = np.unravel_index(nearest, north.shape)
-        ends = [(row, max(column - 1, 0)), (row, min(column + 1, north.shape[1] - 1))]
-        here = north[row, column], east[row, column]
-        before, after = (complex(*geo.offset(*here, north[end], east[end])) for end in ends)
-        if away > max(abs(before), abs(after), 50_000):
-            return None
+        beside = row, (column + np.array([[-1], [1]])).clip(0, north.shape[1] - 1)
+        here = north.values[row, column], east.values[row, column]
+        x, y = geo.offset(*here, north.values[beside], east.values[beside])
+        wind = self._aloft["u_wind"]
         projected = "x" in wind.dims and wind.attrs.get("standard_name") != "eastward_wind"
         follows_grid = wind.attrs.get("GRIB_uvRelativeToGrid", projected)
-        axis = np.exp(1j * np.angle(after - before)) if follows_grid else 1
-        return dict(zip(self._grid[0].dims, (row, column), strict=True)), axis
+        axis = np.exp(1j * follows_grid * np.arctan2(y[1] - y[0], x[1] - x[0]))
+        return away <= np.hypot(x, y).max(axis=0, initial=50_000), np.array([row, column]), axis
 
-    def profile(
-        self, time: pd.Timestamp, latitude: float, longitude: float, ground: float
-    ) -> xr.Dataset | None:
-        """The nearest column at the nearest time, from `ground` (m above sea level) up."""
-        if (found := self._locate(latitude, longitude)) is None:
-            return None
-        cell, axis = found
+    def _read(self, array: xr.DataArray, time: pd.Timestamp, cells: np.ndarray) -> np.ndarray:
+        """SI values over (place, level), from one read of the box that holds the places."""
+        plane, corner = self._grid[0][0].dims, cells.min(axis=1)
+        box = dict(zip(plane, map(slice, corner, cells.max(axis=1) + 1), strict=True))
+        first = {name: 0 for name in array.dims if name != _level_axis(array)}
+        block = array.variable.isel(first | box | _nearest(_clock(array), time)).load()
+        values = block.transpose(*plane, ...).values[*(cells - corner[:, None])].astype(float)
+        celsius = _units(array) in ("c", "degc", "celsius")
+        return values * _SCALES.get(_units(array), 1) + celsius * thermo.FREEZING
 
-        def read(array: xr.DataArray, keep: str | None = None) -> np.ndarray:
-            first = {name: 0 for name in array.dims if name != keep}
-            values = array.variable.isel(first | cell | _nearest(_clock(array), time)).values
-            celsius = _units(array) in ("c", "degc", "celsius")
-            return values.astype(float) * _SCALES.get(_units(array), 1) + celsius * thermo.FREEZING
+    def profiles(
+        self, time: pd.Timestamp, latitude: np.ndarray, longitude: np.ndarray, ground: np.ndarray
+    ) -> Iterator[tuple[int, xr.Dataset]]:
+        """The nearest column at the nearest time, for each of the places that is on the grid.
 
-        columns = {}
+        A profile starts at its `ground`, which is in metres above sea level.
+        """
+        covered, cells, axis = self._locate(latitude, longitude)
+        if not covered.any():
+            return
+        cells, places, aloft = cells[:, covered], np.flatnonzero(covered), {}
         for field, array in self._aloft.items():
             levels = array[_level_axis(array)]
             pascals = levels.values.astype(float) * _PASCALS[_units(levels)]
-            columns[field] = pd.Series(read(array, str(levels.name)), pascals)
-        aloft = pd.DataFrame(columns).rename_axis("pressure").reset_index()
-        table = _from_ground(aloft, ground, {k: float(read(v)) for k, v in self._surface.items()})
-        wind = (table["u_wind"] + 1j * table["v_wind"]).to_numpy() * axis
-        table = table.assign(u_wind=wind.real, v_wind=wind.imag)
-        for name in table.filter(like="humidity"):
-            table[name] = table[name].clip(0, 1)
-        return clean(Report(table), self._name)
+            aloft[field] = pd.DataFrame(self._read(array, time, cells), places, pascals)
+        near = {field: self._read(array, time, cells) for field, array in self._surface.items()}
+        surface = pd.DataFrame(near, places)
+        for place in places:
+            column = pd.DataFrame({field: values.loc[place] for field, values in aloft.items()})
+            column = column.rename_axis("pressure").reset_index()
+            table = _from_ground(column, ground[place], surface.loc[place].to_dict())
+            wind = (table["u_wind"] + 1j * table["v_wind"]).to_numpy() * axis[place]
+            moisture = table.filter(like="humidity").clip(0, 1)
+            table = table.assign(u_wind=wind.real, v_wind=wind.imag, **moisture)
+            yield place, clean(Report(table), self._name)
 
 
 def _grib_parts(path: Path) -> list[xr.Dataset]:

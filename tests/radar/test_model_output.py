@@ -58,8 +58,10 @@ def test_output_without_a_field_names_it(tmp_path):
 
 def test_a_real_gfs_column_starts_at_the_ground():
     with open_model_output(real("gfs")) as model:
-        profile = model.profile(model.times[0], 39.9, -104.8, 1600)
-        assert model.profile(model.times[0], -35, 150, 0) is None
+        places = np.array([(-35, 150, 0), (39.9, -104.8, 1600), (30, -90, 0)]).T
+        profiles = dict(model.profiles(model.times[0], *places))
+    assert list(profiles) == [1, 2]
+    profile = profiles[1]
     with xr.open_dataset(real("gfs")) as file:
         column = file.sel(lat=40, lon=255, isobaric3=50_000).squeeze().load()
     level = profile.swap_dims(level="pressure").sel(pressure=50_000)
@@ -111,7 +113,7 @@ def test_rap_winds_are_turned_from_the_grid_to_the_compass(tmp_path, write):
         pytest.importorskip("cfgrib")
     write(tmp_path / "rap")
     with open_model_output(tmp_path / "rap") as model:
-        profile = model.profile(START, 40, -75, 0)
+        ((_, profile),) = model.profiles(START, *np.array([[40], [-75], [0]]))
     turn = np.sin(np.radians(25)) * np.radians(-75 + 95)  # the convergence of a tangent cone
     np.testing.assert_allclose(profile["u_wind"], 10 * np.cos(turn), atol=0.02)
     np.testing.assert_allclose(profile["v_wind"], -10 * np.sin(turn), atol=0.02)

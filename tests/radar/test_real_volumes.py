@@ -39,7 +39,7 @@ def test_the_f5_has_a_rotating_hook_on_its_right_rear(may3):
     column = storm["vorticity"].sel(height=slice(1000, 6000)).where(near)
     assert (column.max(["x", "y"]) > 0.004).all()
     # Just right of the tip, going forward: the hook, the inflow notch, then the forward flank.
-    across = low["reflectivity"].sel(y=tip["y"] - 1500)
+    across = low["reflectivity"].sel(y=float(tip["y"]) - 1500)
     hook, notch, flank = (
         across.sel(x=slice(float(tip["x"]) + a, float(tip["x"]) + b))
         for a, b in [(-3000, 3000), (3000, 9000), (9000, 18_000)]

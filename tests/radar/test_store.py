@@ -75,6 +75,13 @@ def test_storms_with_and_without_soundings_and_examples_share_a_store(tmp_path, 
     )
 
 
+def test_stores_can_be_merged(tmp_path, event):
+    data.import_to_store(event[:2], tmp_path / "a.zarr")
+    data.import_to_store(event[1:], tmp_path / "b.nc")
+    outcome = data.import_to_store([tmp_path / "a.zarr", tmp_path / "b.nc"], tmp_path / "c.zarr")
+    assert (outcome.added, data.open_storms(tmp_path / "c.zarr").sizes["storm"]) == (4, 4)
+
+
 def test_bad_files_are_reported_and_skipped(command, tmp_path, event, whole):
     (tmp_path / "notes.txt").write_text("not radar")
     (tmp_path / "cut.nc").write_bytes(event[0].read_bytes()[:5000])

@@ -92,6 +92,11 @@ def test_a_faulty_table_is_refused_with_the_cause(saved, read, text, message):
         read(saved(text))
 
 
+@pytest.mark.parametrize("number", ["1012", "1012.0", '"1,012"', "1\xa0012"])
+def test_a_storms_number_survives_a_spreadsheet(saved, number):
+    assert read_tracks(saved(TRACKS.replace("A", number)))["track"][0] == "20110427T2005-1012"
+
+
 def test_a_table_that_unpacks_past_the_limit_is_refused(saved, monkeypatch):
     monkeypatch.setattr(tables, "LARGEST_TABLE", 1_000_000)
     with pytest.raises(core.HookechoError, match="over 1 MB"):
