@@ -57,7 +57,7 @@ def _one_volume(sample: str) -> Result:
     ours = partial(data.import_radar, path, motion=_MOTION)
     storms = ours()
     with warnings.catch_warnings(action="ignore"):
-        times = race(ours, partial(_with_pyart, path, _VOLUMES[sample], storms), 3)
+        times = race(ours, partial(_with_pyart, path, _VOLUMES[sample], storms), 5)
     return Result(f"Import {path.name}", *times, 2, f"{storms.sizes['storm']} storms")
 
 
@@ -85,7 +85,7 @@ def _many_volumes(count: int) -> Result:
 
 def run() -> Iterator[Result]:
     # A child's peak starts from its parent's, so these go first.
-    for count in (2, 30, 90):
+    for count in (2, 100, 300):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             yield process.submit(_many_volumes, count).result()
     yield from map(_one_volume, _VOLUMES)

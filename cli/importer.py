@@ -14,7 +14,7 @@ from hookecho.cli.options import Count
 if TYPE_CHECKING:
     from hookecho.data.radar.assemble import Outcome
 
-Paths = Annotated[tuple[Path, ...], Parameter(negative="")]
+Paths = Annotated[tuple[Path, ...], Parameter(negative="", show_default=False)]
 
 
 def _some(count: int, thing: str) -> str:

@@ -74,7 +74,7 @@ def _open_real(path: PathOrText) -> xr.Dataset:
 
 
 def _ready_made(paths: list[Path], held: set[str], outcome: Outcome) -> list[xr.Dataset]:
-    """The storms of example files and stores, as they stand, without those whose ids are in `held`."""
+    """The storms of example files and stores, but for those whose ids are in `held`."""
     parts = []
     for path in paths:
         try:

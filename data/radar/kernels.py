@@ -33,6 +33,8 @@ def _trilinear(fields: np.ndarray, at: np.ndarray) -> np.ndarray:
         for field in range(count):
             total = known = 0.0
             for level, by_level in ((z0, 1 - dz), (z1, dz)):
+                if by_level == 0:
+                    continue
                 for row, by_row in ((y0, 1 - dy), (y1, dy)):
                     for column, by_column in ((x0, 1 - dx), (x1, dx)):
                         value = fields[field, level, row, column]

@@ -191,7 +191,7 @@ class ModelOutput:
             wind = (table["u_wind"] + 1j * table["v_wind"]).to_numpy() * axis[place]
             moisture = table.filter(like="humidity").clip(0, 1)
             table = table.assign(u_wind=wind.real, v_wind=wind.imag, **moisture)
-            yield place, clean(Report(table), self._name)
+            yield int(place), clean(Report(table), self._name)
 
 
 def _grib_parts(path: Path) -> list[xr.Dataset]:
