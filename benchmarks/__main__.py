@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.timing import report
 
-NAMES = ("gradients", "pages")
+NAMES = ("gradients", "checks", "pages", "studies", "radar", "load")
 
 report(
     result

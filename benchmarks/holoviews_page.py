@@ -11,24 +11,26 @@ import numpy as np
 import panel as pn
 import torch
 
-from hookecho import data
+from hookecho import core, data
+from hookecho.dashboard.library import Library, Store
 from hookecho.dashboard.plots import contours
 from hookecho.dashboard.plots.scales import field_scale
 from hookecho.dashboard.server import LOOPBACK, free_port
 from hookecho.dashboard.state import State
+from hookecho.dashboard.tasks import Session
 from hookecho.dashboard.widgets.keys import Keys
-from hookecho.dashboard.workspace import Workspace
 from hookecho.data.bundled import archive_forecasts
 
 hv.extension("bokeh")
 
 
-def page(workspace: Workspace) -> Any:
-    state = State(workspace)
+def page(library: Library) -> Any:
+    workspace = library.workspace("", "")
+    state = State(workspace, library, Session(library.queue))
 
     @lru_cache(1)
     def case(storm: int) -> tuple[np.ndarray, np.ndarray, tuple[float, ...]]:
-        found = workspace.case(storm, None, "logit")
+        found = workspace.case(storm, None, core.Method())
         smooth = contours.smoothed(found.saliency, 1)
         return found.radar, smooth, contours.contour_levels(smooth)
 
@@ -56,8 +58,8 @@ def page(workspace: Workspace) -> Any:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    forecasts = archive_forecasts().values
-    shared = Workspace(data.default_archive(), data.teaching_model(), forecasts=forecasts)
+    store = Store(data.default_archive(), forecasts=archive_forecasts())
+    shared = Library({"": store}, {"": data.teaching_model()})
     port = free_port(0)
     server = pn.serve(lambda: page(shared), port, LOOPBACK, show=False, start=False, verbose=False)
     server.start()

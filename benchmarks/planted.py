@@ -26,7 +26,9 @@ Regions = Callable[[xr.DataArray], tuple[xr.DataArray, xr.DataArray]]
 """From a description to where the planted feature is, and where the true drivers are."""
 
 
-def _stamped(clean: xr.Variable, pattern: np.ndarray, amount: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _stamped(
+    clean: xr.Variable, pattern: np.ndarray, amount: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
     return clean[rows].values + np.multiply.outer(amount[rows], pattern).astype(np.float32)
 
 
@@ -40,7 +42,9 @@ def stamp(field: xr.DataArray, where: xr.DataArray, amount: np.ndarray) -> xr.Va
 
 def _rain_regions(grid: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
     y, x = grid["y"], grid["x"]
-    return (abs(y - 20) < 2) & (abs(x - 16) < 2), (np.hypot(y, x) < 6) | (np.hypot(y, x + UPWIND) < 6)
+    return (abs(y - 20) < 2) & (abs(x - 16) < 2), (np.hypot(y, x) < 6) | (
+        np.hypot(y, x + UPWIND) < 6
+    )
 
 
 def rain(name: str) -> tuple[core.Study, Regions]:
@@ -60,13 +64,17 @@ def river(name: str) -> tuple[core.Study, Regions]:
     levels[:, faulty] = levels[:, faulty].shift(time=-56)
 
     def regions(grid: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
-        return grid["point"] == faulty, (grid["point"] <= task.target) & (grid["point"] > task.target - 6)
+        return grid["point"] == faulty, (grid["point"] <= task.target) & (
+            grid["point"] > task.target - 6
+        )
 
     return river_study(replace(task, levels=levels)), regions
 
 
 def _corner(grid: xr.DataArray) -> xr.DataArray:
-    near = [(grid[axis] > grid[axis][1].item()) & (grid[axis] < grid[axis][5].item()) for axis in "yx"]
+    near = [
+        (grid[axis] > grid[axis][1].item()) & (grid[axis] < grid[axis][5].item()) for axis in "yx"
+    ]
     return near[0] & near[1] & (grid["height"] >= 10000)
 
 

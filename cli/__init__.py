@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError
 
-from hookecho.cli import explain, fetch, models, serve, simulate, variants
+from hookecho.cli import checks, explain, fetch, importer, models, serve, simulate, variants
 from hookecho.cli.console import say
 
 app = App(
@@ -17,11 +17,17 @@ _COMMANDS: list[Callable[..., int | None]] = [
     serve.serve,
     simulate.simulate,
     fetch.fetch,
+    importer.import_,
     models.train,
     models.predict,
+    checks.evaluate,
     explain.explain,
     explain.optimize,
+    checks.composite,
+    checks.sanity,
+    checks.neurons,
     variants.variants,
+    serve.lessons,
 ]
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)

@@ -6,7 +6,16 @@ from typing import Any, Literal
 
 from hookecho import core
 from hookecho.cli.console import progress_bar, say
-from hookecho.cli.options import DEFAULT_INPUTS, EVERY_STORM, Inputs, Overwrite, Selection
+from hookecho.cli.options import (
+    DEFAULT_INPUTS,
+    EVERY_STORM,
+    SALIENCY,
+    Explainer,
+    Inputs,
+    Overwrite,
+    Scheduler,
+    Selection,
+)
 
 
 def explain(
@@ -14,12 +23,13 @@ def explain(
     /,
     *,
     out: Path,
-    of: Literal["logit", "probability"] = "logit",
+    explainer: Explainer = SALIENCY,
     inputs: Inputs = DEFAULT_INPUTS,
     selection: Selection = EVERY_STORM,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write signed saliency maps.
+    """Write signed maps of what each forecast owes to each predictor.
 
     Parameters
     ----------
@@ -27,8 +37,6 @@ def explain(
         A storm store, or one of the first paper's example files.
     out
         The NetCDF file to write.
-    of
-        What to differentiate. The paper uses the probability.
     """
     from hookecho.core.blocks import deferred
     from hookecho.core.files import require_free
@@ -36,10 +44,13 @@ def explain(
     require_free(out, overwrite)
     model, opened = inputs.open(storms)
     chosen = selection.of(model, opened)
-    with progress_bar("Explaining") as progress:
-        maps = deferred(chosen, partial(core.saliency, model, of=of), progress=progress)
+    method = partial(core.attribute, model, method=explainer.build())
+    with (
+        progress_bar("Explaining") as progress,
+        deferred(chosen, method, 128, progress, scheduler) as maps,
+    ):
         core.save_result(maps, out, overwrite)
-    say(f"Wrote the saliency of {maps.sizes['storm']:,} storms to {out}. {model.caveat(chosen)}")
+    say(f"Wrote the maps of {maps.sizes['storm']:,} storms to {out}. {model.caveat(chosen)}")
 
 
 def optimize(
@@ -58,6 +69,7 @@ def optimize(
     seed: Literal["storm", "zeros", "noise", "climatology"] = "storm",
     inputs: Inputs = DEFAULT_INPUTS,
     selection: Selection = EVERY_STORM,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find the least change that brings each storm's forecast to a target.
@@ -95,12 +107,17 @@ def optimize(
     require_free(out, overwrite)
     given = {"l2": l2, "minmax": minmax, "roughness": roughness, "physical": physical}
     given |= {"steps": steps, "rate": rate}
-    settings: dict[str, Any] = core.PRESETS[preset] | {k: v for k, v in given.items() if v is not None}
+    settings: dict[str, Any] = core.PRESETS[preset] | {
+        k: v for k, v in given.items() if v is not None
+    }
     model, opened = inputs.open(storms)
     chosen = selection.of(model, opened)
-    with progress_bar("Optimising") as progress:
-        run = partial(core.optimize, model, target=target, seed=seed, **settings)
-        core.save_result(deferred(chosen, run, 8, progress), out, overwrite)
+    run = partial(core.optimize, model, target=target, seed=seed, **settings)
+    with (
+        progress_bar("Optimising") as progress,
+        deferred(chosen, run, 8, progress, scheduler) as result,
+    ):
+        core.save_result(result, out, overwrite)
     with xr.open_dataset(out, engine="netcdf4") as saved:
         before, after = saved["probability_history"][:, 0].mean(), saved["probability"].mean()
         say(f"Wrote {out}. Mean probability {before:.1%} to {after:.1%}. {model.caveat(chosen)}")

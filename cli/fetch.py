@@ -13,10 +13,11 @@ def _samples(names: tuple[str, ...], everything: bool) -> None:
     from hookecho.data.samples import SAMPLES, samples_folder
 
     for name in SAMPLES if everything else names:
-        print(data.fetch_sample(name))
+        for member in [key for key in SAMPLES if key.startswith(f"{name}/")] or [name]:
+            print(data.fetch_sample(member))
     if not (names or everything):
         for name, sample in SAMPLES.items():
-            print(f"{name:18}{sample.about} ({sample.credit})")
+            print(f"{name:25}{sample.about} ({sample.credit})")
         say(f"`hookecho fetch NAME` saves one under {samples_folder()}")
 
 
@@ -35,7 +36,7 @@ def fetch(
     Parameters
     ----------
     names
-        The samples to get.
+        The samples to get. The part of a name before a slash gets its whole group.
     everything
         Get every sample.
     site

@@ -5,7 +5,7 @@ from typing import Literal
 
 from hookecho import core, data
 from hookecho.cli.console import progress_bar, say
-from hookecho.cli.options import DEFAULT_INPUTS, Inputs, Overwrite
+from hookecho.cli.options import DEFAULT_INPUTS, Inputs, Overwrite, Scheduler
 
 
 def _report(scores: dict[str, float]) -> None:
@@ -48,7 +48,7 @@ def train(
     """
     from hookecho.core.errors import checked, naming
     from hookecho.core.files import read_toml, require_free
-    from hookecho.core.model.model import SPEC_FILE
+    from hookecho.core.model.native import SPEC_FILE
 
     require_free(out, overwrite, SPEC_FILE)
     given = {"epochs": epochs, "epoch_size": epoch_size, "seed": seed}
@@ -81,7 +81,13 @@ def train(
 
 
 def predict(
-    storms: Path, /, *, out: Path, inputs: Inputs = DEFAULT_INPUTS, overwrite: Overwrite = False
+    storms: Path,
+    /,
+    *,
+    out: Path,
+    inputs: Inputs = DEFAULT_INPUTS,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write each storm's probability.
 
@@ -93,18 +99,26 @@ def predict(
         The file to write: NAME.csv, or NAME.nc for NetCDF.
     """
     from hookecho.core.files import require_free, save_table
+    from hookecho.core.model.inputs import refusal
 
     require_free(out, overwrite)
     model, opened = inputs.open(storms)
     with progress_bar("Predicting") as progress:
-        probability = core.predict(model, opened, progress)
+        probability = core.score(model, opened, scheduler, progress)
     if out.suffix == ".nc":
         core.save_result(probability, out, overwrite)
     else:
-        table = opened[["label", "time", "track"]].assign(probability=probability).to_dataframe()
-        table = table[["probability", "sounding_used", "label", "time", "track"]]
+        table = probability.to_dataframe()[["probability", "sounding_used"]]
+        table = table.join(opened[["label", "time", "track"]].to_dataframe())
+        table["refusal"] = list(map(refusal, probability["observed"].values))
         notes = {key: probability.attrs[key] for key in ("model", "model_hash", "caveat")}
         save_table(table.assign(**notes).reset_index(), out, overwrite)
-    alone = int((~probability["sounding_used"]).sum())
+    alone = int((~probability["sounding_used"] & probability.notnull()).sum()) * bool(
+        model.spec.sounding
+    )
     radar_only = f", {alone:,} from radar alone," if alone else ""
-    say(f"Wrote {probability.size:,} forecasts{radar_only} to {out}. {model.caveat(opened)}")
+    if refused := int(probability.isnull().sum()):
+        say(f"{refused:,} storms were too poorly observed to get a probability.")
+    say(
+        f"Wrote {probability.size - refused:,} forecasts{radar_only} to {out}. {model.caveat(opened)}"
+    )

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
 from hookecho import core, data
-from hookecho.cli.console import progress_bar
+from hookecho.cli.console import progress_bar, say
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,33 +22,34 @@ Scheduler = Annotated[
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
 
+def read_profile(sounding: Path | None, time: str | None) -> xr.Dataset | None:
+    if time and not sounding:
+        raise core.HookechoError("--sounding-time needs a file; add --sounding FILE")
+    return data.read_sounding(sounding, time) if sounding else None
+
+
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Inputs:
     """The model, and the environment to put the storms in."""
 
-    model: Path | None = None
-    """A model's folder. The default is the teaching model, trained on simulated storms."""
+    model: str = "teaching"
+    """A model's folder or .toml spec, or ai2es. The teaching model learned on simulated storms."""
     sounding: Path | None = None
     """A sounding file, used for every storm in place of its own."""
     sounding_time: str | None = None
     """Which sounding of a file that has several, such as 2018-12-19T06:00 (UTC)."""
 
-    def read_profile(self) -> xr.Dataset | None:
-        if self.sounding_time and not self.sounding:
-            raise core.HookechoError("--sounding-time needs a file; add --sounding FILE")
-        return data.read_sounding(self.sounding, self.sounding_time) if self.sounding else None
-
-    def open(self, path: Path | None) -> tuple[core.Model, xr.Dataset]:
-        """The model, and the storms checked against it. No path means the default archive."""
+    def open(self, path: Path) -> tuple[core.Model, xr.Dataset]:
+        """The model, and the storms checked against it."""
         from hookecho.core.errors import naming
         from hookecho.core.model.inputs import model_window
 
-        storms = data.open_storms(path) if path else data.default_archive()
-        model = core.load_model(self.model) if self.model else data.teaching_model()
-        if (profile := self.read_profile()) is not None:
+        storms = data.open_storms(path)
+        model = data.open_model(self.model)
+        if (profile := read_profile(self.sounding, self.sounding_time)) is not None:
             storms = core.with_sounding(storms, profile, model.levels)
-        with naming(path or "the simulated archive"):
+        with naming(path):
             model_window(model.spec, storms)
         return model, storms
 
@@ -61,10 +63,7 @@ class Selection:
     """A storm's id. Repeat the option for several."""
     cases: Literal["best-hits", "worst-misses", "worst-false-alarms", "best-nulls"] | None = None
     """One of the paper's case sets."""
-    count: Scheduler = Annotated[
-    str | None, Parameter(help="The address of a Dask cluster, such as tcp://host:8786.")
-]
-Count = 100
+    count: Count = 100
     """The size of the case set."""
 
     def of(self, model: core.Model, storms: xr.Dataset) -> xr.Dataset:
@@ -76,7 +75,7 @@ Count = 100
             storms = storms.sel(storm=list(dict.fromkeys(self.storm)))
         if self.cases:
             with progress_bar("Finding the cases") as progress:
-                probability = core.predict(model, storms, progress)
+                probability = core.score(model, storms, progress=progress)
             storms = storms.isel(storm=core.case_set(storms, probability, self.cases, self.count))
             if not storms.sizes["storm"]:
                 raise core.HookechoError(
@@ -85,4 +84,62 @@ Count = 100
         return storms
 
 
-DEFAULT_INPUTS, EVERY_STORM = Inputs(), Selection()
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Explainer:
+    """The method of attribution."""
+
+    method: Literal[
+        "saliency",
+        "dp/dx",
+        "integrated-gradients",
+        "smoothgrad",
+        "lrp",
+        "grad-cam",
+        "occlusion-field",
+        "occlusion-height",
+        "occlusion-patch",
+    ] = "saliency"
+    """Saliency is the gradient of the logit, and dp/dx the paper's gradient of the probability."""
+    baseline: Literal["no-echo", "mean", "climatology"] = "no-echo"
+    """What stands for nothing, in integrated gradients and occlusion."""
+
+    def build(self) -> core.Method:
+        return core.Method(name=self.method, baseline=self.baseline)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    """Where a result and its figure go."""
+
+    out: Path | None = None
+    """The NetCDF file to write."""
+    figure: Path | None = None
+    """A figure to write: NAME.png, NAME.pdf or NAME.svg."""
+    overwrite: Overwrite = False
+
+    def check(self) -> None:
+        """Refuse, before any work is done, what couldn't be written."""
+        from hookecho.core.files import require_free
+
+        if self.out:
+            require_free(self.out, self.overwrite)
+        if self.figure:
+            from hookecho.dashboard.figures import require_figure_path
+
+            require_figure_path(self.figure, self.overwrite)
+
+    def write(self, result: xr.Dataset, draw: Callable[[Any], Any]) -> None:
+        """`draw` is given the figures module."""
+        if self.out:
+            core.save_result(result, self.out, self.overwrite)
+        if self.figure:
+            from hookecho.dashboard import figures
+
+            figures.save_figure(draw(figures), self.figure, self.overwrite)
+        if caveat := result.attrs.get("caveat"):
+            say(caveat)
+
+
+DEFAULT_INPUTS, EVERY_STORM, SALIENCY, PRINT_ONLY = Inputs(), Selection(), Explainer(), Outputs()

@@ -1,36 +1,107 @@
-"""The command that opens the dashboard."""
+"""The commands for the dashboard."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from hookecho.cli.options import DEFAULT_INPUTS, Inputs
+from hookecho import core, data
+from hookecho.cli.console import say
+from hookecho.cli.options import read_profile
+
+Flag = Annotated[bool, Parameter(negative="")]
+Names = Annotated[tuple[str, ...], Parameter(negative="")]
+Paths = Annotated[tuple[Path, ...], Parameter(negative="")]
 
 
 def serve(
-    storms: Path | None = None,
-    /,
-    *,
-    inputs: Inputs = DEFAULT_INPUTS,
+    *storms: Path,
+    model: Names = ("teaching",),
+    sounding: Path | None = None,
+    sounding_time: str | None = None,
+    reports: Path | None = None,
+    study: Paths = (),
+    reviews: Path | None = None,
+    lessons: Path | None = None,
     port: Annotated[int | None, Parameter(validator=validators.Number(gte=0, lte=65535))] = None,
     browser: bool = True,
+    share: Flag = False,
+    password: Annotated[str | None, Parameter(env_var="HOOKECHO_PASSWORD")] = None,
+    host: str | None = None,
+    origin: Names = (),
 ) -> None:
-    """Open the dashboard, on this computer only.
+    """Open the dashboard, on this computer only unless it is shared.
 
     Parameters
     ----------
     storms
-        A storm store, or one of the first paper's example files. The default is simulated storms.
+        Storm stores, or the first paper's example files. The default is simulated storms.
+    model
+        A model's folder or .toml spec, or ai2es. Repeat the option to open several.
+    sounding
+        A sounding file, used for every storm in place of its own.
+    sounding_time
+        Which sounding of a file that has several, such as 2018-12-19T06:00 (UTC).
+    reports
+        An SPC or Storm Events table of tornadoes, to draw on the map.
+    study
+        The folder of a finished variant study. Repeat the option to open several.
+    reviews
+        The SQLite file for reviews. The default is in your data folder.
+    lessons
+        A folder of your own lessons.
     port
         The default is 5006, or any free port if that is taken.
     browser
         Open a browser tab.
+    share
+        Listen on the network, behind a password.
+    password
+        The password for --share. One is made up if none is given.
+    host
+        The address that --share listens on. Behind a reverse proxy, use 127.0.0.1.
+    origin
+        With --share, another name that browsers reach this server by, such as storms.example.org.
     """
-    from hookecho.dashboard.server import run
-    from hookecho.dashboard.workspace import Workspace
+    from hookecho.core.errors import naming
+    from hookecho.core.model.inputs import model_window
+    from hookecho.dashboard.library import Library, Store, named
+    from hookecho.dashboard.server import Sharing, run
     from hookecho.data.bundled import archive_forecasts
 
-    model, opened = inputs.open(storms)
-    known = archive_forecasts().values if storms is None and inputs == DEFAULT_INPUTS else None
-    run(Workspace(opened, model, inputs.read_profile(), known), port, browser)
+    if (host or origin) and not share:
+        raise core.HookechoError("--host and --origin go with --share, which asks for a password")
+    profile = read_profile(sounding, sounding_time)
+    table = data.read_reports(reports) if reports else None
+    stores = named(
+        (p.resolve().name, Store(data.open_storms(p), profile, reports=table)) for p in storms
+    )
+    stores = stores or {
+        "simulated storms": Store(data.default_archive(), profile, archive_forecasts())
+    }
+    models = named((opened.spec.name, opened) for opened in map(data.open_model, model))
+    for name, store in stores.items():
+        for title, each in models.items():
+            with naming(f"{name}, with {title}" if len(models) > 1 else name):
+                model_window(each.spec, store.placed(each))
+    studies = named((path.resolve().name, core.load_study(path)) for path in study)
+    library = Library(stores, models, studies, reviews, lessons)
+    view = "?page=variants" if study and not storms else ""
+    run(library, port, browser, Sharing(password, host, origin) if share else None, view)
+
+
+def lessons(*, out: Path) -> None:
+    """Copy the five lessons into a folder, to edit and then open with --lessons.
+
+    Parameters
+    ----------
+    out
+        A new folder.
+    """
+    from hookecho.dashboard.lessons import FOLDER
+
+    shutil.copytree(
+        FOLDER, out, ignore=shutil.ignore_patterns("__*"), copy_function=shutil.copyfile
+    )
+    say(f"Wrote the lessons to {out}. Open them with: hookecho --lessons {out}")

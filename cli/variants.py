@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hookecho import core, data
 from hookecho.cli.console import progress_bar, say
-from hookecho.cli.options import Count, Scheduler
+from hookecho.cli.options import Count, Outputs, Overwrite, Scheduler
 
 
 def variants(
@@ -16,6 +16,8 @@ def variants(
     model: Path | None = None,
     scheduler: Scheduler = None,
     workers: Count | None = None,
+    figure: Path | None = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a task's variants, and flag the importance that doesn't survive. Repeat it to resume.
 
@@ -31,7 +33,11 @@ def variants(
         For a tornado study, the model's folder.
     workers
         Local processes to use. The default is one a core.
+    figure
+        A figure to write: NAME.png, NAME.pdf or NAME.svg.
     """
+    outputs = Outputs(figure=figure, overwrite=overwrite)
+    outputs.check()
     given = {key: path.resolve() for key, path in (("storms", storms), ("model", model)) if path}
     planned = data.read_study(study, **given)
     kind = " (simulated data)" if planned.attrs.get("simulated") else ""
@@ -47,4 +53,5 @@ def variants(
         print(f"Flagged by {name}: " + (f"{share:.0%}" if share == share else "nothing compared"))
     if len(failed := result["variant"].values[result["failed"].values]):
         print(f"No better than {result.baseline_name}, so no evidence: {', '.join(failed)}")
+    outputs.write(result, lambda figures: figures.study_figure(result))
     say(f"See it with: hookecho --study {out}")

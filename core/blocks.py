@@ -1,8 +1,11 @@
 """Working through a store a block at a time, so that memory doesn't grow with the store."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import xarray as xr
+
+from hookecho.core.spread import spread
 
 Progress = Callable[[int, int], None]
 """Told the work done and the work in all. It cancels the job by raising."""
@@ -22,34 +25,47 @@ def spans(count: int, size: int = BLOCK, progress: Progress = silent) -> Iterato
         progress(stop, count)
 
 
+def _computed(
+    shared: tuple[xr.Dataset, Callable[[xr.Dataset], xr.Dataset]], part: slice
+) -> xr.Dataset:
+    storms, compute = shared
+    return compute(storms.isel(storm=part)).load()
+
+
+@contextmanager
 def deferred(
     storms: xr.Dataset,
     compute: Callable[[xr.Dataset], xr.Dataset],
     size: int = BLOCK,
     progress: Progress = silent,
-) -> xr.Dataset:
+    scheduler: str | None = None,
+) -> Iterator[xr.Dataset]:
     """`compute(storms)` as Dask arrays, each block of which is computed as it is written.
 
-    All the variables of a block come from one call.
+    All the variables of a block come from one call, made here or on the cluster at `scheduler`.
     """
+    count = storms.sizes["storm"]
+    parts, done = list(spans(count, size)), 0
+    with spread(_computed, (storms, compute), parts, scheduler) as result:
+
+        def run(k: int) -> xr.Dataset:
+            nonlocal done
+            block = result(k)
+            done += block.sizes["storm"]
+            progress(done, count)
+            return block
+
+        yield _joined(storms, parts, run)
+
+
+def _joined(storms: xr.Dataset, parts: list[slice], run: Callable[[int], xr.Dataset]) -> xr.Dataset:
     import dask
     import dask.array as da
 
-    count = storms.sizes["storm"]
-    parts = list(spans(count, size))
-    done = 0
-
-    def run(part: slice) -> xr.Dataset:
-        nonlocal done
-        block = compute(storms.isel(storm=part)).load()
-        done += part.stop - part.start
-        progress(done, count)
-        return block
-
-    first = run(parts[0])
+    first = run(0)
     if len(parts) == 1:
         return first
-    blocks = [dask.delayed(lambda: first)()] + [dask.delayed(run)(part) for part in parts[1:]]
+    blocks = [dask.delayed(lambda: first)()] + [dask.delayed(run)(k) for k in range(1, len(parts))]
     result = first.drop_dims("storm").assign_coords(storm=storms["storm"].variable)
     for name, sample in first.variables.items():
         if name == "storm" or "storm" not in sample.dims:

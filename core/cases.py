@@ -25,6 +25,11 @@ CASE_SETS = {
 }
 
 
+def first_of_each_track(storms: xr.Dataset, ranked: np.ndarray) -> np.ndarray:
+    """Rows in order, without any whose track has come already."""
+    return ranked[np.sort(np.unique(track_numbers(storms)[ranked], return_index=True)[1])]
+
+
 def case_set(
     storms: xr.Dataset, probability: xr.DataArray | np.ndarray, name: str, size: int = 100
 ) -> np.ndarray:
@@ -35,6 +40,4 @@ def case_set(
     forecast = np.asarray(probability)
     members = np.flatnonzero((storms["label"].values == wanted.label) & np.isfinite(forecast))
     key = -forecast[members] if wanted.highest else forecast[members]
-    ranked = members[np.argsort(key, kind="stable")]
-    _, first_of_track = np.unique(track_numbers(storms)[ranked], return_index=True)
-    return ranked[np.sort(first_of_track)[:size]]
+    return first_of_each_track(storms, members[np.argsort(key, kind="stable")])[:size]

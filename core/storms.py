@@ -122,6 +122,15 @@ def track_numbers(storms: xr.Dataset) -> np.ndarray:
     return np.where(numbers >= 0, numbers, len(known) + alone)
 
 
+def scan_marks(storms: xr.Dataset) -> np.ndarray:
+    """A number for each scan that is shared by its track on that day, in whichever store."""
+    ids = storms["storm"].values.astype(str)
+    track = storms["track"].values.astype(str) if "track" in storms else ids
+    day = storms["time"].values.astype("datetime64[D]").astype(str) if "time" in storms else "NaT"
+    names = np.char.add(np.where(track == "", ids, track), day)
+    return pd.util.hash_array(names.astype(object)).view(np.int64)
+
+
 def positions(storms: xr.Dataset, axes: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Where the wanted coordinates lie in the store, for each axis that needs cutting."""
     found = {}

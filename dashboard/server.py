@@ -1,40 +1,62 @@
-"""Serving the app to this computer alone."""
+"""Serving the app: to this computer alone, or to the network behind a password."""
 
 import asyncio
 import gc
 import os
+import secrets
 import socket
 import threading
 import webbrowser
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import panel as pn
+import psutil
 import torch
 from tornado.websocket import WebSocketClosedError
 
+from hookecho import core
 from hookecho.core.errors import HookechoError
+from hookecho.dashboard.library import Library
 from hookecho.dashboard.plots.skewt import guide_lines
-from hookecho.dashboard.shell import build
-from hookecho.dashboard.workspace import Workspace
+from hookecho.dashboard.shell import Shell
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 5006
 
 
-def free_port(wanted: int | None) -> int:
+class Sharing(NamedTuple):
+    password: str | None = None
+    host: str | None = None
+    origins: Sequence[str] = ()
+
+
+def free_port(wanted: int | None, host: str = LOOPBACK) -> int:
     try:
-        with socket.create_server((LOOPBACK, USUAL_PORT if wanted is None else wanted)) as probe:
+        with socket.create_server((host, USUAL_PORT if wanted is None else wanted)) as probe:
             return int(probe.getsockname()[1])
     except OSError as error:
         if wanted is None:
-            return free_port(0)
-        raise HookechoError(f"can't listen on port {wanted}; choose another with --port") from error
+            return free_port(0, host)
+        raise HookechoError(
+            f"can't listen on {host}, port {wanted} ({error.strerror}); choose another with --port"
+        ) from error
 
 
-def _warm_up(workspace: Workspace) -> None:
+def _own_names() -> list[str]:
+    """What other computers may call this one."""
+    cards = [address for card in psutil.net_if_addrs().values() for address in card]
+    numbers = [
+        a.address for a in cards if a.family == socket.AF_INET and not a.address.startswith("127.")
+    ]
+    return [*numbers, socket.gethostname().lower(), f"{socket.gethostname().lower()}.local"]
+
+
+def _warm_up(library: Library) -> None:
     """Load MetPy and the compiled loops while the browser is starting."""
     guide_lines()
-    workspace.case(0, None, "logit")
+    library.workspace(*library.first).case(0, None, core.Method())
     gc.freeze()  # or each full collection would walk every module, and stall a step for 250 ms
 
 
@@ -43,13 +65,28 @@ def _ignore_closed_tabs(loop: asyncio.AbstractEventLoop, context: dict[str, Any]
         loop.default_exception_handler(context)
 
 
-def listen(workspace: Workspace, port: int, **options: Any) -> Any:
+def listen(library: Library, port: int, sharing: Sharing | None = None, **options: Any) -> Any:
     """A Bokeh server that is ready for its loop to start."""
+    origins = [f"{host}:{port}" for host in ("localhost", LOOPBACK)]
+    if sharing:
+        origins += [f"{host}:{port}" for host in _own_names()]
+        origins += [
+            name
+            for given in sharing.origins
+            for name in ([given] if ":" in given else [given, f"{given}:443", f"{given}:{port}"])
+        ]
+        options |= {
+            "basic_auth": {"guest": sharing.password},
+            "login_template": str(Path(__file__).parent / "templates/login.html"),
+            "cookie_secret": secrets.token_urlsafe(32),
+            "sign_sessions": True,
+            "secret_key": secrets.token_bytes(32),
+        }
     server = pn.serve(
-        {"/": lambda: build(workspace)},
-        address=LOOPBACK,
+        {"/": lambda: Shell(library).view},
+        address=(sharing.host or "0.0.0.0") if sharing else LOOPBACK,
         port=port,
-        websocket_origin=[f"{host}:{port}" for host in ("localhost", LOOPBACK)],
+        websocket_origin=origins,
         title="hookecho",
         show=False,
         start=False,
@@ -64,15 +101,32 @@ def listen(workspace: Workspace, port: int, **options: Any) -> Any:
     return server
 
 
-def run(workspace: Workspace, port: int | None = None, browser: bool = True) -> None:
+def run(
+    library: Library,
+    port: int | None = None,
+    browser: bool = True,
+    sharing: Sharing | None = None,
+    view: str = "",
+) -> None:
     """Serve until interrupted."""
     # Half the cores stay free for the event loop and the browser.
     torch.set_num_threads(max(1, (os.cpu_count() or 2) // 2))
-    threading.Thread(target=_warm_up, args=(workspace,), daemon=True).start()
-    port = free_port(port)
-    server = listen(workspace, port)
-    address = f"http://localhost:{port}/"
+    threading.Thread(target=_warm_up, args=(library,), daemon=True).start()
+    port = free_port(port, (sharing.host or "0.0.0.0") if sharing else LOOPBACK)
+    made_up = secrets.token_urlsafe(9)
+    server = listen(
+        library, port, sharing and sharing._replace(password=sharing.password or made_up)
+    )
+    address = f"http://localhost:{port}/{view}"
     print(f"hookecho is at {address} (Ctrl+C stops it)", flush=True)
+    if sharing and not sharing.password:
+        print(f"The password is {made_up}", flush=True)
+    if sharing and not sharing.host:
+        print(
+            "Others can open",
+            " or ".join(f"http://{name}:{port}/" for name in _own_names()[:-1]),
+            flush=True,
+        )
     if browser:
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
     server.io_loop.start()

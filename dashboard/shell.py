@@ -1,104 +1,272 @@
-"""The frame round the pages: navigation, keys and messages. One is built for each browser tab."""
+"""The frame round the pages: navigation, keys, the address and messages. Each tab has its own."""
 
+import threading
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
+from urllib.parse import urlencode
 
 import panel as pn
 import panel_material_ui as mui
+from bokeh.models import CustomJS
 from bokeh.themes import Theme
 from panel.util import edit_readonly
 
-from hookecho.dashboard.pages.optimise import OptimisePage
+from hookecho.dashboard import links, theme
+from hookecho.dashboard.library import Library
+from hookecho.dashboard.pages import PAGES
 from hookecho.dashboard.pages.page import Page
-from hookecho.dashboard.pages.storms import StormsPage
-from hookecho.dashboard.plots.base import NEUTRAL
 from hookecho.dashboard.state import State
+from hookecho.dashboard.tasks import Paint, Session, Task
+from hookecho.dashboard.widgets import dialogs, layout
+from hookecho.dashboard.widgets.case_list import Lister
+from hookecho.dashboard.widgets.classroom import LessonBar, Presenter
 from hookecho.dashboard.widgets.keys import Keys
 from hookecho.dashboard.widgets.live import Live, render
+from hookecho.dashboard.widgets.opener import Opener
 from hookecho.dashboard.workspace import Workspace
 
-PAGES: dict[str, type[Page]] = {page.key: page for page in (StormsPage, OptimisePage)}
-
-_THEME = {
-    "light": {"palette": {"primary": {"main": "#1f5f8b"}, "warning": {"main": "#a14e00"}}},
-    "dark": {"palette": {"primary": {"main": "#3f8fc9"}}},
-}
-_COMPACT = {
-    "& .MuiToolbar-root": {"minHeight": "48px !important"},
-    "& .MuiAppBar-root": {"background": "#1f5f8b"},
-}
-_BELOW_THE_BAR = {"position": "fixed", "inset": "58px 12px 6px", "width": "auto", "height": "auto"}
-# Naming a model here also stops the page's theme from resizing its text.
-_PLOT_THEME = {
-    "Axis": {
-        "major_label_text_font_size": "10px",
-        "major_label_text_color": NEUTRAL,
-        "major_label_standoff": 2,
-        "major_tick_out": 3,
-        "major_tick_in": 0,
-        "major_tick_line_color": NEUTRAL,
-        "axis_line_color": NEUTRAL,
-        "axis_label_text_font_size": "11px",
-        "axis_label_text_color": NEUTRAL,
-    }
-}
+# The address holds the view, so coming back is a matter of loading it again once the server answers.
+_RECONNECT = """
+const retry = () => fetch("static/extensions/panel/images/favicon.ico", {cache: "no-store"})
+  .then((answer) => answer.status < 500 ? location.reload() : Promise.reject())
+  .catch(() => setTimeout(retry, 1000))
+setTimeout(retry, 500)
+"""
 
 
-def _keys(state: State) -> Keys:
-    actions: dict[str, Any] = {
-        "ArrowRight": partial(state.step, 1),
-        "ArrowLeft": partial(state.step, -1),
-        "Shift+ArrowRight": partial(state.step_scan, 1),
-        "Shift+ArrowLeft": partial(state.step_scan, -1),
-        "ArrowUp": partial(state.climb, 1),
-        "ArrowDown": partial(state.climb, -1),
-    }
-    for field in range(len(state.workspace.fields)):
-        actions[str(field + 1)] = partial(state.toggle, "fields", field)
-    return Keys(actions)
+class Shell:
+    def __init__(self, library: Library) -> None:
+        document = pn.state.curdoc
+        document.theme = Theme(json={"attrs": theme.PLOTS})
+        document.js_on_event("connection_lost", CustomJS(code=_RECONNECT))
+        self.library, self.session = library, Session(library.queue)
+        self.private: dict[str, Workspace] = {}
+        """Files dropped on this tab, which no other can reach."""
+        self._pages: dict[str, tuple[Page, Any]] = {}
+        self._opening, self._addressing = Task(self.session), Task(self.session)
+        self.opener, self.presenter, self.lessons = Opener(self), Presenter(self), LessonBar(self)
+        self._lasting = list(self.session.slots)
 
+        self._nav, self._bar = Live(self._clicked), Live(self._clicked)
+        self._alert = Live(lambda _: self.session.complain(""), styles=theme.ALERT)
+        self._body = layout.grid()
+        self._keys, self._dialog = self._bind_keys(), dialogs.Dialog()
+        self._frame = layout.grid(
+            self._bar,
+            self._body,
+            self.lessons.view,
+            rows="auto 1fr auto",
+            gap=3,
+            **theme.BELOW_THE_BAR,
+        )
+        self.projector = False
+        self.session.param.watch(
+            lambda event: self._alert.param.update(html=render("alert", message=event.new)),
+            "message",
+        )
+        self.session.param.watch(self.draw_bar, "busy")
 
-def build(workspace: Workspace) -> Any:
-    """The whole app, with a state of its own."""
-    pn.state.curdoc.theme = Theme(json={"attrs": _PLOT_THEME})
-    state = State(workspace)
-    nav = Live(lambda page: state.param.update(page=page))
-    floating = {
-        "position": "fixed",
-        "bottom": "16px",
-        "left": "20%",
-        "width": "60%",
-        "z-index": "9",
-    }
-    alert = Live(lambda _: state.complain(""), styles=floating)
-    body = pn.Column(margin=0)
-    views: dict[str, Any] = {}
+        asked = {
+            key: values[0].decode(errors="replace") for key, values in pn.state.session_args.items()
+        }
+        asked.pop("theme", None)
+        self.store, self.model = library.first
+        self._mount(library.workspace(*library.first))
+        self.go(asked)
+        self.view = mui.Page(
+            title="hookecho",
+            header=[self._nav],
+            main=[
+                self._frame,
+                pn.Row(self._alert, self._keys, self._dialog.view, height=0, margin=0),
+            ],
+            theme_config=theme.COLOURS,
+            busy_indicator=None,
+            sx=theme.COMPACT,
+        )
+        # Left tied to the server's busy flag, every key press in any tab would walk this whole page.
+        with edit_readonly(self.view):
+            self.view.busy = False
 
-    def open_page(*events: Any) -> None:
-        nav.html = render("nav", pages=PAGES, current=state.page)
-        if state.page not in views:
-            page = PAGES[state.page](state)
-            views[state.page] = page.__panel__()
-            views[state.page].styles = views[state.page].styles | _BELOW_THE_BAR
-            body.append(views[state.page])
+    @property
+    def page(self) -> Page:
+        return self._pages[self.state.page][0]
+
+    def _mount(self, workspace: Workspace) -> None:
+        """Start afresh on a store and a model."""
+        self.session.cancel(but=self._lasting)
+        self._pages, self._body.objects = {}, []
+        self.state = State(workspace, self.library, self.session)
+        self._lister = Lister(self.state)
+        self.state.param.watch(self._open_page, "page")
+        self.state.param.watch(self.moved, list(self.state.param))
+
+    def _open_page(self, *events: Any) -> None:
+        if (key := self.state.page) not in self._pages:
+            page = PAGES[key](self.state)
+            self._pages[key] = page, page.__panel__()
+            self._body.append(self._pages[key][1])
             page.refresh()
-        for key, view in views.items():
-            view.styles = view.styles | {"display": "grid" if key == state.page else "none"}
+        for name, (_, view) in self._pages.items():
+            layout.show(view, name == key)
+        self.draw_bar()
 
-    open_page()
-    state.param.watch(open_page, "page")
-    state.param.watch(
-        lambda event: alert.param.update(html=render("alert", message=event.new)), "message"
-    )
-    frame = mui.Page(
-        title="hookecho",
-        header=[nav],
-        main=[body, pn.Row(alert, _keys(state), height=0, margin=0)],
-        theme_config=_THEME,
-        busy_indicator=None,
-        sx=_COMPACT,
-    )
-    # Left tied to the server's busy flag, every key press in any tab would walk this whole page.
-    with edit_readonly(frame):
-        frame.busy = False
-    return frame
+    def draw_bar(self, *events: Any) -> None:
+        self._nav.html = render("nav", pages=PAGES, current=self.state.page)
+        self._bar.html = render(
+            "bar",
+            summary=PAGES[self.state.page].summary,
+            busy=list(self.session.busy.values()),
+            **self.presenter.status,
+        )
+
+    def link(self) -> dict[str, str]:
+        """The whole view."""
+        names = zip(("store", "model"), (self.store, self.model), self.library.first, strict=True)
+        own = {key: name for key, name, usual in names if name != usual}
+        return (
+            own
+            | links.encode(self.state)
+            | self.lessons.link
+            | ({"projector": "1"} if self.projector else {})
+        )
+
+    def moved(self, *events: Any) -> None:
+        """Once the view has come to rest, the address and any followers catch up."""
+        if any(event.name != "listed" for event in events) and not self.state.restoring:
+            self.presenter.break_away()
+        self._addressing.start(lambda _: [self._publish], delay=0.15)
+
+    def _publish(self) -> None:
+        view = self.link()
+        self._keys.query = urlencode(view, safe=",")
+        self.presenter.lead(view)
+
+    def go(self, view: Mapping[str, str]) -> None:
+        """Go to a link's view, and say what couldn't be restored."""
+        view, lost = dict(view), []
+        names = []
+        for key, known, usual in zip(
+            ("store", "model"),
+            ([*self.library.stores, *self.private], self.library.models),
+            self.library.first,
+            strict=True,
+        ):
+            names.append(name if (name := view.pop(key, usual)) in known else usual)
+            lost += [] if name in known else [f"{key}={name[:40]}"]
+        if names != [self.store, self.model]:
+            self._opening.start(partial(self._open, *names, view, lost))
+            if not self._pages:
+                self.state.page = view["page"] if view.get("page") in PAGES else self.state.page
+                self.draw_bar()
+            return
+        self._arrive(view, lost)
+
+    def _open(
+        self,
+        store: str,
+        model: str,
+        view: dict[str, str],
+        lost: list[str],
+        cancelled: threading.Event,
+    ) -> Iterator[Paint]:
+        if store not in self.private:
+            workspace = self.library.workspace(store, model)
+        elif (workspace := self.private[store]).model is not self.library.models[model]:
+            workspace = self.private[store] = Workspace(
+                workspace.source, self.library.models[model], reports=workspace.reports
+            )
+
+        def paint() -> None:
+            self.store, self.model = store, model
+            self._mount(workspace)
+            self._arrive(view, lost)
+
+        yield paint
+
+    def _arrive(self, view: dict[str, str], lost: list[str]) -> None:
+        self.set_projector(view.pop("projector", "") == "1" or self.projector)
+        lost += self.lessons.restore(view.pop("lesson", ""), view.pop("step", "1"))
+        lost += links.restore(self.state, view)
+        self._open_page()
+        self.moved()
+        if lost:
+            self.session.complain(
+                f"This link couldn't restore {'; '.join(lost[:8])}{'; …' * (len(lost) > 8)}"
+            )
+
+    def set_projector(self, on: bool) -> None:
+        self.projector = on
+        self._frame.styles = self._frame.styles | {
+            "--text": "1.35" if on else "1",
+            "--side-scale": "1.2" if on else "1",
+        }
+
+    def reset(self) -> None:
+        """Back to the first view of this store and model."""
+        self.presenter.break_away()
+        self.session.complain("")
+        self.go({"store": self.store, "model": self.model})
+
+    def _turn_page(self, by: int) -> None:
+        self.state.page = list(PAGES)[(list(PAGES).index(self.state.page) + by) % len(PAGES)]
+
+    def _clicked(self, action: str) -> None:
+        if action in PAGES:
+            self.state.page = action
+        elif action in self.presenter.ACTIONS:
+            getattr(self.presenter, action)()
+        elif action == "projector":
+            self.set_projector(not self.projector)
+            self.moved()
+        elif action == "reset":
+            self.reset()
+        else:
+            contents = {
+                "data": ("Storms and models", self.opener.view),
+                "lessons": ("Lessons", partial(self.lessons.menu, self._dialog.close)),
+                "export": ("Export this view", partial(dialogs.exports, self.session, self.page)),
+                "keys": ("Keys", partial(dialogs.keys, self._clicked)),
+            }
+            self._dialog.open(contents[action][0], contents[action][1]())
+
+    def close_dialog(self) -> None:
+        self._dialog.close()
+
+    def _bind_keys(self) -> Keys:
+        actions: dict[str, Any] = {
+            "ArrowRight": lambda: self.page.step(1),
+            "ArrowLeft": lambda: self.page.step(-1),
+            "Shift+ArrowRight": lambda: self.state.step_scan(1),
+            "Shift+ArrowLeft": lambda: self.state.step_scan(-1),
+            "ArrowUp": lambda: self.state.climb(1),
+            "ArrowDown": lambda: self.state.climb(-1),
+            "]": partial(self._turn_page, 1),
+            "[": partial(self._turn_page, -1),
+            "PageDown": partial(self.lessons.turn, 1),
+            "PageUp": partial(self.lessons.turn, -1),
+            "c": lambda: self.state.param.update(contours=not self.state.contours),
+            "b": lambda: self.state.param.update(
+                palette="NWS" if self.state.palette != "NWS" else "ChaseSpectral"
+            ),
+            "Escape": lambda: self.session.complain(""),
+        }
+        tools = {
+            "?": "keys",
+            "p": "projector",
+            "r": "reset",
+            "e": "export",
+            "l": "lessons",
+            "o": "data",
+        }
+        actions |= {key: partial(self._clicked, action) for key, action in tools.items()}
+        actions |= {
+            str(k + 1): lambda k=k: (
+                k < len(self.state.workspace.fields) and self.state.toggle("fields", k)
+            )
+            for k in range(4)
+        }
+        moves = {"a": (0, -1), "d": (0, 1), "w": (1, 0), "s": (-1, 0)}
+        actions |= {key: lambda by=by: self.state.move_point(*by) for key, by in moves.items()}
+        return Keys(actions)

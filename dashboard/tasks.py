@@ -1,75 +1,165 @@
-"""Running work off the event loop, where only the newest request matters."""
+"""One browser's work, run off the event loop. Only the newest request in a slot matters."""
 
-import logging
 import threading
-from collections.abc import Callable, Iterable
+import uuid
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import panel as pn
+import param
 from panel.io.state import set_curdoc
 
-from hookecho.core.errors import HookechoError
+from hookecho.dashboard.work_queue import News, Queue, Work, explain_failure
 
 Paint = Callable[[], Any]
 """Puts a finished result on the page. It runs on the event loop, so it must be quick."""
-Job = Callable[[threading.Event], Iterable[Paint | None]]
+Job = Callable[[threading.Event], Iterable[Paint]]
 """Runs in a thread, given the flag that cancels it. It is stopped at its next yield."""
 
-_log = logging.getLogger(__name__)
-# Long jobs have threads of their own, so that they never hold up a step.
-_QUICK = ThreadPoolExecutor(8, "hookecho-quick")
-_LONG = ThreadPoolExecutor(4, "hookecho-long")
+_POOL = ThreadPoolExecutor(4, "hookecho-quick")
+
+
+class Session(param.Parameterized):
+    """A browser tab, as its work sees it."""
+
+    message = param.String(doc="What last went wrong.")
+    busy = param.Dict(default={}, doc="What each slot of heavy work is doing.")
+
+    def __init__(self, queue: Queue) -> None:
+        super().__init__()
+        self.queue, self.document, self.id = queue, pn.state.curdoc, uuid.uuid4()
+        self.reviewer = ""
+        self.slots: list[Task | Heavy] = []
+        self._early: list[Callable[[], Any]] | None = []
+        pn.state.onload(self._loaded)
+        pn.state.on_session_destroyed(lambda _: self.cancel())
+
+    def _loaded(self) -> None:
+        early, self._early = self._early or [], None
+        for start in early:
+            start()
+
+    def when_loaded(self, start: Callable[[], Any]) -> None:
+        """Panel drops what is sent while a browser is still loading the page."""
+        start() if self._early is None else self._early.append(start)
+
+    def complain(self, message: str) -> None:
+        self.message = message
+
+    def post(self, paint: Paint, cancelled: threading.Event | None = None) -> None:
+        """From any thread, have the event loop paint, in one message."""
+
+        def held() -> None:
+            if not (cancelled and cancelled.is_set()):
+                with set_curdoc(self.document), pn.io.hold(self.document):
+                    paint()
+
+        if self.document.session_context:
+            self.document.add_next_tick_callback(held)
+
+    def cancel(self, but: Sequence["Task | Heavy"] = ()) -> None:
+        """Stop all the work, for good, but for some slots'."""
+        slots, self.slots = self.slots, list(but)
+        for slot in slots:
+            if slot not in but:
+                slot.cancel()
 
 
 class Task:
-    """One slot of one browser's work. Starting a job cancels the one before."""
+    """A slot for quick work. Starting a job cancels the one before."""
 
-    def __init__(self, complain: Callable[[str], Any], long: bool = False) -> None:
-        self._document = pn.state.curdoc
-        self._complain, self._pool = complain, _LONG if long else _QUICK
-        self._cancelled = threading.Event()
-        pn.state.on_session_destroyed(lambda _: self.cancel())
+    def __init__(self, session: Session, kept: bool = True) -> None:
+        """A slot that isn't `kept` by its session runs to its end, even if the tab closes."""
+        self._session, self._cancelled = session, threading.Event()
+        session.slots += [self] * kept
 
     def cancel(self) -> None:
         self._cancelled.set()
 
-    def start(self, job: Job) -> None:
+    def start(self, job: Job, delay: float = 0.0) -> None:
         self.cancel()
-        self._cancelled = threading.Event()
-        # Panel drops what is sent while a browser is still loading the page.
-        with set_curdoc(self._document):
-            pn.state.onload(partial(self._submit, job, self._cancelled))
-
-    def _submit(self, job: Job, cancelled: threading.Event) -> None:
-        self._pool.submit(self._run, job, cancelled)
+        self._cancelled = cancelled = threading.Event()
+        begin: Callable[[], Any] = partial(_POOL.submit, self._run, job, cancelled)
+        if delay:
+            begin = threading.Timer(delay, begin).start
+        self._session.when_loaded(begin)
 
     def _run(self, job: Job, cancelled: threading.Event) -> None:
         try:
             for paint in () if cancelled.is_set() else job(cancelled):
-                if cancelled.is_set() or not threading.main_thread().is_alive():
+                if cancelled.is_set():
                     return
-                if paint:
-                    self._post(paint, cancelled)
-        except HookechoError as error:
-            self._post(partial(self._complain, str(error)), cancelled)
+                self._session.post(paint, cancelled)
         except Exception as error:
-            _log.exception("A job failed")
-            message = f"Something failed ({type(error).__name__}); the terminal has the details."
-            self._post(partial(self._complain, message), cancelled)
+            self._session.post(partial(self._session.complain, explain_failure(error)), cancelled)
 
-    def _post(self, paint: Paint, cancelled: threading.Event) -> None:
-        """Hand a result to the page, and wait until it is taken, so that results can't pile up."""
-        painted = threading.Event()
-        self._document.add_next_tick_callback(partial(self._paint, paint, cancelled, painted))
-        while not (painted.wait(0.2) or cancelled.is_set()) and threading.main_thread().is_alive():
-            pass
 
-    def _paint(self, paint: Paint, cancelled: threading.Event, painted: threading.Event) -> None:
-        try:
-            if not cancelled.is_set():
-                with set_curdoc(self._document), pn.io.hold(self._document):
-                    paint()
-        finally:
-            painted.set()
+class Heavy:
+    """A slot for work that goes through the queue. `prepare` turns each result into a painting."""
+
+    def __init__(
+        self,
+        session: Session,
+        prepare: Callable[[Any], Paint],
+        fail: Callable[[str], Any] | None = None,
+    ) -> None:
+        self._session, self._prepare, self._fail = session, prepare, fail or session.complain
+        self._drawing, self._cancelled = Task(session), threading.Event()
+        self._withdraw: Callable[[], None] = lambda: None
+        self._key: Hashable = None
+        self.value: Any = None
+        self.finished = False
+        session.slots.append(self)
+
+    def cancel(self) -> None:
+        """Withdraw unfinished work. A finished result stays."""
+        if not self.finished:
+            self._cancelled.set()
+            self._withdraw()
+            self._drawing.cancel()
+            self._key = None
+            self._show_status("")
+
+    def start(self, key: Hashable, title: str, function: Callable[[Work], Any]) -> None:
+        """Ask for work; or if this is the work last asked for, only draw its result again.
+
+        Work with no key is private: it is never shared, and its result isn't kept.
+        """
+        if key is not None and key == self._key:
+            self.redraw()
+            return
+        self.finished = False
+        self.cancel()
+        self._key, self.value, self._cancelled = key, None, threading.Event()
+        self._session.when_loaded(partial(self._request, key, title, function, self._cancelled))
+
+    def _request(
+        self, key: Hashable, title: str, function: Callable[[Work], Any], cancelled: threading.Event
+    ) -> None:
+        def listen(news: News) -> None:
+            self._session.post(partial(self._hear, news), cancelled)
+
+        if not cancelled.is_set():
+            self._withdraw = self._session.queue.request(
+                self._session.id, key, title, function, listen
+            )
+
+    def _hear(self, news: News) -> None:
+        self._show_status(news.status)
+        self.finished = not news.status
+        if news.error:
+            self._key = None
+            self._fail(news.error)
+        elif news.value is not None:
+            self.value = news.value
+            self.redraw()
+
+    def redraw(self) -> None:
+        if (value := self.value) is not None:
+            self._drawing.start(lambda cancelled: [self._prepare(value)])
+
+    def _show_status(self, status: str) -> None:
+        others = {slot: text for slot, text in self._session.busy.items() if slot != id(self)}
+        self._session.busy = others | ({id(self): status} if status else {})

@@ -1,9 +1,13 @@
-"""The storms and the model that the server was started with. All browsers share one."""
+"""A store under a model: its forecasts, its case sets, and its storms one at a time."""
 
+import hashlib
+import itertools
 import logging
 import threading
+import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,20 +15,22 @@ import pandas as pd
 import xarray as xr
 
 from hookecho import core
-from hookecho.core.blocks import spans
-from hookecho.core.model.inputs import read_fields
+from hookecho.core.blocks import Progress
+from hookecho.core.model.inputs import model_window, read_fields, refusal
+from hookecho.core.scoring import Scores
 from hookecho.core.sounding.profile import without_sounding
 from hookecho.core.storms import (
     RADAR_AXES,
     RADAR_FIELDS,
-    TORNADIC,
     is_simulated,
     positions,
     track_numbers,
 )
+from hookecho.dashboard.work_queue import yield_to_steps
+from hookecho.data.bundled import shuffled_twin
+from hookecho.data.reviews import Subject
 
 _log = logging.getLogger(__name__)
-_SCORED_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,18 @@ class Environment:
     profile: xr.Dataset | None
 
 
+RADAR_ONLY = Environment(None)
+
+
+class Aim(NamedTuple):
+    """A neuron to explain in place of the forecast."""
+
+    layer: str
+    neuron: int
+    mean: float
+    deviation: float
+
+
 class Case(NamedTuple):
     """One scan in memory. The arrays are (field, height, y, x), on the workspace's grid."""
 
@@ -41,9 +59,14 @@ class Case(NamedTuple):
     radar: np.ndarray
     saliency: np.ndarray
     """NaN where the model doesn't look."""
-    explanation: xr.Dataset | None
-    remark: str
+    explanation: xr.Dataset | None = None
+    remark: str = ""
     """Why there is no forecast, or why it does without the sounding given."""
+
+    @property
+    def probability(self) -> float:
+        found = self.explanation
+        return np.nan if found is None else float(found.variables["probability"].values[0])
 
 
 class Workspace:
@@ -55,7 +78,10 @@ class Workspace:
         model: core.Model,
         profile: xr.Dataset | None = None,
         forecasts: np.ndarray | None = None,
+        reports: pd.DataFrame | None = None,
     ) -> None:
+        model_window(model.spec, storms)  # refuses a mismatch
+        self.source = storms
         plane = {axis: model.spec.radar.axes[axis] for axis in ("y", "x")}
         self.storms, self.model, self.profile = (
             storms.isel(positions(storms, plane)),
@@ -69,28 +95,44 @@ class Workspace:
         details = [name for name, variable in storms.items() if variable.dims == ("storm",)]
         self.table: pd.DataFrame = storms[details].to_dataframe().reset_index()
 
-        self.probability = np.full(self.size, np.nan) if forecasts is None else forecasts
-        self.scored = 0 if forecasts is None else self.size
-        self.failure = ""
-        if forecasts is None:
-            order = np.argsort(storms["label"].values != TORNADIC, kind="stable")
-            self._score(order[:_SCORED_AT_ONCE])
-            threading.Thread(target=self._score, args=(order[_SCORED_AT_ONCE:],)).start()
+        if "mode" in self.table:
+            self.table["mode"] = self.table["mode"].astype("category")
+        self.reports = reports
+        self._shuffled: core.Model | None = None
+        self.key = uuid.uuid4()
+        self.aimed = lru_cache(4)(self._aimed)
+        self._ordered: dict[str, tuple[int, np.ndarray]] = {}
+
+        self._scores = Scores(model, storms)
+        self.probability, self.failure = self._scores.probability, ""
+        if forecasts is not None:
+            self._scores.record(np.arange(self.size), forecasts)
+        self.scored, waiting = self._scores.done, self._scores.waiting
+        self._score(waiting[:2])  # enough to open on a best hit
+        if waiting[2:]:
+            threading.Thread(target=self._score_behind, args=(waiting[2:],)).start()
 
     @property
     def scoring(self) -> bool:
         return self.scored < self.size and not self.failure
 
-    def _score(self, rows: np.ndarray) -> None:
+    def _score_behind(self, blocks: list[np.ndarray]) -> None:
+        yield_to_steps()
+        self._score(blocks)
+
+    def _score(self, blocks: list[np.ndarray]) -> None:
         try:
-            for span in spans(len(rows)):
-                if not threading.main_thread().is_alive():
-                    return
-                self.probability[rows[span]] = self.forecast(rows[span])
-                self.scored += span.stop - span.start
+            for rows in itertools.takewhile(lambda _: threading.main_thread().is_alive(), blocks):
+                try:
+                    self._scores.compute(rows)
+                except core.HookechoError:  # the model refuses some of them; the page says why
+                    self.probability[rows] = self.forecast(rows)
+                self.scored = min(self.scored + len(rows), self.size)
         except Exception as error:
             _log.exception("Scoring stopped")
-            self.failure = f"Scoring stopped: part of the store can't be read ({error})."
+            self.failure = (
+                f"Scoring stopped: part of the store can't be read ({type(error).__name__})."
+            )
 
     def _placed(
         self, storms: xr.Dataset, environment: Environment | None
@@ -121,23 +163,79 @@ class Workspace:
     def on_grid(self, result: xr.Dataset) -> np.ndarray:
         """One storm of a result as (field, height, y, x), with NaN wherever the result has none."""
         values = np.full((len(self.fields), len(self.heights), len(self.y), len(self.x)), np.nan)
+        plane = {"y": self.y, "x": self.x}
+        if result.sizes["y"] != len(self.y) or result.sizes["x"] != len(self.x):  # another model's
+            result = result.reindex(plane)
         heights = positions(self.storms, {"height": result.variables["height"].values})
         for field, name in zip(values, self.fields, strict=True):
             if name in result.variables:
                 field[heights.get("height", ...)] = result.variables[name].values[0]
         return values
 
-    def case(self, row: int, environment: Environment | None, of: str) -> Case:
-        """A scan with its saliency."""
+    def _aimed(self, aim: Aim | None) -> core.Model:
+        return self.model if aim is None else self.model.aimed_at(*aim)
+
+    def shuffled(self, progress: Progress) -> core.Model:
+        """The model's twin for the data-randomisation check, fitted once."""
+        self._shuffled = self._shuffled or shuffled_twin(self.model, self.storms, progress)
+        return self._shuffled
+
+    def unexplained(self, row: int, environment: Environment | None = None) -> Case:
+        """A scan, with nothing from the model."""
         storm, remark = self.scan(row, environment)
         radar = read_fields(storm, self.fields, RADAR_AXES, slice(None))[0]
+        return Case(storm, radar, np.full(radar.shape, np.nan), remark=remark)
+
+    def explained(self, case: Case, method: core.Method, model: core.Model) -> Case:
+        """The scan with a model's forecast and attribution, or with the reason why it has none."""
         try:
-            explanation = core.saliency(
-                self.model, storm, "probability" if of == "dp/dx" else "logit"
-            )
+            explanation = core.attribute(model, case.storm, method)
         except core.HookechoError as error:
-            return Case(storm, radar, np.full(radar.shape, np.nan), None, remark or str(error))
-        return Case(storm, radar, self.on_grid(explanation), explanation, remark)
+            if method.name == "saliency":
+                return case._replace(remark=case.remark or str(error))
+            plain = self.explained(case, core.Method(), model)  # the forecast stands
+            blank = None if plain.explanation is None else plain.explanation.where(False)
+            return case._replace(explanation=blank, remark=plain.remark or str(error))
+        if reason := refusal(explanation.variables["observed"].values[0]):
+            return case._replace(remark=f"No forecast: {reason}.")
+        return case._replace(saliency=self.on_grid(explanation), explanation=explanation)
+
+    def case(
+        self, row: int, environment: Environment | None, method: core.Method, aim: Aim | None = None
+    ) -> Case:
+        return self.explained(self.unexplained(row, environment), method, self.aimed(aim))
+
+    def _remembered(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """Rows that are worked out again only when more storms have been scored."""
+        if self._ordered.get(name, (-1,))[0] != (scored := self.scored):
+            self._ordered[name] = scored, compute()
+        return self._ordered[name][1]
+
+    def case_set(self, name: str) -> np.ndarray:
+        return self._remembered(name, lambda: core.case_set(self.storms, self.probability, name))
+
+    def order(self, by: str) -> np.ndarray:
+        """Every row, by the "highest" or "lowest" probability, by "time" or by "id"."""
+        keys = {
+            "highest": lambda: -self.probability,
+            "lowest": lambda: self.probability,
+            "time": self.table["time"].to_numpy,
+            "id": self.table["storm"].to_numpy,
+        }
+        return self._remembered(by, lambda: np.argsort(keys[by](), kind="stable"))
+
+    @cached_property
+    def subject(self) -> Subject:
+        """What ties a review to these storms. The first scan names a store, so it may grow."""
+        first = self.unexplained(0)
+        store = hashlib.sha256(
+            first.storm["storm"].item().encode() + (first.radar[0] > 20).tobytes()
+        )
+        source = str(self.storms.attrs.get("source", ""))
+        model = self.model
+        return Subject(
+            store.hexdigest()[:32], source, model.hash, model.spec.name, model.caveat(self.storms)
+        )
 
     @cached_property
     def _searchable(self) -> pd.Series:

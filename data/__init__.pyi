@@ -1,5 +1,12 @@
+from .archives import fetch_gridrad as fetch_gridrad
+from .archives import fetch_level2 as fetch_level2
+from .borders import outlines as outlines
 from .bundled import default_archive as default_archive
 from .bundled import teaching_model as teaching_model
+from .locations import open_model as open_model
+from .radar.importer import import_radar as import_radar
+from .radar.importer import import_to_store as import_to_store
+from .reports import read_reports as read_reports
 from .samples import fetch_sample as fetch_sample
 from .simulator.archive import simulate_storms as simulate_storms
 from .soundings.read import read_sounding as read_sounding

@@ -30,7 +30,10 @@ class _OnDemand(BackendArray):
 
 
 def on_demand(
-    produce: Callable[[np.ndarray], np.ndarray], count: int, sizes: dict[str, int], dim: str = "storm"
+    produce: Callable[[np.ndarray], np.ndarray],
+    count: int,
+    sizes: dict[str, int],
+    dim: str = "storm",
 ) -> xr.Variable:
     """A float32 variable over (dim, *sizes), for which `produce` maps positions to values."""
     array: Any = indexing.LazilyIndexedArray(_OnDemand(produce, (count, *sizes.values())))

@@ -72,7 +72,9 @@ def _refuse(bad: pd.Series, cells: pd.Series, problem: str) -> None:
 
 def _numbers(cells: pd.Series) -> pd.Series:
     text = cells.str.replace("\u2212", "-").str.replace(r"[\s'\u2019]", "", regex=True)
-    text = text.str.replace(r"[.,](?=\d{3}[.,])", "", regex=True)  # thousands, before a decimal mark
+    text = text.str.replace(
+        r"[.,](?=\d{3}[.,])", "", regex=True
+    )  # thousands, before a decimal mark
     marked = text.str.contains(r"[.,]")
     grouped = text.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
     if marked.equals(grouped) and text.str.fullmatch(r"-?\d{3}").any():
@@ -90,7 +92,9 @@ def _dates(cells: pd.Series) -> pd.DatetimeIndex:
         if day_first == month_first:
             _refuse(parts[0] != parts[1], cells, "may be day or month first; write the year first")
         dated = cells.where(cells.str.match(_DATE))
-        others = pd.to_datetime(dated, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
+        others = pd.to_datetime(
+            dated, format="mixed", dayfirst=day_first, errors="coerce", utc=True
+        )
         parsed = parsed.dt.as_unit("s").fillna(others.dt.as_unit("s"))
     _refuse(parsed.isna(), cells, "is not a date; write it like 1984-01-31")
     return pd.DatetimeIndex(parsed.dt.tz_localize(None), name="time")
@@ -98,7 +102,9 @@ def _dates(cells: pd.Series) -> pd.DatetimeIndex:
 
 def _is_dated_row(cells: list[str]) -> bool:
     values = [cell for cell in cells[1:] if cell.lower() not in _MISSING]
-    numeric = [cell for cell in values if re.fullmatch(r"[-+\u2212]?[\d.,' ]+([eE][-+]?\d+)?", cell)]
+    numeric = [
+        cell for cell in values if re.fullmatch(r"[-+\u2212]?[\d.,' ]+([eE][-+]?\d+)?", cell)
+    ]
     alone = bool(cells) and not re.search(r"[,;|\t]\s*[-\d.]*[,;|\t]", cells[0])
     return alone and bool(numeric and _DATE.match(cells[0])) and len(numeric) >= len(values) / 2
 
@@ -107,7 +113,9 @@ def read_series(path: Path) -> pd.DataFrame:
     """Values by time and station, in order of time. Without a header, stations count from 1."""
     with naming(path):
         rows, first = _rows(path, _is_dated_row, "a table with a date at the start of each row")
-        above = [cells for line, cells in rows.items() if line < first and not _DATE.match(cells[0])]
+        above = [
+            cells for line, cells in rows.items() if line < first and not _DATE.match(cells[0])
+        ]
         width = max(at for at, cell in enumerate(rows[first], 1) if cell)
         headers = [cells for cells in above if len(set(filter(None, cells[1:]))) >= width - 1]
         header = headers[-1] if headers else ["date", *map(str, range(1, len(rows[first])))]
@@ -122,7 +130,10 @@ def read_series(path: Path) -> pd.DataFrame:
 
 def _position_columns(cells: list[str]) -> dict[str, int]:
     bare = [re.sub(r"[(\[].*|[^a-z]", "", cell.lower()) for cell in cells]
-    found = {name: [at for at, cell in enumerate(bare) if cell in words] for name, words in _HEADINGS.items()}
+    found = {
+        name: [at for at, cell in enumerate(bare) if cell in words]
+        for name, words in _HEADINGS.items()
+    }
     return {name: places[0] for name, places in found.items()} if all(found.values()) else {}
 
 

@@ -11,6 +11,7 @@ from hookecho.core.blocks import Progress, deferred, silent
 from hookecho.core.errors import HookechoError, naming
 from hookecho.core.files import PathOrText, require_free, writing
 from hookecho.core.fingerprint import stamp
+from hookecho.core.spread import as_given
 from hookecho.core.storms import (
     FORMAT_VERSION,
     METRES,
@@ -115,10 +116,9 @@ def save_storms(
     # However wide the grid, a block holds no more values than a shard of the usual one.
     cells = math.prod(storms.sizes[axis] for axis in RADAR_AXES)
     shard = _RADAR_CHUNK * max(1, int(_SHARD * 12288 / max(cells, 12288)) // _RADAR_CHUNK)
-    blocks = deferred(storms, lambda block: block, shard, progress)
 
     encoding: dict[Any, dict[str, Any]] = {}
-    for name, variable in blocks.variables.items():
+    for name, variable in storms.variables.items():
         if variable.ndim > 1 and variable.dims[0] == "storm":
             chunk = (_RADAR_CHUNK if name in RADAR_FIELDS else shard, *variable.shape[1:])
             if path.suffix == ".zarr":
@@ -126,7 +126,10 @@ def save_storms(
             else:
                 chunk = (min(chunk[0], len(variable)), *chunk[1:])
                 encoding[name] = {"chunksizes": chunk, "zlib": True, "complevel": 1}
-    with writing(path, overwrite, ZARR_MARKER) as draft:
+    with (
+        writing(path, overwrite, ZARR_MARKER) as draft,
+        deferred(storms, as_given, shard, progress) as blocks,
+    ):
         if path.suffix == ".zarr":
             job = blocks.to_zarr(draft, encoding=encoding, consolidated=False, compute=False)
         else:

@@ -18,6 +18,15 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_folders(tmp_path_factory):
+    """No test touches the user's cache or reviews."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("HOOKECHO_CACHE_DIR", "XDG_DATA_HOME"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("home")))
+        yield
+
+
 def _finder(folder, variable):
     def find(name):
         if not (path := folder / name).exists():

@@ -5,7 +5,6 @@ from typing import Any, Literal
 import numpy as np
 import torch
 import xarray as xr
-from scipy.special import expit
 
 from hookecho.core.blocks import Progress, silent
 from hookecho.core.errors import HookechoError, checked
@@ -13,6 +12,7 @@ from hookecho.core.explain.maps import predictor_maps
 from hookecho.core.explain.method import METHODS, Baseline, Method
 from hookecho.core.model.inputs import Batch, model_window, over_batches
 from hookecho.core.model.model import Model
+from hookecho.core.model.predict import Forecasts
 from hookecho.core.model.spec import Spec
 
 
@@ -39,25 +39,29 @@ def attribute(
     The result has the predictors' names and dimensions, on the model's grid, with the forecast as
     the coordinate `probability`. A sounding that the forecast didn't use has NaN.
     """
-    explain = method if isinstance(method, Method) else checked(Method, {"name": method, **settings})
+    explain = (
+        method if isinstance(method, Method) else checked(Method, {"name": method, **settings})
+    )
     spec, about = model.spec, METHODS[explain.name]
     window = model_window(spec, storms)
     count = window.sizes["storm"]
     precision = np.float64 if explain.name == "dp/dx" else np.float32
     maps = [np.empty((len(s.fields), count, *s.shape[1:]), precision) for s in spec.inputs]
-    logit, used = np.empty(count), np.empty(count, bool)
+    forecasts = Forecasts(count)
     nothing = baselines(spec, explain.baseline) if about.uses_baseline else []
 
     def work(rows: slice, batch: Batch) -> None:
         logits, found = explain(model.engine, batch.tensors, nothing)
-        logit[rows], used[rows] = logits.numpy(), batch.has_sounding
+        forecasts.note(rows, batch, logits.numpy())
         for values, each in zip(maps, found, strict=True):
             values[:, rows] = each.numpy().swapaxes(0, 1)
 
     over_batches(spec, window, work, progress)
+    forecast = forecasts.columns()
     if spec.sounding:
-        maps[1][:, ~used] = np.nan
-    forecast = {"probability": expit(logit), "sounding_used": used}
+        maps[1][:, ~forecasts.sounding_used] = np.nan
+    for values in maps:
+        values[:, np.isnan(forecast["probability"])] = np.nan
     attrs = model.provenance(storms, explain.name) | explain.model_dump(exclude={"name"})
     return predictor_maps(spec, window, maps, {"units": about.units}, forecast, attrs)
 

@@ -14,7 +14,7 @@ from hookecho.core.errors import HookechoError, checked
 from hookecho.core.explain.descent import Predictors, Step, descend
 from hookecho.core.explain.physical import PhysicalSounding
 from hookecho.core.explain.settings import Settings
-from hookecho.core.model.inputs import CACHE_BLOCK, model_window, read_batch, read_input
+from hookecho.core.model.inputs import CACHE_BLOCK, model_window, read_batch, read_input, refusal
 from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Input
 from hookecho.core.sounding.profile import column_pressure
@@ -41,7 +41,7 @@ def _within_bounds(source: Input, values: np.ndarray) -> np.ndarray:
 def seeded(model: Model, storms: xr.Dataset, settings: Settings) -> xr.Dataset:
     """The storms as an optimisation starts from them: on the model's grid, and in memory."""
     window = model_window(model.spec, storms)
-    start = window[[name for name in DETAILS if name in window] or ["storm"]]
+    start = window[[name for name in (*DETAILS, "mirrored") if name in window] or ["storm"]]
     for source in model.spec.inputs:
         if settings.seed != "storm":
             values = _synthetic_seed(source, settings, window["storm"].values)
@@ -71,6 +71,8 @@ class Optimisation:
         batch = read_batch(spec, self.start, everything)
         self._seeds = [read_input(source, self.start, everything) for source in spec.inputs]
         self._used = batch.has_sounding
+        if reason := refusal(batch.observed.min()):
+            raise HookechoError(f"{self.start['storm'].values[batch.observed.argmin()]}: {reason}")
 
         # What was not observed stays so.
         observed = np.isfinite(self._seeds[0])

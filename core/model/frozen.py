@@ -38,6 +38,10 @@ def _volume(sizes: Sequence[int]) -> tuple[int, ...]:
     return (1, 1, *sizes)[-3:]
 
 
+def _channels_last(x: Tensor) -> np.ndarray:
+    return x.detach().movedim(1, -1).contiguous().numpy()
+
+
 def _affine(norm: Any) -> tuple[Tensor, Tensor]:
     """Batch norm at rest, as a scale and a shift."""
     scale = norm.weight / torch.sqrt(norm.running_var + norm.eps)
@@ -141,7 +145,7 @@ class FrozenNetwork:
     ) -> tuple[np.ndarray, np.ndarray, list[list[Trace]]]:
         hidden, traces = self.bias, []
         for blocks, weight, tensor in zip(self.branches, self.weights, inputs, strict=True):
-            x, trail = tensor.detach().movedim(1, -1).contiguous().numpy(), []
+            x, trail = _channels_last(tensor), []
             for block in blocks:
                 x, trace = block.forward(x)
                 trail.append(trace)
@@ -149,6 +153,13 @@ class FrozenNetwork:
             traces.append(trail)
         slopes = np.where(hidden > 0, self.readout, LEAK * self.readout)
         return (hidden * slopes).sum(axis=1) + self.offset, slopes, traces
+
+    def block_output(self, inputs: Sequence[Tensor], branch: int, depth: int) -> np.ndarray:
+        """A block's output as (storm, neuron), in PyTorch's order: by map, then by place."""
+        x = _channels_last(inputs[branch])
+        for block in self.branches[branch][: depth + 1]:
+            x, _ = block.forward(x)
+        return x.swapaxes(1, 2).reshape(len(x), -1)
 
     def module(self) -> torch.nn.Module:
         return copy.deepcopy(self._plain)

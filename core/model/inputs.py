@@ -13,6 +13,7 @@ from hookecho.core.model.spec import Input, Spec
 from hookecho.core.storms import QUANTITIES, Quantity, as_batch, positions, require_units
 from hookecho.core.threads import in_threads
 
+LEAST_OBSERVED = 0.5
 CACHE_BLOCK = 4
 """Storms that go through the network together: few enough that their maps stay in the cache."""
 
@@ -22,9 +23,25 @@ class Batch(NamedTuple):
 
     tensors: list[torch.Tensor]
     has_sounding: np.ndarray
+    observed: np.ndarray
+    """The share of the window that the radar saw, in its worst-observed field."""
+
+    @property
+    def readable(self) -> np.ndarray:
+        return self.observed >= LEAST_OBSERVED
 
     def part(self, span: slice) -> "Batch":
-        return Batch([tensor[span] for tensor in self.tensors], self.has_sounding[span])
+        tensors = [tensor[span] for tensor in self.tensors]
+        return Batch(tensors, self.has_sounding[span], self.observed[span])
+
+
+def refusal(observed: float) -> str:
+    """Why a storm gets no forecast; empty if it gets one."""
+    if observed >= LEAST_OBSERVED:
+        return ""
+    return (
+        f"only {observed:.0%} of the storm was observed, and a forecast needs {LEAST_OBSERVED:.0%}"
+    )
 
 
 def model_window(spec: Spec, storms: xr.Dataset) -> xr.Dataset:
@@ -75,7 +92,9 @@ def read_input(source: Input, window: xr.Dataset, rows: slice | np.ndarray) -> n
 def read_batch(spec: Spec, window: xr.Dataset, rows: slice | np.ndarray) -> Batch:
     """Some storms of a `model_window`, as the network sees them."""
     radar = read_input(spec.radar, window, rows)
-    if not np.isfinite(radar).all():
+    finite, observed = np.isfinite(radar), np.ones(len(radar))
+    if not finite.all():
+        observed = finite.mean(axis=(2, 3, 4)).min(axis=1)
         np.nan_to_num(radar, copy=False, posinf=0, neginf=0)
     scores = [spec.radar.standardise(radar)]
     present = np.zeros(len(radar), bool)
@@ -90,7 +109,7 @@ def read_batch(spec: Spec, window: xr.Dataset, rows: slice | np.ndarray) -> Batc
             )
         sounding[~present] = 0.0
         scores.append(sounding)
-    return Batch([torch.from_numpy(values) for values in scores], present)
+    return Batch([torch.from_numpy(values) for values in scores], present, observed)
 
 
 def over_batches(
@@ -108,5 +127,5 @@ def over_batches(
         return rows.stop
 
     count = window.sizes["storm"]
-    for done in in_threads(block, list(spans(count, 8 if count < 512 else 32))):
+    for done in in_threads(block, list(spans(count, min(max(count // 16, 1), 32)))):
         progress(done, count)

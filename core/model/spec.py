@@ -105,6 +105,8 @@ class Spec(Frozen):
     """Whether it was trained to forecast from radar alone as well."""
     architecture: Architecture = Architecture()
     output: Output = Output()
+    wrapping: str = ""
+    """For a user's own network, all that its spec file says."""
     training: dict[str, Any] = {}
     scores: dict[str, float] = {}
 

@@ -48,6 +48,11 @@ def column_pressure(storms: xr.Dataset) -> np.ndarray:
     return np.where(np.isfinite(stored).all(axis=-1, keepdims=True), stored, assumed)
 
 
+def mirror(profile: xr.Dataset) -> xr.Dataset:
+    """North for south, as a southern-hemisphere storm is stored."""
+    return profile.assign(v_wind=profile["v_wind"].copy(data=-profile["v_wind"].values))
+
+
 def storm_profile(storm: xr.Dataset) -> xr.Dataset | None:
     """The profile of one scan, or None if it has no sounding."""
     if not SOUNDING_FIELDS.keys() <= storm.variables.keys():
@@ -136,5 +141,10 @@ def with_sounding(
         name: (("storm", "level"), np.broadcast_to(values.astype(np.float32), shape))
         for name, values in columns.items()
     }
+    if "mirrored" in storms and storms["mirrored"].any():
+        variables["v_wind"] = (
+            ("storm", "level"),
+            variables["v_wind"][1] * (1 - 2 * storms["mirrored"].values[:, None]),
+        )
     moved = without_sounding(storms).assign_coords(level=levels).assign(variables)
     return complete(moved).assign_attrs(sounding_source=source)

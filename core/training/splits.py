@@ -64,7 +64,9 @@ def split(storms: xr.Dataset, recipe: Recipe, usable: np.ndarray | bool = True) 
     for method, deal in candidates.items():
         part = deal(scans, cuts)
         if all(scans["label"][part == k].nunique() == 2 for k in range(len(cuts) + 1)):
-            return Splits(rows[_drawn(scans[part == 0], recipe)], rows[part == 1], rows[part == 2], method)
+            return Splits(
+                rows[_drawn(scans[part == 0], recipe)], rows[part == 1], rows[part == 2], method
+            )
     tornadic = scans["track"][scans["label"] == TORNADIC].nunique()
     raise HookechoError(
         f"{tornadic} tornadic and {scans['track'].nunique() - tornadic} other tracks are too few "

@@ -12,10 +12,11 @@ from torch.nn import functional
 
 from hookecho.core.blocks import Progress, silent, spans
 from hookecho.core.errors import HookechoError
-from hookecho.core.model.inputs import model_window, read_batch
-from hookecho.core.model.model import Model
+from hookecho.core.model.inputs import LEAST_OBSERVED, model_window, read_batch
+from hookecho.core.model.native import NativeModel
 from hookecho.core.model.network import TornadoNet
 from hookecho.core.model.spec import Spec
+from hookecho.core.storms import scan_marks
 from hookecho.core.training import assess
 from hookecho.core.training.augment import VERSIONS, augmented
 from hookecho.core.training.checkpoint import Run
@@ -104,7 +105,7 @@ def train(
     device: str | None = None,
     progress: Progress = silent,
     on_epoch: Callable[[dict[str, float]], None] = lambda scores: None,
-) -> Model:
+) -> NativeModel:
     """Fit, calibrate and score the paper's network, reading the store a few batches at a time.
 
     With `checkpoint`, the run is saved there after every epoch and taken up from there if the file
@@ -115,8 +116,9 @@ def train(
     if target.type == "cuda" and not torch.cuda.is_available():
         raise HookechoError("PyTorch finds no CUDA device here; train on the cpu")
     sounded = has_sounding(storms)
+    observed = storms["observed"].values >= LEAST_OBSERVED if "observed" in storms else True
     needs_sounding = sounded.any() and not recipe.withhold_sounding
-    splits = split(storms, recipe, sounded | (not needs_sounding))
+    splits = split(storms, recipe, (sounded | (not needs_sounding)) & observed)
     spec = describe(storms, splits.training, sounded, recipe, name)
     storms = model_window(spec, storms)
     labels = storms["label"].values
@@ -131,7 +133,7 @@ def train(
             run.resume(checkpoint)
         while not _finished(run, recipe):
             loss = _epoch(run, spec, storms, splits.training, recipe, progress)
-            logit = assess.logits(Model(spec, run.network.state_dict()), storms, validation)[0]
+            logit = assess.logits(NativeModel(spec, run.network), storms, validation)[0]
             scores = {"epoch": len(run.history) + 1, "training_loss": loss}
             run.history.append(scores | assess.validation_scores(logit, validation))
             if _best_epoch(run) == len(run.history) - 1:
@@ -140,7 +142,8 @@ def train(
                 run.save(checkpoint)
             on_epoch(run.history[-1])
 
-    model = Model(spec, run.best)
+    marks = np.unique(scan_marks(storms)[splits.training])
+    model = NativeModel.from_weights(spec, run.best, marks)
     radar_only = spec.sounding is not None and spec.sounding_optional
     if recipe.calibrate:
         fitted = assess.sample(labels, splits.validation, 4 * recipe.check_size)

@@ -28,7 +28,11 @@ class Verdict(NamedTuple):
     def share(self, threshold: float, weights: np.ndarray | None = None) -> float:
         """The share flagged of the points compared, or of their weight."""
         weights = np.isfinite(self.distance) * (1.0 if weights is None else np.nan_to_num(weights))
-        return float(weights[self.distance > threshold].sum() / weights.sum()) if weights.any() else np.nan
+        return (
+            float(weights[self.distance > threshold].sum() / weights.sum())
+            if weights.any()
+            else np.nan
+        )
 
 
 class Comparison:
@@ -42,6 +46,7 @@ class Comparison:
         if method and method not in methods:
             raise HookechoError(f"this study has no {method}; it has {', '.join(methods)}")
         descriptions = study["description"].sel(method=method or methods[0]).load()
+        self.method = method or methods[0]
         self.names, self.kind = study["variant"].values, study["kind"].values
         self.kinds: list[str] = list(dict.fromkeys(self.kind[1:]))
         self.failed = study["failed"].values.astype(bool)
@@ -52,6 +57,10 @@ class Comparison:
         self.extent = tuple(slice(at.min(), at.max() + 1) for at in covered)
         self.original = descriptions[0][self.extent].drop_vars(["variant", "kind"], errors="ignore")
         self._pairs = [scaled(self.all[0], variant) for variant in self.all]
+
+    @property
+    def nbytes(self) -> int:
+        return 3 * self.all.nbytes
 
     def verdict(
         self,

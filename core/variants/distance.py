@@ -24,7 +24,9 @@ def scaled(original: np.ndarray, variant: np.ndarray) -> tuple[np.ndarray, np.nd
     both = np.isfinite(original) & np.isfinite(variant)
     if not both.any():
         return original, variant
-    return original / (np.abs(original[both]).mean() or 1), variant / (np.abs(variant[both]).mean() or 1)
+    return original / (np.abs(original[both]).mean() or 1), variant / (
+        np.abs(variant[both]).mean() or 1
+    )
 
 
 def least_distance(
@@ -42,7 +44,9 @@ def least_distance(
     pads = [(tolerance,) * 2 if axis in axes else (0, 0) for axis in range(variant.ndim)]
     padded, least = np.pad(variant, pads, constant_values=np.nan), exact.copy()
     for starts in itertools.product(*(range(2 * pad + 1) for pad, _ in pads)):
-        moved = padded[tuple(slice(at, at + n) for at, n in zip(starts, variant.shape, strict=True))]
+        moved = padded[
+            tuple(slice(at, at + n) for at, n in zip(starts, variant.shape, strict=True))
+        ]
         np.fmin(least, distance(original, moved, eps), out=least)
     return np.where(np.isnan(exact), np.nan, least)
 

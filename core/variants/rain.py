@@ -95,9 +95,13 @@ def fit(task: RainTask) -> _Standardised:
     rows = task.rows(validation=False)
     x = task.fields(rows).values
     some = x[:: -(-len(x) // 256)].astype(float)
-    mean, deviation = (f(some, axis=(0, 2, 3), keepdims=True).astype(np.float32) for f in (np.mean, np.std))
+    mean, deviation = (
+        f(some, axis=(0, 2, 3), keepdims=True).astype(np.float32) for f in (np.mean, np.std)
+    )
     deviation[deviation == 0] = 1
-    learner = fit_learner(task.model, (x - mean) / deviation, task.wet[rows], task.epochs, task.seed)
+    learner = fit_learner(
+        task.model, (x - mean) / deviation, task.wet[rows], task.epochs, task.seed
+    )
     return _Standardised(learner, mean, deviation)
 
 

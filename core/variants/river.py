@@ -39,7 +39,9 @@ class RiverTask:
         now, values = self.levels.indexes["time"], self.levels.values
         then = now + pd.Timedelta(hours=self.lead_hours)
         later = now.get_indexer(then)
-        usable = (later >= 0) & np.isfinite(values).all(axis=1) & np.isfinite(values[later, self.target])
+        usable = (
+            (later >= 0) & np.isfinite(values).all(axis=1) & np.isfinite(values[later, self.target])
+        )
         # A pair that straddles the edge of a test year belongs to neither side.
         usable &= (now.year.isin(self.held_out) == test) & (then.year.isin(self.held_out) == test)
         rows = np.flatnonzero(usable)

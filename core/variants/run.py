@@ -10,6 +10,7 @@ from dask.base import tokenize
 from hookecho.core.blocks import Progress, silent
 from hookecho.core.errors import HookechoError
 from hookecho.core.files import PathOrText, save_result
+from hookecho.core.spread import as_given
 from hookecho.core.variants.study import Study
 
 STUDY_FILE = "study.nc"
@@ -37,7 +38,10 @@ def assemble(study: Study, results: dict[int, xr.Dataset]) -> xr.Dataset:
     # Names and places of the original's points, for drawing them.
     extras = original.drop_vars(list(original.data_vars)).reset_coords().reindex_like(whole)
     whole = whole.assign_coords(
-        {name: value.fillna("") if value.dtype == object else value for name, value in extras.items()}
+        {
+            name: value.fillna("") if value.dtype == object else value
+            for name, value in extras.items()
+        }
     )
     shifts = {
         f"shift_{dim}": ("variant", [member.shift.get(dim, 0) for member in members])
@@ -49,10 +53,6 @@ def assemble(study: Study, results: dict[int, xr.Dataset]) -> xr.Dataset:
     )
     about = {"format": "hookecho study", "format_version": FORMAT_VERSION, "title": study.title}
     return whole.assign_attrs({**study.attrs, **about, "members": len(study.members)})
-
-
-def _same(study: Study) -> Study:
-    return study
 
 
 def carried_out(
@@ -67,8 +67,7 @@ def carried_out(
     from hookecho.core.cluster import cluster
 
     with cluster(scheduler, min(workers or len(indices), len(indices))) as client:
-        # Sent once, as a task: scattered data would be lost with the worker that held it.
-        shared = client.submit(_same, study, pure=False)
+        shared = client.submit(as_given, study, pure=False)
         futures = {client.submit(Study.carry_out, shared, k, pure=False): k for k in indices}
         try:
             for future in as_completed(futures, loop=client.loop):
@@ -119,7 +118,9 @@ def load_study(path: PathOrText) -> xr.Dataset:
     try:
         study = xr.load_dataset(file, engine="netcdf4")
     except (OSError, ValueError) as error:
-        raise HookechoError(f"{file}: is no finished study; `hookecho variants` writes one") from error
+        raise HookechoError(
+            f"{file}: is no finished study; `hookecho variants` writes one"
+        ) from error
     if study.attrs.get("format") != "hookecho study":
         raise HookechoError(f"{file}: is not a study; `hookecho variants` writes one")
     if study.attrs["format_version"] != FORMAT_VERSION:

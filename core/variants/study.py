@@ -19,7 +19,9 @@ class Skill(NamedTuple):
 
     @property
     def failed(self) -> bool:
-        return not (self.score > self.baseline if self.higher_is_better else self.score < self.baseline)
+        return not (
+            self.score > self.baseline if self.higher_is_better else self.score < self.baseline
+        )
 
 
 @dataclass(frozen=True)

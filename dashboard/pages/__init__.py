@@ -1,1 +1,16 @@
 """One module a page."""
+
+from hookecho.dashboard.pages.composites import CompositesPage
+from hookecho.dashboard.pages.neurons import NeuronsPage
+from hookecho.dashboard.pages.optimise import OptimisePage
+from hookecho.dashboard.pages.page import Page
+from hookecho.dashboard.pages.review import ReviewPage
+from hookecho.dashboard.pages.skill import SkillPage
+from hookecho.dashboard.pages.storms import StormsPage
+from hookecho.dashboard.pages.variants import VariantsPage
+
+_IN_ORDER: list[type[Page]] = [
+    *(StormsPage, OptimisePage, CompositesPage, NeuronsPage),
+    *(VariantsPage, SkillPage, ReviewPage),
+]
+PAGES = {page.key: page for page in _IN_ORDER}

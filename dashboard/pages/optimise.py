@@ -1,8 +1,6 @@
 """The Optimise page."""
 
-import threading
 import time
-from collections.abc import Iterator
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -13,18 +11,21 @@ import xarray as xr
 from hookecho import core
 from hookecho.core.explain.optimize import Optimisation
 from hookecho.core.explain.settings import Settings
-from hookecho.dashboard.pages.page import Page
+from hookecho.dashboard.pages.page import SheetPage, ready
 from hookecho.dashboard.plots.changes import ChangedSkewT, Curves
 from hookecho.dashboard.plots.radar import Picture, RadarGrid
 from hookecho.dashboard.plots.scales import field_scale, largest, round_up, signed_scale
+from hookecho.dashboard.sheets import Sheet
 from hookecho.dashboard.state import State
-from hookecho.dashboard.tasks import Paint, Task
-from hookecho.dashboard.widgets import layout
+from hookecho.dashboard.tasks import Paint
+from hookecho.dashboard.widgets import controls, layout
 from hookecho.dashboard.widgets.download import netcdf_download
 from hookecho.dashboard.widgets.environment import sounding_source
 from hookecho.dashboard.widgets.headline import headline
 from hookecho.dashboard.widgets.lambdas import lambda_controls
 from hookecho.dashboard.widgets.live import Live, render
+from hookecho.dashboard.work_queue import Work
+from hookecho.dashboard.workspace import Aim, Workspace
 
 _FRAME_SECONDS = 0.15
 # Each row of the realism table: its key, title and format, and the value above which it is flagged.
@@ -43,6 +44,7 @@ class Run(NamedTuple):
     """An optimisation as far as it has got."""
 
     row: int
+    aim: Aim | None
     settings: Settings
     start: xr.Dataset
     result: xr.Dataset
@@ -60,30 +62,45 @@ class Run(NamedTuple):
         )
 
 
-class OptimisePage(Page):
+def _optimise(workspace: Workspace, view: SimpleNamespace, work: Work) -> Run:
+    storm, _ = workspace.scan(view.storm, view.environment)
+    optimisation = Optimisation(workspace.aimed(view.aim), storm, view.optimiser)
+    so_far = partial(Run, view.storm, view.aim, view.optimiser, optimisation.start)
+    due = 0.0
+    for step in optimisation:
+        is_due = time.monotonic() >= due
+        work(step.number, view.optimiser.steps, so_far(optimisation.result()) if is_due else None)
+        due = time.monotonic() + _FRAME_SECONDS if is_due else due
+    return so_far(optimisation.result())
+
+
+class OptimisePage(SheetPage):
     key = "optimise"
     title = "Optimise"
     summary = "The least change to this storm that would bring its forecast to the target."
-    follows = ("storm", "environment", "optimiser", "fields", "height", "palette")
+    follows = ("storm", "environment", "aim", "optimiser", "fields", "height", "palette")
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._running, self._drawing = Task(state.complain, long=True), Task(state.complain)
-        self._asked: object = None
+        self._running = self.heavy(self._prepare)
         self._run: Run | None = None
         self._pinned: Run | None = None
         self._radar = RadarGrid(self.workspace.x, self.workspace.y)
         self._skewt, self._curves = ChangedSkewT(), Curves()
-        self._headline, self._caption = Live(**layout.FILL), Live()
+        self._headline, self._caption = (
+            Live(lambda _: state.param.update(aim=None), **layout.FILL),
+            Live(),
+        )
         self._source, self._realism = Live(), Live()
         self._pin = layout.button("Pin", self._toggle_pin, disabled=True)
-        self._download = netcdf_download("optimised.nc", lambda: self._run and self._run.result)
+        self._download = netcdf_download(
+            self.session, "optimised.nc", lambda: ready(self._run).result
+        )
 
     def __panel__(self) -> Any:
-        heights = {f"{km:g} km": k for k, km in enumerate(self.workspace.heights / 1000)}
-        controls = layout.stack(
+        side = layout.stack(
             *lambda_controls(self.state),
-            layout.select(self.state.param.height, "Height shown", heights),
+            controls.height(self.state),
             layout.row(self._pin, self._download),
         )
         centre = layout.grid(
@@ -91,12 +108,12 @@ class OptimisePage(Page):
             self._radar.view,
             self._caption,
             self._curves.view,
-            rows="58px 1fr auto clamp(130px,19vh,230px)",
+            rows="auto 1fr auto clamp(130px,19vh,230px)",
             gap=4,
         )
         sounding = layout.grid(self._source, self._skewt.view, self._realism, rows="auto 1fr auto")
         return layout.grid(
-            controls, centre, sounding, columns="240px 1fr clamp(340px,25vw,500px)", gap=12
+            side, centre, sounding, columns=f"{layout.SIDE} 1fr {layout.SOUNDING}", gap=12
         )
 
     def _toggle_pin(self) -> None:
@@ -104,36 +121,25 @@ class OptimisePage(Page):
         self._pin.label = "Unpin" if self._pinned else "Pin"
         self.refresh()
 
-    def rest(self) -> None:
-        if not (self._run and self._run.finished and self._asked):
-            self._asked = None
-        self._running.cancel()
-
     def refresh(self) -> None:
         view = self.state.snapshot()
-        asked = (view.storm, view.environment, view.optimiser)
-        if asked != self._asked:
-            self._asked, self._run = asked, None
-            self._drawing.cancel()
-            self._pin.disabled, self._download.disabled = not self._pinned, True
-            self._running.start(partial(self._optimise, view))
-        elif (run := self._run) and run.finished:
-            self._drawing.start(lambda cancelled: [self._prepare(run)])
+        asked = (
+            self.workspace.key,
+            "optimise",
+            view.storm,
+            view.environment,
+            view.aim,
+            view.optimiser,
+        )
+        self._running.start(asked, "Optimising", partial(_optimise, self.workspace, view))
 
-    def _optimise(
-        self, view: SimpleNamespace, cancelled: threading.Event
-    ) -> Iterator[Paint | None]:
-        storm, _ = self.workspace.scan(view.storm, view.environment)
-        optimisation = Optimisation(self.workspace.model, storm, view.optimiser)
-        due = 0.0
-        for step in optimisation:
-            if step.number == view.optimiser.steps or time.monotonic() >= due:
-                yield self._prepare(
-                    Run(view.storm, view.optimiser, optimisation.start, optimisation.result())
-                )
-                due = time.monotonic() + _FRAME_SECONDS
-            else:
-                yield None
+    def sheets(self) -> list[Sheet]:
+        run, pinned = ready(self._run), self._pinned
+        sheets = [
+            Sheet("Original", run.start.assign_attrs(caveat=run.result.caveat)),
+            Sheet("Optimised", run.result),
+        ]
+        return sheets + ([Sheet("Pinned", pinned.result)] if pinned else [])
 
     def _pictures(self, view: SimpleNamespace, runs: list[Run]) -> list[list[Picture]]:
         workspace, height = self.workspace, view.height
@@ -168,7 +174,9 @@ class OptimisePage(Page):
         )
         notes += [] if run.result["sounding_used"].item() else ["radar-only forecast"]
         probability = run.result["probability"].item()
-        top = headline(self.workspace, run.row, run.start, probability, notes, start=history[0])
+        top = headline(
+            self.workspace, run.row, run.start, probability, notes, run.aim, start=history[0]
+        )
         checks = {
             name: {
                 key: value.item()

@@ -1,7 +1,7 @@
 """The Storms page."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
@@ -9,72 +9,85 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hookecho import core
 from hookecho.core.storms import is_simulated
-from hookecho.dashboard.pages.page import Page
-from hookecho.dashboard.plots import contours
+from hookecho.dashboard.pages.page import SheetPage
+from hookecho.dashboard.plots.pictures import Pictures
 from hookecho.dashboard.plots.radar import Picture, RadarGrid, edges
 from hookecho.dashboard.plots.scales import field_scale, largest, round_up
 from hookecho.dashboard.plots.section import Section
+from hookecho.dashboard.plots.storm_map import StormMap
+from hookecho.dashboard.sheets import Sheet
 from hookecho.dashboard.state import State
 from hookecho.dashboard.tasks import Paint, Task
-from hookecho.dashboard.widgets import layout
+from hookecho.dashboard.widgets import controls, layout
 from hookecho.dashboard.widgets.case_list import CaseList
 from hookecho.dashboard.widgets.environment import EnvironmentColumn
 from hookecho.dashboard.widgets.headline import headline
-from hookecho.dashboard.widgets.live import Live, render
-from hookecho.dashboard.workspace import Case
+from hookecho.dashboard.widgets.live import Live, percent, render
+from hookecho.dashboard.workspace import Aim, Case, Environment
 
-_SETTLE = 0.08
+KINDS = ("sampling", "size", "location")
+_SETTLE = 0.1
 """Seconds after the radar that the slower parts follow, so that they never hold up the next key."""
 
 
-class StormsPage(Page):
+class StormsPage(SheetPage):
     key = "storms"
     title = "Storms"
     summary = "What the network sees in this storm, and what would move its forecast."
     follows = (
-        *("storm", "environment", "fields", "heights", "field", "height", "point", "section"),
-        *("smoothing", "saliency", "palette"),
+        *("storm", "environment", "aim", "rival", "method", "baseline", "fields", "heights"),
+        *("field", "height", "point", "section", "smoothing", "contours", "palette"),
+        *("masks", "threshold", "eps", "tolerance"),
     )
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         workspace = self.workspace
-        self._task = Task(state.complain)
-        self._case = lru_cache(4)(workspace.case)
+        self._task, self._later = Task(self.session), Task(self.session)
+        self._cases = lru_cache(2)(self._explain)
         self._radar = RadarGrid(workspace.x, workspace.y, self._clicked)
-        self._section, self._environment = (
-            Section(workspace.x, workspace.heights),
-            EnvironmentColumn(state),
-        )
-        self._headline, self._caption, self._cut = Live(**layout.FILL), Live(), Live()
+        self._section = Section(workspace.x, workspace.heights)
+        self._environment, self._map = EnvironmentColumn(state), StormMap(state)
+        self._headline = Live(lambda _: state.param.update(aim=None), **layout.FILL)
+        self._caption, self._cut = Live(), Live()
         self._matrix = Live(self._picked, **layout.FILL)
         self._trend = Live(lambda row: state.param.update(storm=int(row)), **layout.FILL)
         self._settled: object = None
-        next(self._draw(state.snapshot(), threading.Event()))()  # the page opens with a picture
+        # The page opens with a picture, from the quickest method.
+        first = state.snapshot()
+        first.explainer, first.method, first.masks, first.rival = core.Method(), "saliency", [], ""
+        self._radar_paint(first, *self._cases(*self._subject(first)))[0]()
 
     def __panel__(self) -> Any:
-        parameters = self.state.param
-        controls = layout.stack(
+        state, parameters = self.state, self.state.param
+        settings = layout.stack(
+            *controls.method(state),
             layout.row(
-                layout.select(parameters.saliency, "Saliency"),
                 layout.select(parameters.section, "Section"),
+                layout.select(parameters.palette, "Colours"),
             ),
-            layout.select(parameters.palette, "Reflectivity colours"),
             layout.slider(parameters.smoothing, "Smoothing, cells", 0.25),
-            gap=8,
+            gap=7,
         )
         radar = layout.grid(self._radar.view, self._caption, rows="1fr auto", gap=0)
         section = layout.grid(self._cut, layout.plot(self._section.figure), rows="auto 1fr", gap=0)
+        beside = layout.grid(
+            self._matrix, controls.MaskToggles(state, KINDS).view, rows="1fr auto", gap=4
+        )
         centre = layout.grid(
             self._headline,
-            layout.grid(radar, self._matrix, columns="1fr clamp(124px,9vw,170px)"),
-            layout.grid(section, self._trend, controls, columns="3fr 2fr 200px"),
-            rows="58px 1fr clamp(142px,19vh,230px)",
+            layout.grid(radar, beside, columns="1fr clamp(130px,9vw,170px)"),
+            layout.grid(section, self._trend, settings, columns="3fr 2fr 210px"),
+            rows="auto 1fr clamp(142px,19vh,230px)",
             gap=4,
         )
-        columns = "clamp(236px,15vw,290px) 1fr clamp(340px,25vw,500px)"
-        return layout.grid(CaseList(self.state), centre, self._environment, columns=columns, gap=12)
+        cases = CaseList(state)
+        side = layout.grid(cases, self._map.view, rows="1fr 230px") if self._map.located else cases
+        return layout.grid(
+            side, centre, self._environment, columns=f"{layout.SIDE} 1fr {layout.SOUNDING}", gap=12
+        )
 
     def _clicked(self, row: int, column: int, x: float, y: float) -> None:
         state, workspace = self.state, self.workspace
@@ -90,84 +103,151 @@ class StormsPage(Page):
     def refresh(self) -> None:
         self._task.start(partial(self._draw, self.state.snapshot()))
 
+    @staticmethod
+    def _subject(view: SimpleNamespace) -> tuple[Any, ...]:
+        return view.storm, view.environment, view.explainer, view.aim, view.rival
+
+    def _explain(
+        self,
+        row: int,
+        environment: Environment | None,
+        method: core.Method,
+        aim: Aim | None,
+        rival: str,
+    ) -> tuple[Case, Case | None]:
+        workspace = self.workspace
+        bare = workspace.unexplained(row, environment)
+        other = self.state.library.models.get(rival)
+        return workspace.explained(
+            bare, method, workspace.aimed(aim)
+        ), other and workspace.explained(bare, method, other)
+
+    def sheets(self) -> list[Sheet]:
+        view = self.state.snapshot()
+        case, rival = self._cases(*self._subject(view))
+        names = (self.workspace.model.spec.name, view.rival)
+        return [
+            Sheet(
+                f"{case.storm['storm'].item()}, {name}: {percent(each.probability)}",
+                each.storm,
+                each.explanation,
+            )
+            for name, each in zip(names, (case, rival), strict=True)
+            if each
+        ]
+
     def _draw(self, view: SimpleNamespace, cancelled: threading.Event) -> Iterator[Paint]:
-        case = self._case(view.storm, view.environment, view.saliency)
-        smooth = contours.smoothed(case.saliency, view.smoothing)
-        levels = () if view.saliency == "off" else contours.contour_levels(smooth)
-        scales = [field_scale(name, view.palette) for name in self.workspace.fields]
+        self._later.cancel()
+        case, rival = self._cases(*self._subject(view))
+        paint, section = self._radar_paint(view, case, rival)
+        yield paint
+        self._later.start(lambda _: [self._rest(view, case, *section)], _SETTLE)
 
-        def picture(field: int, *index: Any, label: str = "") -> Picture:
-            at = (field, *index)
-            return Picture(
-                case.radar[at], scales[field], label, case.saliency[at], smooth[at], levels
-            )
-
+    def _radar_paint(
+        self, view: SimpleNamespace, case: Case, rival: Case | None
+    ) -> tuple[Paint, tuple[Picture, np.ndarray, str]]:
+        """Paints the panels and the headline. Also gives the section, its distances and its place."""
+        workspace = self.workspace
+        picture, other = Pictures(workspace, view, case), rival and Pictures(workspace, view, rival)
         # Until a point is clicked, the section goes through the storm's strongest saliency.
-        strength = np.nan_to_num(np.abs(smooth)).sum(axis=(0, 1))
+        strength = np.nan_to_num(np.abs(picture.smooth)).sum(axis=(0, 1))
         row, column = view.point or np.unravel_index(strength.argmax(), strength.shape)
-        x, y = self.workspace.x, self.workspace.y
+        x, y = workspace.x / 1000, workspace.y / 1000
         if view.section == "along":
-            along, index, where = (
-                x,
-                np.s_[:, row, :],
-                f"along the motion, y = {y[row] / 1000:.1f} km",
+            section = (
+                picture(view.field, slice(None), row),
+                workspace.x,
+                f"along the motion, y = {y[row]:.1f} km",
             )
-            cut = (list(edges(x / 1000)), [y[row] / 1000] * 2)
+            cut = (list(edges(x)), [y[row]] * 2)
         else:
-            along, index, where = (
-                y,
-                np.s_[:, :, column],
-                f"across the motion, x = {x[column] / 1000:.1f} km",
+            section = (
+                picture(view.field, ..., column),
+                workspace.y,
+                f"across the motion, x = {x[column]:.1f} km",
             )
-            cut = ([x[column] / 1000] * 2, list(edges(y / 1000)))
+            cut = ([x[column]] * 2, list(edges(y)))
 
-        heights, km = view.heights[::-1], self.workspace.heights / 1000
-        pictures = [[picture(f, h, label=f"{km[h]:g} km") for f in view.fields] for h in heights]
-        focus = (heights.index(view.height), view.fields.index(view.field))
-        frame = self._radar.frame(pictures, cut, focus)
-        top, caption = self._top(view, case), self._legend(view, levels)
+        hatch, remark = self._masks(view)
+        rows = picture.grid(lambda f, h: {"hatched": hatch(f, h), "rival": other and other(f, h)})
+        focus = (view.heights[::-1].index(view.height), view.fields.index(view.field))
+        frame = self._radar.frame(rows, cut, focus)
+        top = self._top(view, case, rival)
+        caption = render(
+            "note", text=remark or picture.legend(), style="warn" if remark else "muted"
+        )
 
-        def paint_radar() -> None:
+        def paint() -> None:
             self._radar.show(frame)
             self._headline.html, self._caption.html = top, caption
 
-        yield paint_radar
-        if cancelled.wait(_SETTLE):
-            return
+        return paint, section
 
-        sliced = picture(view.field, *index)
+    def _masks(self, view: SimpleNamespace) -> tuple[Callable[[int, int], np.ndarray | None], str]:
+        """The flagged cells of each panel; or none, and how to make a mask for this model."""
+        workspace, library = self.workspace, self.state.library
+        if not view.masks:
+            return lambda field, height: None, ""
+        if view.aim or (name := library.study_of(workspace.model)) is None:
+            advice = "hookecho variants tornado --storms TRAINING_STORE --model MODEL --out STUDY"
+            remark = (
+                f"This model has no masks. Make them with: {advice}, then open with --study STUDY."
+            )
+            return (
+                lambda field, height: None,
+                "Masks are of the forecast, not of a neuron." if view.aim else remark,
+            )
+        comparison = library.comparison(name, view.method)
+        fields, heights = (comparison.original[dim].values.tolist() for dim in ("field", "height"))
+
+        def hatch(field: int, height: int) -> np.ndarray | None:
+            if workspace.fields[field] not in fields or workspace.heights[height] not in heights:
+                return None
+            at = (fields.index(workspace.fields[field]), heights.index(workspace.heights[height]))
+            return (
+                comparison.verdict(view.masks, view.eps, view.tolerance, at).distance
+                > view.threshold
+            )
+
+        return hatch, ""
+
+    def _rest(
+        self, view: SimpleNamespace, case: Case, sliced: Picture, along: np.ndarray, where: str
+    ) -> Paint:
         section, matrix = self._section.prepare(sliced, along), self._sums(view, case)
-        subject = (view.storm, view.environment, view.saliency)
+        subject = self._subject(view)
         fresh = subject != self._settled
         trend = self._track(view) if fresh else self._trend.html
-        environment = self._environment.prepare(case, view.environment) if fresh else None
+        others = (
+            [self._environment.prepare(case, view.environment), self._map.prepare(view.storm)]
+            if fresh
+            else []
+        )
 
-        def paint_rest() -> None:
-            section()
+        def paint() -> None:
             self._cut.html = render("note", title=sliced.scale.title, text=where)
             self._matrix.html, self._trend.html, self._settled = matrix, trend, subject
-            if environment:
-                environment()
+            for each in (section, *others):
+                each()
 
-        yield paint_rest
+        return paint
 
-    def _top(self, view: SimpleNamespace, case: Case) -> str:
-        if case.explanation is None:
-            return headline(self.workspace, view.storm, case.storm, np.nan, ["no forecast"])
-        forecast = case.explanation.variables
-        notes = [] if forecast["sounding_used"].values[0] else ["radar-only forecast"]
-        if view.environment and not notes:
-            notes = ["in another environment"]
-        probability = forecast["probability"].values[0]
-        return headline(self.workspace, view.storm, case.storm, probability, notes)
-
-    def _legend(self, view: SimpleNamespace, levels: tuple[float, ...]) -> str:
-        width = np.ptp(edges(self.workspace.x)) / 1000
-        what = "logit" if view.saliency == "logit" else "probability"
-        text = f"{width:g} km wide. Grey: not observed."
-        if levels:
-            text = f"Solid raises the {what}, dashed lowers: from {levels[0]:g} per σ, doubling. {text}"
-        return render("note", text=text)
+    def _top(self, view: SimpleNamespace, case: Case, rival: Case | None) -> str:
+        notes = [case.remark] if case.remark else []
+        if case.explanation is not None and self.workspace.model.spec.sounding:
+            used = case.explanation.variables["sounding_used"].values[0]
+            notes += (
+                ["in another environment"] * bool(view.environment)
+                if used
+                else ["radar-only forecast"]
+            )
+        others = {"rival": (view.rival, rival.probability)} if rival else {}
+        notes += [f"{view.rival}: {rival.remark}"] if rival and rival.remark else []
+        if rival and (caveat := self.state.library.models[view.rival].caveat(case.storm)):
+            notes.append(f"{view.rival}: {caveat}")
+        return headline(
+            self.workspace, view.storm, case.storm, case.probability, notes, view.aim, **others
+        )
 
     def _sums(self, view: SimpleNamespace, case: Case) -> str:
         sums = np.stack([case.saliency.clip(min=0), case.saliency.clip(max=0)], -1).sum(axis=(2, 3))

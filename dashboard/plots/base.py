@@ -10,7 +10,7 @@ from bokeh.plotting import figure
 NEUTRAL = "#858c96"
 """A grey that reads on both light and dark."""
 BLUE, ORANGE, GREEN, RED, PURPLE = "#2b8cde", "#e69f00", "#0a9f6e", "#e03b30", "#b366c9"
-FONT = {"font-size": "11px"}
+FONT = {"font-size": "calc(11px * var(--text, 1))"}
 
 
 def chart(**options: Any) -> Any:

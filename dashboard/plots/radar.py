@@ -8,12 +8,14 @@ import numpy as np
 from bokeh import models
 from bokeh.events import Tap
 
-from hookecho.dashboard.plots.base import compact, reset_on_double_click
+from hookecho.dashboard.plots import marks
+from hookecho.dashboard.plots.base import FONT, compact, reset_on_double_click
 from hookecho.dashboard.plots.contours import contour_lines
 from hookecho.dashboard.plots.scales import Scale
 from hookecho.dashboard.widgets import layout
 from hookecho.dashboard.widgets.live import Live, render
 
+RIVAL = "#e0199b"
 _GAP = 3
 _HEADING, _BAR = 18, 24  # pixels
 _VALUE = "return isNaN(value) ? 'not observed' : String(+value.toFixed(2))"
@@ -30,6 +32,10 @@ class Picture(NamedTuple):
     """For the readout."""
     contoured: np.ndarray | None = None
     levels: tuple[float, ...] = ()
+    hatched: np.ndarray | None = None
+    dotted: np.ndarray | None = None
+    rival: "Picture | None" = None
+    """Another model's contours, drawn in another colour."""
 
 
 def edges(centres: np.ndarray) -> tuple[float, float]:
@@ -48,6 +54,15 @@ def picture_data(
     up, down = contour_lines(x, y, contoured, picture.levels)
     arrays = {"value": values * picture.scale.factor, "saliency": saliency}
     arrays |= {"up_x": up[:, 0], "up_y": up[:, 1], "down_x": down[:, 0], "down_y": down[:, 1]}
+    over = np.concatenate([marks.hatch(x, y, picture.hatched), marks.dots(x, y, picture.dotted)])
+    arrays |= {"over_x": over[:, 0], "over_y": over[:, 1]}
+    if picture.rival:
+        theirs = picture_data(picture.rival, x, y)
+        arrays |= {
+            f"rival_{name}": np.array(theirs[name][0])
+            for name in arrays
+            if name[:2] in ("up", "do")
+        }
     columns: dict[str, Any] = {
         f"{name}{key}": [compact(array) if array.size else []] for name, array in arrays.items()
     }
@@ -61,9 +76,12 @@ def draw_picture(
     (left, right), (bottom, top) = edges(x), edges(y)
     extent = {"x": left, "y": bottom, "dw": right - left, "dh": top - bottom}
     image = plot.add_glyph(source, models.Image(image=f"value{key}", color_mapper=mapper, **extent))
-    for name, dash in (("up", []), ("down", [3, 2])):
-        lines = {"xs": f"{name}_x{key}", "ys": f"{name}_y{key}", "line_dash": dash}
-        plot.add_glyph(source, models.MultiLine(line_color="#101010", line_width=1, **lines))
+    layers = [("over", marks.COLOUR, []), ("up", "#101010", []), ("down", "#101010", [3, 2])]
+    layers += [("rival_up", RIVAL, []), ("rival_down", RIVAL, [3, 2])]
+    for name, colour, dash in layers:
+        if f"{name}_x{key}" in source.data:
+            lines = {"xs": f"{name}_x{key}", "ys": f"{name}_y{key}", "line_dash": dash}
+            plot.add_glyph(source, models.MultiLine(line_color=colour, line_width=1, **lines))
     readout = [
         ("value", f"@value{key}{{custom}} @units{key}"),
         ("saliency", f"@saliency{key}{{custom}}"),
@@ -92,7 +110,10 @@ class RadarGrid:
         x: np.ndarray,
         y: np.ndarray,
         on_click: Callable[[int, int, float, float], None] | None = None,
+        all_labelled: bool = False,
+        decorate: Callable[[Any], None] = lambda plot: None,
     ) -> None:
+        self._all_labelled, self._decorate = all_labelled, decorate
         self.x, self.y, self._on_click = x / 1000, y / 1000, on_click
         self._scales: list[list[Scale]] = []
         self._mappers: list[Any] = []
@@ -122,8 +143,8 @@ class RadarGrid:
             for c, picture in enumerate(row):
                 key = f"_{r}_{c}"
                 data |= picture_data(picture, self.x, self.y, key)
-                marks = self._marks(cut) if (r, c) == focus else ([], [])
-                data |= {f"mark_x{key}": [marks[0]], f"mark_y{key}": [marks[1]]}
+                ring = self._marks(cut) if (r, c) == focus else ([], [])
+                data |= {f"mark_x{key}": [ring[0]], f"mark_y{key}": [ring[1]]}
         return Frame([[picture.scale for picture in row] for row in rows], data)
 
     def _marks(self, cut: tuple[list[float], list[float]]) -> tuple[np.ndarray, np.ndarray]:
@@ -132,9 +153,8 @@ class RadarGrid:
         return compact(x), compact([bottom, bottom, top, top, bottom, np.nan, *cut[1]])
 
     def show(self, frame: Frame) -> None:
-        """Put a frame on the page. The panels are built again only if their number has changed."""
-        shape = (len(frame.scales), len(frame.scales[0]))
-        if self._scales and shape == (len(self._scales), len(self._scales[0])):
+        """Put a frame on the page. The panels are built again only if their number or layers have changed."""
+        if frame.data.keys() == self.source.data.keys():
             self.source.data = frame.data
         else:
             self.source = models.ColumnDataSource(frame.data, name="radar")
@@ -155,11 +175,12 @@ class RadarGrid:
         # The panels keep the grid's shape, and are as large as the space allows.
         rows, columns = len(scales), len(scales[0])
         aspect = np.ptp(edges(self.x)) / np.ptp(edges(self.y))
-        across, down = _GAP * (columns - 1), _GAP * (rows - 1) + _HEADING + _BAR * len(bars)
-        side = f"min((100cqw - {across}px) / {columns * aspect}, (100cqh - {down}px) / {rows})"
+        across = _GAP * (columns - 1)
+        down = f"({_GAP * (rows - 1)}px + {_HEADING + _BAR * len(bars)}px * var(--text, 1))"
+        side = f"min((100cqw - {across}px) / {columns * aspect}, (100cqh - {down}) / {rows})"
         self._sized.styles = self._sized.styles | {
             "width": f"calc({side} * {columns * aspect} + {across}px)",
-            "height": f"calc({side} * {rows} + {down}px)",
+            "height": f"calc({side} * {rows} + {down})",
             "justify-self": "center",
         }
 
@@ -182,6 +203,7 @@ class RadarGrid:
             toolbar=models.Toolbar(tools=[zoom, models.PanTool()], active_scroll=zoom),
             toolbar_location=None,
             min_border=1,
+            styles=FONT,
             sizing_mode="stretch_both",
             background_fill_color=None,
             border_fill_color=None,
@@ -189,15 +211,16 @@ class RadarGrid:
             outline_line_color="#b0b0b0",
         )
         draw_picture(plot, self.source, self.x, self.y, mapper, "$x{0.0}, $y{0.0}", key)
-        marks = {"xs": f"mark_x{key}", "ys": f"mark_y{key}"}
-        plot.add_glyph(self.source, models.MultiLine(line_color="#8e24aa", line_width=2, **marks))
-        if column == 0:
+        ring = {"xs": f"mark_x{key}", "ys": f"mark_y{key}"}
+        plot.add_glyph(self.source, models.MultiLine(line_color="#8e24aa", line_width=2, **ring))
+        if column == 0 or self._all_labelled:
             corner = {"x": edges(self.x)[0], "y": edges(self.y)[1], "anchor": "top_left"}
-            look = {"text_font_size": "12px", "text_font_style": "bold", "text_color": "black"}
+            look = {"text_font_size": "1em", "text_font_style": "bold", "text_color": "black"}
             box = {"background_fill_color": "white", "background_fill_alpha": 0.8, "padding": 3}
             label = models.Text(text=f"label{key}", **corner, **look, **box)
             plot.add_glyph(self.source, label)
         reset_on_double_click(plot)
+        self._decorate(plot)
         if self._on_click:
             plot.on_event(Tap, partial(self._clicked, row, column))
         return plot

@@ -36,7 +36,9 @@ class Section:
             name: getattr(picture, name)[self._nearest]
             for name in ("values", "saliency", "contoured")
         }
-        data = picture_data(picture._replace(**even), along / 1000, self._even)
+        data = picture_data(
+            picture._replace(hatched=None, rival=None, **even), along / 1000, self._even
+        )
         left, right = edges(along / 1000)
 
         def paint() -> None:

@@ -9,13 +9,39 @@ import numpy as np
 import panel as pn
 
 from hookecho import core
-from hookecho.dashboard.state import EVERY_STORM, SORTS, State
+from hookecho.dashboard.state import EVERY_STORM, PICKED, State
 from hookecho.dashboard.tasks import Paint, Task
 from hookecho.dashboard.widgets import layout
 from hookecho.dashboard.widgets.live import Live, render
 
 _PAGE = 100
-_FILTERS = ["cases", "sort", "outcome", "mode", "percent", "search"]
+_FILTERS = ["cases", "picked", "sort", "outcome", "mode", "percent", "search"]
+
+
+class Lister:
+    """Keeps `state.listed` true to the filters, whichever page is open."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._task = state, Task(state.session)
+        state.param.watch(self._changed, [*_FILTERS, "storm"])
+        self._task.start(partial(self._filter, False))
+
+    def _changed(self, *events: Any) -> None:
+        names = {event.name for event in events}
+        if names != {"storm"}:  # a link, or another page, brings its own storm with its filters
+            self._task.start(
+                partial(self._filter, "storm" not in names and not self._state.restoring)
+            )
+
+    def _filter(self, to_first: bool, cancelled: threading.Event) -> Iterator[Paint]:
+        scoring = self._state.workspace.scoring
+        yield partial(self._relist, self._state.matching(), to_first, scoring)
+
+    def _relist(self, rows: np.ndarray, to_first: bool, scoring: bool) -> None:
+        first = {"storm": int(rows[0])} if to_first and len(rows) else {}
+        self._state.param.update(listed=rows, **first)
+        if scoring:  # the sets keep changing until every storm has its forecast
+            self._task.start(partial(self._filter, False), delay=1.0)
 
 
 class CaseList(pn.viewable.Viewer):
@@ -23,29 +49,26 @@ class CaseList(pn.viewable.Viewer):
 
     def __init__(self, state: State) -> None:
         super().__init__()
-        self._state, self._task = state, Task(state.complain)
+        self._state, self._first = state, 0
         self._list = Live(self._picked, **layout.FILL)
-        self._first = 0
-        state.param.watch(lambda *_: self._task.start(partial(self._filter, True)), _FILTERS)
+        state.param.watch(lambda *_: self._follow(relisted=True), "listed")
         state.param.watch(lambda *_: self._follow(), "storm")
-        self._draw()
-        if state.workspace.scoring:
-            self._poll = pn.state.add_periodic_callback(self._catch_up, 1000)
+        self._follow(relisted=True)
 
     def __panel__(self) -> Any:
         parameters, table = self._state.param, self._state.workspace.table
         sets = {kind.title: name for name, kind in core.CASE_SETS.items()} | {
-            "All storms": EVERY_STORM
+            "All storms": EVERY_STORM,
+            "From another page": PICKED,
         }
         filters = [layout.select(parameters.outcome, "Outcome")]
         if "mode" in table:
-            modes = ["any", *sorted(table["mode"].dropna().unique())]
-            filters.append(layout.select(parameters.mode, "Mode", modes))
+            filters.append(layout.select(parameters.mode, "Mode"))
         return layout.grid(
             layout.select(parameters.cases, "Cases", sets),
             layout.row(
                 layout.search_box(parameters.search, "Search"),
-                layout.select(parameters.sort, "Order", {text: key for key, text in SORTS.items()}),
+                layout.select(parameters.sort, "Order"),
             ),
             layout.row(*filters),
             layout.slider(parameters.percent, "Probability, %", 1),
@@ -55,27 +78,10 @@ class CaseList(pn.viewable.Viewer):
             padding_top="6px",
         )
 
-    def _catch_up(self) -> None:
-        """While the store is being scored, the sets keep changing."""
-        if not self._state.workspace.scoring:
-            self._poll.stop()
-        self._task.start(partial(self._filter, False))
-
-    def _filter(self, asked: bool, cancelled: threading.Event) -> Iterator[Paint]:
-        yield partial(self._relist, self._state.matching(), asked)
-
-    def _relist(self, rows: np.ndarray, asked: bool) -> None:
-        state = self._state
-        state.listed = rows
-        if asked:
-            self._first = 0
-            state.storm = int(rows[0]) if len(rows) else state.storm
-        self._draw()
-
-    def _follow(self) -> None:
+    def _follow(self, relisted: bool = False) -> None:
         first = self._state.place() // _PAGE * _PAGE
         self._list.selected = f"storm {self._state.storm}"
-        if first != self._first:
+        if relisted or first != self._first:
             self._first = first
             self._draw()
 
@@ -90,6 +96,7 @@ class CaseList(pn.viewable.Viewer):
             first=self._first,
             total=len(state.listed),
             status=workspace.failure or status,
+            title=state.picked.title if state.cases == PICKED and state.picked else "",
         )
         self._list.param.update(html=html, selected=f"storm {state.storm}")
 

@@ -12,6 +12,7 @@ import xarray as xr
 from bokeh import models
 
 from hookecho import core
+from hookecho.core.sounding.profile import mirror
 from hookecho.core.sounding.thermo import KNOT
 from hookecho.core.storms import SOUNDING_FIELDS, is_simulated
 from hookecho.dashboard.plots import skewt
@@ -22,7 +23,7 @@ from hookecho.dashboard.state import State
 from hookecho.dashboard.tasks import Paint, Task
 from hookecho.dashboard.widgets import layout
 from hookecho.dashboard.widgets.live import Live, render
-from hookecho.dashboard.workspace import Case, Environment
+from hookecho.dashboard.workspace import RADAR_ONLY, Case, Environment
 from hookecho.data.soundings.read import LARGEST_FILE, parse_sounding
 
 _SHORT = dict(zip(SOUNDING_FIELDS, ("RH", "q", "θv", "u", "v"), strict=True))
@@ -50,12 +51,15 @@ def sounding_source(storm: xr.Dataset, profile: xr.Dataset | None) -> str:
 
 def saliency_cells(storm: xr.Dataset, explanation: xr.Dataset | None) -> dict[str, Any]:
     """The sounding's saliency as coloured cells, a column for each field."""
-    if explanation is None or not explanation["sounding_used"].all():
+    names = [
+        n for n in _SHORT if explanation and n in explanation and explanation[n].notnull().any()
+    ]
+    if not (explanation and names):
         return {name: [] for name in _CELLS}
-    names = [name for name in _SHORT if name in explanation]
     values = np.array([explanation[name].values.ravel() for name in names])
     level, profile = explanation["level"].values, core.storm_profile(storm)
-    assert profile is not None
+    if profile is None:
+        return {name: [] for name in _CELLS}
     borders = np.r_[level[0], (level[1:] + level[:-1]) / 2, level[-1]]
     y = np.interp(borders, profile["height"].values, skewt.log_p(profile["pressure"].values))
     left = np.repeat([list(_SHORT).index(name) for name in names], len(level))
@@ -91,15 +95,16 @@ class SaliencySkewT(skewt.SkewT):
 
 
 class EnvironmentColumn(pn.viewable.Viewer):
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, editable: bool = True) -> None:
         super().__init__()
-        self._state, self._reading = state, Task(state.complain)
+        self._state, self._reading, self._editable = state, Task(state.session), editable
         self._skewt, self._hodograph = SaliencySkewT(), Hodograph()
         self._source, self._indices = Live(self._picked), Live()
         self._upload = mui.FileInput(
             label="Drop a sounding file here",
             variant="outlined",
             size="small",
+            visible=editable,
             max_file_size=LARGEST_FILE,
             **layout.WIDE,
         )
@@ -122,7 +127,7 @@ class EnvironmentColumn(pn.viewable.Viewer):
         return column
 
     def _picked(self, action: str) -> None:
-        self._state.environment = None if action == "own" else Environment(None)
+        self._state.environment = None if action == "own" else RADAR_ONLY
 
     def _dropped(self, event: Any) -> None:
         if event.new is not None:
@@ -130,13 +135,20 @@ class EnvironmentColumn(pn.viewable.Viewer):
 
     def _read(self, content: bytes, name: str, cancelled: threading.Event) -> Iterator[Paint]:
         environment = Environment(parse_sounding(content, name))
-        yield partial(self._state.param.update, environment=environment, message="")
+
+        def paint() -> None:
+            self._state.environment, self._state.session.message = environment, ""
+
+        yield paint
 
     def prepare(self, case: Case, environment: Environment | None) -> Paint:
         """Compute what the column shows for a case, off the event loop."""
         profile = environment.profile if environment else self._state.workspace.profile
+        mirrored = "mirrored" in case.storm and bool(case.storm["mirrored"].item())
         if profile is None:
             profile = core.storm_profile(case.storm)
+        elif mirrored:
+            profile = mirror(profile)
         indices = None if profile is None else core.sounding_indices(profile)
 
         def value(name: str) -> float:
@@ -144,11 +156,18 @@ class EnvironmentColumn(pn.viewable.Viewer):
 
         rows = [(title, value(name) / scale, *rest) for title, name, scale, *rest in _INDICES]
         motions = {"RM": (value("bunkers_u"), value("bunkers_v"))}
-        motions["storm"] = (case.storm["motion_u"].item(), case.storm["motion_v"].item())
-        optional = profile is not None and self._state.workspace.model.spec.sounding_optional
+        motions["storm"] = (
+            case.storm["motion_u"].item(),
+            case.storm["motion_v"].item() * (1 - 2 * mirrored),
+        )
+        optional = (
+            self._editable
+            and profile is not None
+            and self._state.workspace.model.spec.sounding_optional
+        )
         source = render(
             "source",
-            source=sounding_source(case.storm, profile),
+            source=sounding_source(case.storm, profile) + ", mirrored north for south" * mirrored,
             action="own" if environment else "none" if optional else "",
             remark=case.remark,
         )

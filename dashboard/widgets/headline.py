@@ -9,7 +9,7 @@ import xarray as xr
 from hookecho.core.sounding.thermo import KNOT
 from hookecho.core.storms import is_simulated
 from hookecho.dashboard.widgets.live import render
-from hookecho.dashboard.workspace import Workspace
+from hookecho.dashboard.workspace import Aim, Workspace
 
 
 def north_angle(motion_u: float, motion_v: float) -> float | None:
@@ -26,7 +26,9 @@ def _details(storm: xr.Dataset, scan: dict[str, Any]) -> list[str]:
     details = [] if pd.isna(scan["time"]) else [f"{scan['time']:%Y-%m-%d %H:%MZ}"]
     if np.isfinite([north := scan["latitude"], east := scan["longitude"]]).all():
         details.append(f"{abs(north):.2f}°{'NS'[north < 0]} {abs(east):.2f}°{'EW'[east < 0]}")
-    return details
+    if scan.get("motion_source") == "bunkers":
+        details.append("motion estimated from the sounding")
+    return details + ["mirrored: southern hemisphere"] * bool(scan.get("mirrored"))
 
 
 def headline(
@@ -35,21 +37,26 @@ def headline(
     storm: xr.Dataset,
     probability: float,
     notes: list[str],
+    aim: Aim | None = None,
+    blind: bool = False,
     **others: Any,
 ) -> str:
-    """The strip's HTML. `notes` follow the storm's own details."""
-    model = workspace.model
+    """The strip's HTML. `notes` follow the storm's own details. Blind, it gives nothing away."""
+    model = workspace.aimed(aim)
     scan = next(workspace.table.iloc[row : row + 1].itertuples())._asdict()
     u, v = float(scan["motion_u"]), float(scan["motion_v"])
     north = north_angle(u, v)
+    if north is not None and scan.get("mirrored"):
+        north = 180 - north
     heading = np.degrees(np.arctan2(-u, -v)) % 360
     return render(
         "headline",
         probability=probability,
         event=model.spec.output.event,
-        name=scan["storm"],
-        label=scan["label"],
-        details=_details(storm, scan) + notes,
+        name="" if blind else scan["storm"],
+        label=None if blind else scan["label"],
+        aimed=aim is not None,
+        details=([] if blind else _details(storm, scan)) + notes,
         caveat=model.caveat(storm),
         north=north,
         motion="" if north is None else f"{heading:03.0f}/{np.hypot(u, v) / KNOT:.0f} kt",

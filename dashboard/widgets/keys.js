@@ -2,13 +2,16 @@
 export function render({model}) {
   const listen = (event) => {
     const typing = event.composedPath().some((element) => element.matches?.(
-      "textarea, input:not([type=checkbox], [type=file]), .MuiMenu-root, .MuiPopover-root"))
+      "textarea, input:not([type=checkbox], [type=file]), .MuiMenu-root, .MuiPopover-root, .MuiDialog-root"))
     const key = (event.shiftKey && event.key.length > 1 ? "Shift+" : "") + event.key
     if (typing || event.ctrlKey || event.metaKey || event.altKey || !model.keys.includes(key)) return
     event.preventDefault()
     event.stopPropagation()
     model.send_msg(key)
   }
+  // The address follows the view, without adding to the browser's history.
+  const address = () => history.replaceState(null, "", "?" + model.query)
+  model.on("query", address)
   document.addEventListener("keydown", listen, true)
   model.on("remove", () => document.removeEventListener("keydown", listen, true))
 }

@@ -1,4 +1,4 @@
-"""Keyboard shortcuts."""
+"""What belongs to the browser's window: its keys and its address."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +12,7 @@ class Keys(JSComponent):
     """An invisible component that calls an action for each key, named as the browser names it."""
 
     keys = param.List(item_type=str)
+    query = param.String()
 
     _esm = Path(__file__).with_suffix(".js").read_text("utf-8")
 

@@ -13,7 +13,7 @@ _WEIGHTS = [0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.
 _CUSTOM = "custom"
 
 
-class _Dials(param.Parameterized):
+class Dials(param.Parameterized):
     """`Settings`, at the values that the sliders can reach."""
 
     preset = param.Selector(objects=[*core.PRESETS, _CUSTOM])
@@ -27,15 +27,15 @@ class _Dials(param.Parameterized):
     rate = param.Selector(objects=[0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03])
 
 
-_NAMES = [name for name in _Dials.param if name in Settings.model_fields]
+DIALS = [name for name in Dials.param if name in Settings.model_fields]
 
 
 def lambda_controls(state: State) -> list[Any]:
     """Widgets that keep in step with `state.optimiser`."""
-    dials = _Dials()
+    dials = Dials()
 
     def show(*events: Any) -> None:
-        values = state.optimiser.model_dump(include=set(_NAMES))
+        values = state.optimiser.model_dump(include=set(DIALS))
         fitting = (
             name for name, preset in core.PRESETS.items() if preset.items() <= values.items()
         )
@@ -49,7 +49,7 @@ def lambda_controls(state: State) -> list[Any]:
 
     show()
     state.param.watch(show, "optimiser")
-    dials.param.watch(turned, ["preset", *_NAMES])
+    dials.param.watch(turned, ["preset", *DIALS])
     dial = dials.param
     return [
         layout.select(dial.preset, "Preset", {n.replace("-", " "): n for n in dial.preset.objects}),

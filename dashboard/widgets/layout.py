@@ -7,10 +7,13 @@ import panel_material_ui as mui
 
 FILL: dict[str, Any] = {"sizing_mode": "stretch_both", "margin": 0}
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": 0}
-_SMALL_TEXT = {
-    "& .MuiInputBase-root, & .MuiFormLabel-root, & .MuiTypography-root": {"fontSize": 13}
+SIDE = "calc(clamp(236px,15vw,290px)*var(--side-scale,1))"
+SOUNDING = "clamp(340px,25vw,500px)"
+_FONT = "calc(13px * var(--text, 1))"
+SMALL_TEXT = {
+    "& .MuiInputBase-root, & .MuiFormLabel-root, & .MuiTypography-root": {"fontSize": _FONT}
 }
-_LABEL = ".MuiFormLabel-root, .MuiTypography-root { font-size: 13px !important; }"
+_LABEL = f".MuiFormLabel-root, .MuiTypography-root {{ font-size: {_FONT} !important; }}"
 
 
 def _tracks(sizes: str) -> str:
@@ -44,6 +47,11 @@ def stack(*items: Any, gap: int = 10) -> Any:
     return grid(*items, rows=rows, gap=gap, overflow="hidden auto", padding_top="6px")
 
 
+def show(view: Any, shown: bool) -> None:
+    """Show or hide a grid, without building it again."""
+    view.styles = view.styles | {"display": "grid" if shown else "none"}
+
+
 def plot(figure: Any) -> Any:
     """A Bokeh figure that fills its cell."""
     return pn.pane.Bokeh(figure, **FILL)
@@ -59,11 +67,7 @@ def _linked(widget: Any, parameter: Any, attribute: str = "value") -> Any:
 
 def select(parameter: Any, label: str, options: Any = None) -> Any:
     """A menu tied to a parameter. `options` maps what is shown to the value."""
-    options = options or list(parameter.objects)
-    widget = mui.Select(
-        label=label, options=options, size="small", sx=_SMALL_TEXT | {"fontSize": 13}, **WIDE
-    )
-    return _linked(widget, parameter)
+    return _linked(menu(label, options or list(parameter.objects)), parameter)
 
 
 def _slider(kind: Any, **options: Any) -> Any:
@@ -92,12 +96,30 @@ def notched(parameter: Any, label: str) -> Any:
 
 
 def switch(parameter: Any, label: str) -> Any:
-    return _linked(mui.Switch(label=label, size="small", stylesheets=[_LABEL], **WIDE), parameter)
+    return _linked(check(label), parameter)
+
+
+def text_input(label: str, longest: int = 200, **options: Any) -> Any:
+    return mui.TextInput(
+        label=label, size="small", max_length=longest, sx=SMALL_TEXT, **WIDE, **options
+    )
+
+
+def menu(label: str, options: Any, **others: Any) -> Any:
+    """`options` is a list, or maps what is shown to the value."""
+    look = {"size": "small", "sx": SMALL_TEXT | {"fontSize": _FONT}, **WIDE}
+    return mui.Select(label=label, options=options, **look, **others)
+
+
+def check(label: str, **options: Any) -> Any:
+    return mui.Switch(label=label, size="small", stylesheets=[_LABEL], **WIDE, **options)
 
 
 def search_box(parameter: Any, label: str) -> Any:
-    widget = mui.TextInput(label=label, size="small", max_length=200, sx=_SMALL_TEXT, **WIDE)
-    return _linked(widget, parameter, "value_input")
+    widget = _linked(text_input(label), parameter, "value_input")
+    widget.value = widget.value_input
+    parameter.owner.param.watch(lambda event: setattr(widget, "value", event.new), parameter.name)
+    return widget
 
 
 def button(label: str, action: Any, **options: Any) -> Any:

@@ -8,13 +8,17 @@ from pathlib import Path
 
 import xarray as xr
 
-from hookecho.core.model.model import Model, load_model
+from hookecho import core
+from hookecho.core.blocks import Progress, silent
+from hookecho.core.model.model import Model
+from hookecho.core.model.native import NativeModel, load_folder
 from hookecho.core.training.recipe import Recipe
 from hookecho.core.variants.run import load_study
 from hookecho.data.simulator.archive import simulate_storms
 
 FOLDER = Path(__file__).parent
 MODEL_FOLDER = FOLDER / "teaching_model"
+SHUFFLED_FOLDER = FOLDER / "shuffled_model"
 FORECASTS_FILE = FOLDER / "archive_forecasts.nc"
 
 STUDIES = {
@@ -39,9 +43,16 @@ def default_archive() -> xr.Dataset:
 
 
 @cache
-def teaching_model() -> Model:
+def teaching_model() -> NativeModel:
     """The paper's network, trained on simulated storms. Its output is not a forecast."""
-    return load_model(MODEL_FOLDER)
+    return load_folder(MODEL_FOLDER)
+
+
+def shuffled_twin(model: Model, storms: xr.Dataset, progress: Progress = silent) -> Model:
+    """A model's network fitted to coin-flip labels on these storms. The teaching model's is ready."""
+    if model.hash == teaching_model().hash:
+        return load_folder(SHUFFLED_FOLDER)
+    return core.fit_shuffled(model, storms, progress=progress)
 
 
 def archive_forecasts() -> xr.DataArray:

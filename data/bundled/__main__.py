@@ -25,6 +25,13 @@ def model() -> None:
     core.save_result(compact, bundled.FORECASTS_FILE, overwrite=True)
 
 
+def shuffled() -> None:
+    """The network of the data-randomisation check, in about a minute."""
+    fitted = core.fit_shuffled(bundled.teaching_model(), bundled.teaching_storms())
+    print(fitted.spec.training, fitted.spec.scores)
+    fitted.save(bundled.SHUFFLED_FOLDER, overwrite=True)
+
+
 def pack(name: str, scheduler: str | None = None) -> None:
     """Run one study, resumably, and keep its descriptions to within 1%."""
     study = core.run_study(data.read_study(name), WORK / name, scheduler)
@@ -43,6 +50,6 @@ def studies() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"model": model, "studies": studies}
+    parts = {"model": model, "shuffled": shuffled, "studies": studies}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -68,7 +68,9 @@ def _dip(now: _Systems, level: int, y: float, x: float) -> np.ndarray:
     """How far a level lies below its surroundings. A blurred Gaussian is a wider one."""
     squared = np.square(now.x + _LEAN[level] - x) + np.square(now.y - y)
     spreads = np.square(now.size) + np.square([OUTER, INNER])[:, None, None]
-    outer, inner = now.depth[..., level] * np.square(now.size) / spreads * np.exp(-squared / spreads / 2)
+    outer, inner = (
+        now.depth[..., level] * np.square(now.size) / spreads * np.exp(-squared / spreads / 2)
+    )
     return (outer - inner).sum(axis=1)
 
 
@@ -79,7 +81,12 @@ def simulate_weather(steps: int = 20_000, size: int = 80, shift: int = 5, seed: 
     sites = {"target": (0, 0)} | (COMPASS if shift else {})
     dy, dx = shift * np.array(list(sites.values())).T
     now = systems.alive(np.arange(steps))
-    lift = np.array([_dip(now, 2, y, x) + 0.6 * _dip(now, 0, y, x - UPWIND) for y, x in zip(dy, dx, strict=True)])
+    lift = np.array(
+        [
+            _dip(now, 2, y, x) + 0.6 * _dip(now, 0, y, x - UPWIND)
+            for y, x in zip(dy, dx, strict=True)
+        ]
+    )
     rain = np.maximum(0.5 * (lift.T + 1.5 * rng.standard_normal(lift.T.shape)) - 0.8, 0)
     sizes = {"level": len(LEVELS), "y": size, "x": size}
     data = xr.Dataset(
@@ -87,7 +94,14 @@ def simulate_weather(steps: int = 20_000, size: int = 80, shift: int = 5, seed: 
             "fields": on_demand(partial(_fields, systems, axis, seed), steps, sizes, "time"),
             "rain": (("time", "site"), rain),
         },
-        {"level": list(LEVELS), "y": axis, "x": axis, "site": list(sites), "dy": ("site", dy), "dx": ("site", dx)},
+        {
+            "level": list(LEVELS),
+            "y": axis,
+            "x": axis,
+            "site": list(sites),
+            "dy": ("site", dy),
+            "dx": ("site", dx),
+        },
         {"simulated": 1, "source": f"hookecho's weather simulator, seed {seed}"},
     )
     return Weather(data)

@@ -23,7 +23,9 @@ def _reservoir(inflow: np.ndarray, hours: float) -> np.ndarray:
 def simulate_river(years: int = 22, seed: int = 0) -> xr.DataArray:
     """Three-hourly water levels in cm over (time, point), upstream first."""
     rng = np.random.default_rng(seed)
-    time = pd.date_range("1996-01-01", f"{1996 + years}-01-01", freq=f"{STEP_HOURS}h", inclusive="left")
+    time = pd.date_range(
+        "1996-01-01", f"{1996 + years}-01-01", freq=f"{STEP_HOURS}h", inclusive="left"
+    )
     season = 1 + 0.6 * np.cos(2 * np.pi * time.dayofyear.to_numpy() / 365.25)
 
     def storms(chance: float) -> np.ndarray:

@@ -44,7 +44,10 @@ def _open(path: Path, name: str) -> xr.DataArray:
     array = file[name or gridded[0]].reset_coords(drop=True)
     if isinstance(array.indexes["time"], xr.CFTimeIndex):
         array = array.convert_calendar("standard", use_cftime=False, align_on="date")
-    if not isinstance(array.indexes["time"], pd.DatetimeIndex) or array.indexes["time"].has_duplicates:
+    if (
+        not isinstance(array.indexes["time"], pd.DatetimeIndex)
+        or array.indexes["time"].has_duplicates
+    ):
         raise HookechoError("its times repeat, or have no units such as 'days since 1950-01-01'")
     for axis in _AXES:
         array = array if array.indexes[axis].is_monotonic_increasing else array.sortby(axis)
@@ -55,7 +58,9 @@ def _around(array: xr.DataArray, longitude: float) -> xr.DataArray:
     """With longitudes that run on without a jump past this one."""
     turned = (array["longitude"].values.astype(float) - longitude + 180) % 360 - 180 + longitude
     array = array.assign_coords(longitude=turned).drop_duplicates("longitude")
-    return array if array.indexes["longitude"].is_monotonic_increasing else array.sortby("longitude")
+    return (
+        array if array.indexes["longitude"].is_monotonic_increasing else array.sortby("longitude")
+    )
 
 
 def _first_cell(grid: xr.DataArray, latitude: float, longitude: float, size: int) -> np.ndarray:
@@ -101,7 +106,9 @@ def _gridded_target(
             wanted = grid[axis].values[start : start + target.patch]
             found = array.indexes[axis].get_indexer(wanted, "nearest", tolerance=0.51 * spacing)
             if (found < 0).any():
-                raise HookechoError(f"doesn't cover the site {name!r}; move the target or lower `shift`")
+                raise HookechoError(
+                    f"doesn't cover the site {name!r}; move the target or lower `shift`"
+                )
             patch = patch.isel({axis: found})
         series[name] = patch.mean(["latitude", "longitude"]).to_series()
     return pd.DataFrame(series), target.units or array.attrs.get("units", "")
@@ -129,7 +136,9 @@ def _read_inputs(inputs: list[tuple[Path, Variable]], longitude: float) -> list[
             for axis in ("latitude", "longitude") if arrays else ():
                 ours, theirs = array[axis].values, arrays[0][axis].values
                 if ours.shape != theirs.shape or not np.allclose(ours, theirs, atol=1e-3):
-                    raise HookechoError(f"its {axis}s aren't those of {inputs[0][0].name}; regrid it")
+                    raise HookechoError(
+                        f"its {axis}s aren't those of {inputs[0][0].name}; regrid it"
+                    )
             arrays.append(array)
     return arrays
 
@@ -145,7 +154,9 @@ def _match(
     for each in times[1:]:
         shared = shared.intersection(each)
     if not len(shared) or any(each.has_duplicates for each in times):
-        spans = [f"{each[0]:%Y-%m-%d %H:%M} to {each[-1]:%Y-%m-%d %H:%M}" for each in (inputs[0], target)]
+        spans = [
+            f"{each[0]:%Y-%m-%d %H:%M} to {each[-1]:%Y-%m-%d %H:%M}" for each in (inputs[0], target)
+        ]
         raise HookechoError(
             f"the times of the inputs ({spans[0]}) and the target ({spans[1]}) can't be paired; "
             "check the files and `lead_hours`"
@@ -160,16 +171,22 @@ def read_weather(study: RainFile, target: Target, locate: Locate) -> Weather:
         table, places = read_series(path), read_positions(locate(target.positions))
         places = places[places.index.isin(table.columns)]
         if target.station not in places.index:
-            raise HookechoError(f"the station {target.station} must be in both {path.name} and the positions")
+            raise HookechoError(
+                f"the station {target.station} must be in both {path.name} and the positions"
+            )
         latitude, longitude = places.loc[target.station]
     elif target.latitude is not None and target.longitude is not None:
         latitude, longitude = target.latitude, target.longitude
     else:
-        raise HookechoError("[target] needs `latitude` and `longitude`, or `station` and `positions`")
+        raise HookechoError(
+            "[target] needs `latitude` and `longitude`, or `station` and `positions`"
+        )
     arrays = _read_inputs([(locate(each.file), each) for each in study.inputs], longitude)
     grid, first = arrays[0], _first_cell(arrays[0], latitude, longitude, study.window)
     if np.isnan(first).any():
-        raise HookechoError(f"the target at {latitude:g}, {longitude:g} is outside the inputs' grid")
+        raise HookechoError(
+            f"the target at {latitude:g}, {longitude:g} is outside the inputs' grid"
+        )
 
     sites: Sites = {"target": (0, 0)}
     if target.station:
@@ -212,8 +229,18 @@ def read_weather(study: RainFile, target: Target, locate: Locate) -> Weather:
             "rain": (("time", "site"), amounts[whole]),
             "month": ("time", times.month[whole]),
         },
-        {"y": y, "x": x, "site": list(sites), "dy": ("site", offsets[:, 0]), "dx": ("site", offsets[:, 1])},
+        {
+            "y": y,
+            "x": x,
+            "site": list(sites),
+            "dy": ("site", offsets[:, 0]),
+            "dx": ("site", offsets[:, 1]),
+        },
         {"simulated": 0, "source": path.name, "left_out": left_out},
     )
     places_of = {"latitude": "y", "longitude": "x"}
-    return Weather(data.assign_coords({axis: (dim, grid[axis].values[cut[axis]]) for axis, dim in places_of.items()}))
+    return Weather(
+        data.assign_coords(
+            {axis: (dim, grid[axis].values[cut[axis]]) for axis, dim in places_of.items()}
+        )
+    )

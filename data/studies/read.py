@@ -11,13 +11,12 @@ import xarray as xr
 
 from hookecho.core.errors import HookechoError, checked, naming
 from hookecho.core.files import PathOrText, read_toml
-from hookecho.core.model.model import load_model
+from hookecho.core.model.load import load_model
 from hookecho.core.variants.rain import RainTask, rain_study
 from hookecho.core.variants.river import RiverTask, river_study
 from hookecho.core.variants.study import Study
 from hookecho.core.variants.tornado import tornado_study
-from hookecho.data import bundled
-from hookecho.data.samples import samples_folder
+from hookecho.data import bundled, locations
 from hookecho.data.series import read_positions, read_series
 from hookecho.data.simulator.rain import simulate_weather
 from hookecho.data.simulator.river import POINTS, simulate_river
@@ -26,16 +25,7 @@ from hookecho.data.studies.grids import Locate, read_weather
 from hookecho.data.studies.schema import FILES, Gauges, RainFile, RiverFile, TornadoFile
 
 EXAMPLES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
-_SAMPLES = "$SAMPLES"
 _STEPS_A_SAMPLE = 5  # simulated times; enough to find a balanced set among them
-
-
-def _locate(folder: Path, path: Path) -> Path:
-    if path.parts[:1] != (_SAMPLES,):
-        return folder / path.expanduser()
-    if not (found := samples_folder().joinpath(*path.parts[1:])).exists():
-        raise HookechoError(f"{found} is not there yet; get it with `hookecho fetch`")
-    return found
 
 
 def _rain(file: RainFile, locate: Locate) -> Study:
@@ -56,8 +46,12 @@ def _rain(file: RainFile, locate: Locate) -> Study:
 def _gauges(gauges: Gauges, locate: Locate) -> tuple[xr.DataArray, int]:
     table = read_series(path := locate(gauges.file))
     spelt = {name.casefold(): name for name in table.columns}
-    if absent := [name for name in (*gauges.use, gauges.target) if str(name).casefold() not in spelt]:
-        raise HookechoError(f"{path.name} has no gauge {absent[0]!r}; it has {', '.join(table.columns[:30])}")
+    if absent := [
+        name for name in (*gauges.use, gauges.target) if str(name).casefold() not in spelt
+    ]:
+        raise HookechoError(
+            f"{path.name} has no gauge {absent[0]!r}; it has {', '.join(table.columns[:30])}"
+        )
     names = [spelt[str(name).casefold()] for name in gauges.use] or list(table.columns)
     if (target := spelt[str(gauges.target).casefold()]) not in names:
         raise HookechoError(f"the target {target} is not among the gauges in `use`")
@@ -67,7 +61,9 @@ def _gauges(gauges: Gauges, locate: Locate) -> tuple[xr.DataArray, int]:
         places = read_positions(locate(gauges.positions)).rename(str.casefold)
         places = places.reindex([name.casefold() for name in names])
         if places.isna().any(axis=None):
-            raise HookechoError(f"{gauges.positions.name} has no position for {places['latitude'].isna().idxmax()}")
+            raise HookechoError(
+                f"{gauges.positions.name} has no position for {places['latitude'].isna().idxmax()}"
+            )
         east = (places["longitude"] - places["longitude"].iloc[0] + 180) % 360 - 180
         coords["east"] = ("point", 111.2 * east * np.cos(np.radians(places["latitude"].mean())))
         coords["north"] = ("point", 111.2 * (places["latitude"] - places["latitude"].iloc[0]))
@@ -79,14 +75,18 @@ def _gauges(gauges: Gauges, locate: Locate) -> tuple[xr.DataArray, int]:
 def _river(file: RiverFile, locate: Locate) -> Study:
     if "grad-cam" in file.methods:
         raise HookechoError("Grad-CAM needs a convolution, which no river model has; remove it")
-    levels, target = _gauges(file.gauges, locate) if file.gauges else (simulate_river(), POINTS // 2)
+    levels, target = (
+        _gauges(file.gauges, locate) if file.gauges else (simulate_river(), POINTS // 2)
+    )
     options = file.model_dump(include={"model", "lead_hours", "test_years", "epochs", "methods"})
     return river_study(RiverTask(levels, target, **options), file.shifts, file.draws, file.share)
 
 
 def _tornado(file: TornadoFile, locate: Locate) -> Study:
     if file.model and not file.storms:
-        raise HookechoError("a model's variants train on its storms; set `storms`, or pass --storms")
+        raise HookechoError(
+            "a model's variants train on its storms; set `storms`, or pass --storms"
+        )
     model = load_model(locate(file.model)) if file.model else bundled.teaching_model()
     if file.storms:
         storms = open_storms(locate(file.storms))
@@ -107,13 +107,15 @@ def read_study(path: PathOrText, **changes: Any) -> Study:
     """A study from its TOML file, or from the name of an example. `changes` replace its keys."""
     file = Path(path) if Path(path).is_file() else EXAMPLES.get(str(path))
     if file is None:
-        raise HookechoError(f"{path}: there is no such file; the examples are {', '.join(EXAMPLES)}")
+        raise HookechoError(
+            f"{path}: there is no such file; the examples are {', '.join(EXAMPLES)}"
+        )
     values = read_toml(file) | changes
     with naming(file.name):
         if (task := str(values.get("task"))) not in FILES:
             raise HookechoError(f"`task` must be one of {', '.join(FILES)}")
         settings: Any = checked(FILES[task], values)
-        study = _BUILDERS[task](settings, partial(_locate, file.parent))
+        study = _BUILDERS[task](settings, partial(locations.locate, file.parent))
         if not study.variants:
             raise HookechoError("it has no variants; raise `draws`")
     attrs = {**study.attrs, "settings": settings.model_dump_json()}

@@ -58,7 +58,7 @@ def test_any_grid_widths_and_batch_norm_signs_agree_with_autograd(model, onednn,
     for name, value in weights.items():
         if value.ndim == 1:
             value.uniform_(0.5, 2) if name.endswith("var") else value.normal_()
-    random = core.Model(spec, weights)
+    random = type(model).from_weights(spec, weights)
     inputs = tuple(torch.randn(3, *source.shape) for source in spec.inputs)
     with pytest.MonkeyPatch.context() as patch:
         if not onednn:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hookecho.core.errors import HookechoError
+from hookecho.core.model.adapter import Adapter
 
 _BY_AXES = {1: (nn.Conv1d, "linear"), 2: (nn.Conv2d, "bilinear"), 3: (nn.Conv3d, "trilinear")}
 
@@ -18,7 +19,17 @@ def grad_cam(module: nn.Module, inputs: Sequence[Tensor]) -> list[Tensor]:
     A convolution mixes the fields, so all of them get the same map. An input after the first that
     meets no convolution gets zeros.
     """
-    maps = []
+    adapter = next((part for part in module.modules() if isinstance(part, Adapter)), None)
+    if adapter:  # the user's convolutions run over their own tensors
+        pairs = list(zip(adapter.arrangements, inputs, strict=True))
+        adapter.arrangements = [lambda x: x] * len(pairs)  # type: ignore[list-item]
+        own = _maps(module, [arrange(x) for arrange, x in pairs])
+        return [arrange.undo(found, x) for (arrange, x), found in zip(pairs, own, strict=True)]
+    return _maps(module, inputs)
+
+
+def _maps(module: nn.Module, inputs: Sequence[Tensor]) -> list[Tensor]:
+    maps: list[Tensor] = []
     leaves = tuple(x.detach().requires_grad_() for x in inputs)
     for x in inputs:
         kind, stretch = _BY_AXES.get(x.ndim - 2, ((), ""))
@@ -30,7 +41,9 @@ def grad_cam(module: nn.Module, inputs: Sequence[Tensor]) -> list[Tensor]:
             )
         if layers:
             coarse = LayerGradCam(module, layers[-1]).attribute(leaves)
-            maps.append(functional.interpolate(coarse.detach(), x.shape[2:], mode=stretch).expand_as(x))
+            maps.append(
+                functional.interpolate(coarse.detach(), x.shape[2:], mode=stretch).expand_as(x)
+            )
         else:
             maps.append(torch.zeros_like(x))
     return maps

@@ -72,7 +72,9 @@ def smoothgrad(
         def points(span: slice) -> list[Tensor]:
             generator = torch.Generator().manual_seed(seed * 100_003 + span.start)
             return [
-                torch.randn(span.stop - span.start, *x.shape, generator=generator).mul_(noise).add_(x)
+                torch.randn(span.stop - span.start, *x.shape, generator=generator)
+                .mul_(noise)
+                .add_(x)
                 for x in sample
             ]
 

@@ -1,0 +1,84 @@
+"""A user's network, made to take hookecho's tensors and to give one logit a storm."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hookecho.core.errors import HookechoError
+from hookecho.core.model.wrapping import Layout, Reading
+
+_TINY = 1e-37
+
+
+class Arrangement:
+    """From (storm, field, *axes) to the order, direction and folding that a layout states."""
+
+    def __init__(self, layout: Layout, sizes: dict[str, int]) -> None:
+        self.names, self.groups = list(sizes), [axis.split("*") for axis in layout.axes]
+        self.flattened = bool(getattr(layout, "column_maximum", False))
+        self.sizes = sizes | ({"height": 1} if self.flattened else {})
+        listed = [name for group in self.groups for name in group]
+        if odd := {*listed, *layout.descending} - sizes.keys():
+            raise HookechoError(f"there is no axis {odd.pop()!r}; use {', '.join(sizes)}")
+        unlisted = [name for name in sizes if name not in listed]
+        if len(set(listed)) < len(listed) or any(self.sizes[name] > 1 for name in unlisted):
+            needed = [name for name, size in self.sizes.items() if size > 1]
+            raise HookechoError(f"`axes` must name each of {', '.join(needed)} once")
+        self.order = [1 + self.names.index(name) for name in listed + unlisted]
+        self.flips = [1 + self.names.index(name) for name in layout.descending]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        x = x.amax(dim=2, keepdim=True) if self.flattened else x
+        shape = [math.prod(self.sizes[name] for name in group) for group in self.groups]
+        return x.flip(self.flips).permute(0, *self.order).reshape(len(x), *shape)
+
+    def undo(self, arranged: Tensor, like: Tensor) -> Tensor:
+        """A map over the network's own tensor, back on hookecho's."""
+        sizes = [self.sizes[self.names[axis - 1]] for axis in self.order]
+        back = arranged.reshape(len(arranged), *sizes).movedim(
+            list(range(1, like.ndim)), self.order
+        )
+        return back.flip(self.flips).expand_as(like)
+
+
+def one_logit(output: Tensor, reading: Reading) -> Tensor:
+    """Works in logarithms throughout, so that a confident class keeps its gradient."""
+    if reading.kind == "probability" and not ((output >= 0) & (output <= 1.0001)).all():
+        raise HookechoError("its output leaves 0 to 1, so it is no probability; set kind = 'logit'")
+    if reading.class_axis is None:
+        if reading.kind == "probability":
+            output = output.clamp_min(_TINY).log() - (1 - output).clamp_min(1e-7).log()
+    else:
+        classes = output.clamp_min(_TINY).log() if reading.kind == "probability" else output
+        others = list(classes.unbind(reading.class_axis))
+        output = others.pop(reading.class_index) - torch.stack(others).logsumexp(dim=0)
+    output = output.reshape(len(output), -1)
+    if output.shape[1] > 1 and not reading.reduce:
+        raise HookechoError(
+            f"it gives {output.shape[1]} numbers a storm; set `class_axis` or `reduce` under [output]"
+        )
+    if reading.reduce == "mean":
+        yes, no = (nn.functional.logsigmoid(sign * output).logsumexp(dim=1) for sign in (1, -1))
+        return yes - no
+    return output.max(dim=1).values
+
+
+class Adapter(nn.Module):
+    """Keras takes several inputs `as_list`, and PyTorch as arguments."""
+
+    def __init__(
+        self,
+        wrapped: nn.Module,
+        reading: Reading,
+        as_list: bool,
+        arrangements: Sequence[Arrangement],
+    ) -> None:
+        super().__init__()
+        self.wrapped, self.reading, self.arrangements = wrapped, reading, arrangements
+        self.as_list = as_list and len(arrangements) > 1
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        own = [arrange(x) for arrange, x in zip(self.arrangements, inputs, strict=True)]
+        return one_logit(self.wrapped(own) if self.as_list else self.wrapped(*own), self.reading)

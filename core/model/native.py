@@ -1,0 +1,113 @@
+"""Models of the paper's architecture, and their folders of weights and spec."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from hookecho.core.errors import HookechoError, checked, naming
+from hookecho.core.files import PathOrText, writing
+from hookecho.core.model.engine import Engine
+from hookecho.core.model.frozen import FrozenNetwork
+from hookecho.core.model.model import Model
+from hookecho.core.model.network import TornadoNet
+from hookecho.core.model.spec import Spec
+
+SPEC_FILE = "spec.json"
+WEIGHTS_FILE = "weights.safetensors"
+TRACKS_FILE = "trained_on.safetensors"
+
+
+class NativeModel(Model):
+    """Its layers are known, so it has plain names for them and a fast engine."""
+
+    @classmethod
+    def from_weights(
+        cls, spec: Spec, weights: dict[str, Tensor], trained_on: np.ndarray | None = None
+    ) -> "NativeModel":
+        with torch.device("meta"):
+            network = TornadoNet(spec)
+        network.load_state_dict({k: v.contiguous() for k, v in weights.items()}, assign=True)
+        return cls(spec, network, trained_on)
+
+    def _engine(self) -> Engine:
+        self._frozen = FrozenNetwork(self.network(), self.spec)
+        return self._frozen
+
+    def _hashed(self) -> list[Tensor]:
+        return [weight for _, weight in sorted(self._network.state_dict().items())]
+
+    @cached_property
+    def _blocks(self) -> dict[str, tuple[int, int]]:
+        return {
+            f"{name} {depth + 1}": (branch, depth)
+            for branch, name in enumerate(("radar", "sounding")[: len(self.spec.inputs)])
+            for depth in range(len(self._frozen.branches[branch]))
+        }
+
+    @cached_property
+    def kernels(self) -> dict[str, str]:
+        blocks = {name: "branches.{}.{}.0".format(*at) for name, at in self._blocks.items()}
+        return blocks | {"dense": "head.0", "output": "head.4"}
+
+    @property
+    def layers(self) -> dict[str, str]:
+        blocks = {name: "branches.{}.{}".format(*at) for name, at in self._blocks.items()}
+        return blocks | {"dense": "head.3"}
+
+    @property
+    def default_kernel(self) -> str:
+        return f"radar {len(self._frozen.branches[0])}"
+
+    def downstream(self, kernel: str) -> list[str]:
+        beside = "sounding" if kernel.startswith("radar") else "radar"
+        return [name for name in super().downstream(kernel) if not name.startswith(beside)]
+
+    def probe(self, layer: str) -> Callable[[Sequence[Tensor]], np.ndarray]:
+        if layer not in self._blocks:
+            return super().probe(layer)
+        return lambda inputs: self._frozen.block_output(inputs, *self._blocks[layer])
+
+    def save(self, folder: PathOrText, overwrite: bool = False) -> None:
+        """Write the model's folder."""
+        weights = {name: value.contiguous() for name, value in self._network.state_dict().items()}
+        with writing(folder, overwrite, marker=SPEC_FILE) as draft:
+            draft.mkdir()
+            (draft / WEIGHTS_FILE).write_bytes(safetensors.torch.save(weights))
+            (draft / SPEC_FILE).write_text(self.spec.model_dump_json(indent=1) + "\n", "utf-8")
+            if self.trained_on is not None:
+                (draft / TRACKS_FILE).write_bytes(
+                    safetensors.numpy.save({"marks": self.trained_on})
+                )
+
+
+def load_folder(folder: PathOrText) -> NativeModel:
+    """Open a model's folder. Nothing in it is executed or unpickled."""
+    spec_file, weights_file, tracks = (
+        Path(folder, n) for n in (SPEC_FILE, WEIGHTS_FILE, TRACKS_FILE)
+    )
+    for file in (spec_file, weights_file):
+        if not file.is_file():
+            raise HookechoError(
+                f"{folder}: has no {file.name}; give a folder that `hookecho train` wrote, "
+                "or the .toml spec of your own model"
+            )
+    with naming(spec_file):
+        try:
+            values = json.loads(spec_file.read_bytes())
+        except ValueError as error:
+            raise HookechoError(f"is not valid JSON ({error}); restore it from a copy") from error
+        spec = checked(Spec, values)
+    try:
+        marks = safetensors.numpy.load_file(tracks)["marks"] if tracks.exists() else None
+        return NativeModel.from_weights(spec, safetensors.torch.load_file(weights_file), marks)
+    except (safetensors.SafetensorError, RuntimeError) as error:
+        raise HookechoError(
+            f"{weights_file}: is damaged or belongs to another spec; restore it from a copy"
+        ) from error

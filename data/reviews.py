@@ -1,0 +1,218 @@
+"""Review decks and reviewers' entries, in SQLite."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import platformdirs
+
+from hookecho.core.errors import HookechoError
+
+SCHEMA_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"hook")
+MOST_CASES, LONGEST_NAME, LONGEST_NOTE = 500, 80, 5000
+
+_NOW = "strftime('%Y-%m-%dT%H:%M:%SZ', 'now')"
+_SCHEMA = f"""
+CREATE TABLE deck (
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL, author TEXT NOT NULL, blind INTEGER NOT NULL,
+    store TEXT NOT NULL, store_name TEXT NOT NULL, model TEXT NOT NULL, model_name TEXT NOT NULL,
+    caveat TEXT NOT NULL, created TEXT NOT NULL DEFAULT ({_NOW}), UNIQUE (store, model, name)
+);
+CREATE TABLE card (
+    deck INTEGER NOT NULL REFERENCES deck, storm TEXT NOT NULL, UNIQUE (deck, storm)
+);
+CREATE TABLE entry (
+    deck INTEGER NOT NULL, storm TEXT NOT NULL, reviewer TEXT NOT NULL COLLATE NOCASE,
+    probability REAL CHECK (probability BETWEEN 0 AND 1), model_probability REAL, label INTEGER,
+    note TEXT NOT NULL DEFAULT '', rating INTEGER CHECK (rating BETWEEN 1 AND 5),
+    outline TEXT NOT NULL DEFAULT '[]', outline_area REAL, outline_saliency REAL,
+    saved TEXT NOT NULL DEFAULT ({_NOW}),
+    PRIMARY KEY (deck, storm, reviewer), FOREIGN KEY (deck, storm) REFERENCES card (deck, storm)
+);
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {SCHEMA_VERSION}
+"""
+
+
+class Subject(NamedTuple):
+    """The store and the model that a deck is about, each by its hash and its name."""
+
+    store: str
+    store_name: str
+    model: str
+    model_name: str
+    caveat: str
+
+
+class Deck(NamedTuple):
+    id: int
+    name: str
+    author: str
+    blind: bool
+    storms: tuple[str, ...]
+
+
+class Entry(NamedTuple):
+    probability: float | None = None
+    model_probability: float | None = None
+    label: int | None = None
+    note: str = ""
+    rating: int | None = None
+    outline: Sequence[Sequence[float]] = ()
+    """Corners as (x, y), in metres."""
+    outline_area: float | None = None
+    outline_saliency: float | None = None
+
+
+def _tidy(text: str, what: str) -> str:
+    if not 0 < len(text := " ".join(text.split())) <= LONGEST_NAME:
+        raise HookechoError(f"Type {what}, of up to {LONGEST_NAME} characters.")
+    return text
+
+
+class Reviews:
+    """Every call is one transaction, on disk before it returns. The file is made on the first save."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path or platformdirs.user_data_path("hookecho") / "reviews.sqlite"
+        with self._transaction(write=False):  # refuse at once a file that is something else
+            pass
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
+        try:
+            if write:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+            name = (
+                self.path
+                if write or (self.path.exists() and self.path.stat().st_size)
+                else ":memory:"
+            )
+            with closing(sqlite3.connect(name, timeout=30, isolation_level=None)) as database:
+                database.execute("PRAGMA foreign_keys = ON")
+                database.execute("PRAGMA synchronous = FULL")
+                database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                self._prepare(database)
+                yield database
+                database.execute("COMMIT")
+        except (sqlite3.Error, OSError) as error:
+            reason = getattr(error, "strerror", None) or error
+            doing = "Not saved" if write else "Can't read the reviews"
+            raise HookechoError(
+                f"{doing}: {self.path.name}: {reason}. Check the disk's space and the file's "
+                "permissions, or choose another with --reviews."
+            ) from error
+
+    def _prepare(self, database: sqlite3.Connection) -> None:
+        if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            for statement in _SCHEMA.split(";"):
+                database.execute(statement)
+        if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise HookechoError(
+                f"{self.path.name}: is another program's database; choose another file"
+            )
+        if database.execute("PRAGMA user_version").fetchone()[0] != SCHEMA_VERSION:
+            raise HookechoError(f"{self.path.name}: is from a later hookecho; upgrade")
+
+    def create(
+        self, name: str, author: str, blind: bool, subject: Subject, storms: Sequence[str]
+    ) -> int:
+        """A new deck's id."""
+        values = (_tidy(name, "a name for the deck"), _tidy(author, "your name"), blind, *subject)
+        with self._transaction(write=True) as database:
+            made = database.execute(
+                f"INSERT INTO deck (name, author, blind, {', '.join(Subject._fields)}) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
+                values,
+            ).fetchall()
+            if not made:
+                raise HookechoError(
+                    f"There is a deck called {values[0]!r} already; choose another name."
+                )
+            self._add(database, made[0][0], storms)
+            return int(made[0][0])
+
+    @staticmethod
+    def _add(database: sqlite3.Connection, deck: int, storms: Sequence[str]) -> None:
+        database.executemany(
+            "INSERT OR IGNORE INTO card VALUES (?, ?)", [(deck, s) for s in storms]
+        )
+        if (
+            database.execute("SELECT count(*) FROM card WHERE deck = ?", [deck]).fetchone()[0]
+            > MOST_CASES
+        ):
+            raise HookechoError(f"A deck holds at most {MOST_CASES} cases.")
+
+    def add(self, deck: int, storm: str) -> None:
+        with self._transaction(write=True) as database:
+            self._add(database, deck, [storm])
+
+    def decks(self, subject: Subject) -> dict[int, Deck]:
+        """The decks of one store and model, the newest first."""
+        query = "SELECT id, name, author, blind FROM deck WHERE store = ? AND model = ? ORDER BY id DESC"
+        cards = "SELECT storm FROM card WHERE deck = ? ORDER BY rowid"
+        with self._transaction(write=False) as database:
+            return {
+                key: Deck(
+                    key,
+                    name,
+                    author,
+                    bool(blind),
+                    tuple(s for (s,) in database.execute(cards, [key])),
+                )
+                for key, name, author, blind in database.execute(
+                    query, (subject.store, subject.model)
+                ).fetchall()
+            }
+
+    def save(self, deck: int, storm: str, reviewer: str, entry: Entry) -> None:
+        """In a blind deck, the probability first entered stands."""
+        if len(entry.note) > LONGEST_NOTE:
+            raise HookechoError(f"Not saved: a note holds at most {LONGEST_NOTE:,} characters.")
+        values = entry._replace(outline=json.dumps(entry.outline))  # type: ignore[arg-type]
+        updates = ", ".join(f"{name} = excluded.{name}" for name in (*Entry._fields[1:], "saved"))
+        with self._transaction(write=True) as database:
+            database.execute(
+                f"INSERT INTO entry (deck, storm, reviewer, {', '.join(Entry._fields)}) "
+                f"VALUES (?, ?, ?{', ?' * len(entry)}) ON CONFLICT DO UPDATE SET {updates}, "
+                "probability = iif((SELECT blind FROM deck WHERE id = deck), "
+                "coalesce(probability, excluded.probability), excluded.probability)",
+                (deck, storm, _tidy(reviewer, "your name"), *values),
+            )
+
+    def entry(self, deck: int, storm: str, reviewer: str) -> Entry | None:
+        query = f"SELECT {', '.join(Entry._fields)} FROM entry WHERE deck = ? AND storm = ? AND reviewer = ?"
+        with self._transaction(write=False) as database:
+            row: Any = database.execute(query, (deck, storm, " ".join(reviewer.split()))).fetchone()
+        return row and Entry(*row)._replace(outline=json.loads(Entry(*row).outline))  # type: ignore[arg-type]
+
+    def entries(self, deck: int, seen_by: str | None = None) -> pd.DataFrame:
+        """A deck's entries; with `seen_by`, only on the cases that this reviewer has answered."""
+        query = """
+            SELECT deck.name AS deck, store_name, store, model_name, model, caveat, storm, reviewer,
+                probability, model_probability, label, rating, note, outline, outline_area,
+                outline_saliency, saved
+            FROM entry JOIN deck ON deck.id = entry.deck JOIN card USING (deck, storm)
+            WHERE entry.deck = :deck AND (:me IS NULL OR storm IN (
+                SELECT storm FROM entry WHERE deck = :deck AND reviewer = :me))
+            ORDER BY card.rowid, reviewer"""
+        values = {"deck": deck, "me": seen_by and " ".join(seen_by.split())}
+        with self._transaction(write=False) as database:
+            cursor = database.execute(query, values)
+            table = pd.DataFrame(
+                cursor.fetchall(), columns=[name for name, *_ in cursor.description]
+            )
+        numbers = [
+            "probability",
+            "model_probability",
+            "label",
+            "rating",
+            "outline_area",
+            "outline_saliency",
+        ]
+        return table.astype(dict.fromkeys(numbers, float))
