@@ -4,13 +4,16 @@ Ours goes from an xarray dataset to an xarray result. The baselines start from r
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import xarray as xr
+from captum.attr import IntegratedGradients, NoiseTunnel, Saliency
 
 from benchmarks import plain
 from benchmarks.timing import Result, race
 from hookecho import core, data
+from hookecho.core.explain.attribution import baselines
 from hookecho.core.explain.settings import Settings
 
 
@@ -47,6 +50,34 @@ def _optimisation(model: core.Model, storms: xr.Dataset, steps: int) -> Result:
     return Result(f"Optimise {storms.sizes['storm']}, {steps} steps", *times, 4, note)
 
 
+def _sampled(model: core.Model, storms: xr.Dataset) -> Iterator[Result]:
+    network, inputs = plain.Calibrated(model), plain.z_scores(model, storms)
+    nothing = tuple(x[None] for x in baselines(model.spec, "no-echo"))
+    captum = {
+        "integrated-gradients": lambda: IntegratedGradients(network).attribute(
+            inputs, nothing, n_steps=50
+        ),
+        "smoothgrad": lambda: NoiseTunnel(Saliency(network)).attribute(
+            inputs, nt_samples=50, stdevs=0.2, abs=False
+        ),
+    }
+    for name, baseline in captum.items():
+        times = race(partial(core.attribute, model, storms, name), baseline, 5)
+        yield Result(
+            f"{core.METHODS[name].title} of {len(inputs[0])}, 50 gradients each", *times, 4
+        )
+
+
+def _other_model() -> tuple[core.Model, xr.Dataset]:
+    """Widths and a grid that nothing was tuned to."""
+    storms = data.simulate_storms(1500, seed=79, size=(44, 52), heights=range(1000, 10_000, 1000))
+    widths = {"radar_maps": (24, 48, 96), "sounding_maps": (20, 40), "dense": 40}
+    recipe = core.Recipe(
+        architecture=widths, epochs=1, epoch_size=64, check_size=4, calibrate=False
+    )
+    return core.train(storms, recipe), storms.isel(storm=slice(40)).load()
+
+
 def run() -> Iterator[Result]:
     model, storms = data.teaching_model(), data.simulate_storms(4000, seed=77)
     storms = storms.isel(storm=np.argsort(-storms["true_probability"].values)[:400:4]).load()
@@ -55,3 +86,8 @@ def run() -> Iterator[Result]:
     yield _optimisation(model, storms.isel(storm=[0]), 200)
     yield _optimisation(model, storms.isel(storm=slice(16)), 50)
     yield _optimisation(model, storms, 10)
+    yield from _sampled(model, storms.isel(storm=[0]))
+    yield from _sampled(model, storms.isel(storm=slice(4)))
+    other, storms = _other_model()
+    for result in (_saliency(other, storms, 1), _optimisation(other, storms.isel(storm=[0]), 50)):
+        yield result._replace(job=f"{result.job}, on another network and a 9x44x52 grid")

@@ -26,13 +26,13 @@ CanvasRenderingContext2D.prototype.stroke = function (...args) {
 }
 """
 # The times since the key at which the panels, and then everything, had been drawn for the last time.
-_SETTLED = """(all) => new Promise((done) => {
+_SETTLED = """([all, least]) => new Promise((done) => {
   const check = setInterval(() => {
     const plots = [...Bokeh.index.query((view) => view.canvas_view && view.model.renderers)]
     const panels = plots.filter((view) => all || view.model.name?.startsWith("panel"))
     const times = panels.map((view) => painted.get(view.canvas_view.primary.canvas) ?? 0)
     const last = Math.max(0, ...painted.values())
-    if (times.length >= 12 && Math.min(...times) > (window.pressed ?? 0) && performance.now() - last > 400) {
+    if (times.length >= least && Math.min(...times) > (window.pressed ?? 0) && performance.now() - last > 400) {
       clearInterval(check)
       done([Math.max(...times) - (window.pressed ?? 0), last - (window.pressed ?? 0)])
     }
@@ -48,17 +48,19 @@ def open_page(browser: Any, url: str, plain: bool = False) -> tuple[Any, float]:
     page.goto(url)
     page.wait_for_function("painted.size >= 12")
     drawn = time.time()
-    page.evaluate(_SETTLED, plain)
+    page.evaluate(_SETTLED, [plain, 12])
     page.wait_for_timeout(1000)
     return page, drawn
 
 
-def key_to_paint(page: Any, keys: Sequence[str], plain: bool = False) -> list[float]:
+def key_to_paint(
+    page: Any, keys: Sequence[str], plain: bool = False, least: int = 12
+) -> list[float]:
     """Median seconds until the panels are drawn, and until the whole page is."""
     times = []
     for key in keys:
         page.keyboard.press(key)
-        times.append(page.evaluate(_SETTLED, plain))
+        times.append(page.evaluate(_SETTLED, [plain, least]))
     return [statistics.median(column) / 1000 for column in zip(*times, strict=True)]
 
 
@@ -75,5 +77,15 @@ def run() -> Iterator[Result]:
                 panels, whole = key_to_paint(page, keys)
                 note = f"the rest of the page by {whole * 1000:.0f} ms"
                 yield Result(f"Step to the next {step}, key to paint", panels, plain[step], 8, note)
+            page.goto(f"{server.url}?page=variants&study=tornado&masks=sampling,size,location")
+            page.wait_for_timeout(4000)
+            moved = key_to_paint(page, ["ArrowRight", "ArrowLeft"] * 5, least=2)[0]
+            yield Result(
+                "Variants threshold, key to paint",
+                moved,
+                panels,
+                1,
+                "baseline: a step on the Storms page",
+            )
             memory = psutil.Process(server.pid).memory_info().rss / 1e6
             yield Result("Command to first picture", drawn - start, note=f"{memory:.0f} MB at rest")

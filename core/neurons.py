@@ -99,10 +99,10 @@ class Activations:
         if "track" in storm and (name := storm["track"].values.ravel()[0]):
             same = same | (self.storms["track"].values == name)
         ranked = np.argsort(-cosine, kind="stable")[: self.readable.sum()]
-        rows = first_of_each_track(self.storms, ranked[~np.isin(tracks[ranked], tracks[same])])[
+        nearest = first_of_each_track(self.storms, ranked[~np.isin(tracks[ranked], tracks[same])])[
             :count
         ]
-        return rows, cosine[rows]
+        return nearest, cosine[nearest]
 
     def ranking(self, count: int = 5, threshold: float = 0.5, top: int = 30) -> xr.Dataset:
         """The best weakly correlated neurons of each kind, each with its top storms' composite."""

@@ -27,7 +27,8 @@ def spread(
 
     with cluster(scheduler) as client:
         there = client.submit(as_given, shared, pure=False)
-        unstarted, started = dict.fromkeys(range(len(items))), {}
+        unstarted = dict.fromkeys(range(len(items)))
+        started: dict[int, Any] = {}
 
         def result(k: int) -> Result:
             room = 2 * max(sum(client.nthreads().values()), 1) - len(started)

@@ -95,7 +95,7 @@ class Library:
     def comparison(self, name: str, method: str) -> Comparison:
         """By that method if the study has it, and otherwise by its first."""
         study = self.study(name)
-        method = method if method in study["method"] else study["method"].values[0]
+        method = method if method in study["attribution"] else study["attribution"].values[0]
         with self._comparing:
             if (found := self._comparisons.get((name, method))) is None:
                 found = Comparison(study, method)

@@ -7,6 +7,7 @@ from typing import Any
 
 import panel as pn
 import xarray as xr
+from panel.pane import HTML
 
 from hookecho import core, data
 from hookecho.core.storms import as_batch, complete
@@ -37,7 +38,7 @@ class App(pn.viewable.Viewer):
         )
 
     def __panel__(self) -> Any:
-        return pn.pane.HTML(self._frame, sizing_mode="stretch_width")
+        return HTML(self._frame, sizing_mode="stretch_width")
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
         return {"text/html": self._frame, "text/plain": f"hookecho at {self.url}"}

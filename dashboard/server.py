@@ -68,6 +68,11 @@ def _ignore_closed_tabs(loop: asyncio.AbstractEventLoop, context: dict[str, Any]
 def listen(library: Library, port: int, sharing: Sharing | None = None, **options: Any) -> Any:
     """A Bokeh server that is ready for its loop to start."""
     origins = [f"{host}:{port}" for host in ("localhost", LOOPBACK)]
+    # A closed tab is let go, and its work cancelled, within seconds.
+    options = {
+        "unused_session_lifetime_milliseconds": 5000,
+        "check_unused_sessions_milliseconds": 2000,
+    } | options
     if sharing:
         origins += [f"{host}:{port}" for host in _own_names()]
         origins += [

@@ -1,7 +1,7 @@
 """A sheet is one storm or composite with its attribution: a block of panels, on a page or on paper."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -56,7 +56,7 @@ def optimised_sheets(
     count = start.sizes["storm"]
     for rows in spans(count, 2 * CACHE_BLOCK):
         for name, preset in presets.items():
-            options = dict(settings) | preset | {"seed": "storm"}
+            options: dict[str, Any] = dict(settings) | preset | {"seed": "storm"}
             check = lambda *_, at=rows.start: progress(at, count)  # noqa: E731
             done[name].append(
                 core.optimize(model, start.isel(storm=rows), progress=check, **options)

@@ -156,7 +156,7 @@ class Shell:
             names.append(name if (name := view.pop(key, usual)) in known else usual)
             lost += [] if name in known else [f"{key}={name[:40]}"]
         if names != [self.store, self.model]:
-            self._opening.start(partial(self._open, *names, view, lost))
+            self._opening.start(partial(self._open, names[0], names[1], view, lost))
             if not self._pages:
                 self.state.page = view["page"] if view.get("page") in PAGES else self.state.page
                 self.draw_bar()
@@ -212,6 +212,10 @@ class Shell:
     def _turn_page(self, by: int) -> None:
         self.state.page = list(PAGES)[(list(PAGES).index(self.state.page) + by) % len(PAGES)]
 
+    def _toggle_field(self, field: int) -> None:
+        if field < len(self.state.workspace.fields):
+            self.state.toggle("fields", field)
+
     def _clicked(self, action: str) -> None:
         if action in PAGES:
             self.state.page = action
@@ -223,7 +227,7 @@ class Shell:
         elif action == "reset":
             self.reset()
         else:
-            contents = {
+            contents: dict[str, tuple[str, Any]] = {
                 "data": ("Storms and models", self.opener.view),
                 "lessons": ("Lessons", partial(self.lessons.menu, self._dialog.close)),
                 "export": ("Export this view", partial(dialogs.exports, self.session, self.page)),
@@ -261,12 +265,7 @@ class Shell:
             "o": "data",
         }
         actions |= {key: partial(self._clicked, action) for key, action in tools.items()}
-        actions |= {
-            str(k + 1): lambda k=k: (
-                k < len(self.state.workspace.fields) and self.state.toggle("fields", k)
-            )
-            for k in range(4)
-        }
+        actions |= {str(k + 1): partial(self._toggle_field, k) for k in range(4)}
         moves = {"a": (0, -1), "d": (0, 1), "w": (1, 0), "s": (-1, 0)}
         actions |= {key: lambda by=by: self.state.move_point(*by) for key, by in moves.items()}
         return Keys(actions)

@@ -23,14 +23,14 @@ ALERT = {"position": "fixed", "bottom": "16px", "left": "20%", "width": "60%", "
 # Naming a model here also stops the page's theme from resizing its text.
 PLOTS = {
     "Axis": {
-        "major_label_text_font_size": "0.92em",
+        "major_label_text_font_size": "0.8em",
         "major_label_text_color": NEUTRAL,
         "major_label_standoff": 2,
         "major_tick_out": 3,
         "major_tick_in": 0,
         "major_tick_line_color": NEUTRAL,
         "axis_line_color": NEUTRAL,
-        "axis_label_text_font_size": "1em",
+        "axis_label_text_font_size": "0.9em",
         "axis_label_text_color": NEUTRAL,
     }
 }

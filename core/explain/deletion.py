@@ -59,11 +59,11 @@ def deletion_curves(
                 )
             except HookechoError:
                 continue
-            for storm in np.flatnonzero(batch.readable):
+            for storm in np.flatnonzero(batch.readable).tolist():
                 curves[k, rows.start + storm] = curve(batch, storm, maps[0][storm])
 
     over_batches(spec, window, work, progress)
-    coords = {"method": names, "deleted": SHARES}
-    mean = xr.DataArray(curves, coords, ("method", "storm", "deleted")).mean("storm")
+    coords = {"attribution": names, "deleted": SHARES}
+    mean = xr.DataArray(curves, coords, ("attribution", "storm", "deleted")).mean("storm")
     attrs = model.provenance(storms, "deletion") | {"baseline": baseline, "storms": curves.shape[1]}
     return xr.Dataset({"probability": mean, "area": mean.mean("deleted")}, attrs=attrs)

@@ -107,7 +107,7 @@ def difference(sums: np.ndarray, whole: np.ndarray, values: np.ndarray, top: flo
     composites = np.empty(keys.shape)
     for side in range(2):
         _deal(keys[side], running[side], values, top, composites[side])
-    return np.subtract(*composites, out=composites[0])
+    return np.subtract(composites[0], composites[1], out=composites[0])
 
 
 @_compiled

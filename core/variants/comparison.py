@@ -42,10 +42,10 @@ class Comparison:
     """
 
     def __init__(self, study: xr.Dataset, method: str | None = None) -> None:
-        methods = study["method"].values.tolist()
+        methods = study["attribution"].values.tolist()
         if method and method not in methods:
             raise HookechoError(f"this study has no {method}; it has {', '.join(methods)}")
-        descriptions = study["description"].sel(method=method or methods[0]).load()
+        descriptions = study["description"].sel(attribution=method or methods[0]).load()
         self.method = method or methods[0]
         self.names, self.kind = study["variant"].values, study["kind"].values
         self.kinds: list[str] = list(dict.fromkeys(self.kind[1:]))
@@ -55,7 +55,9 @@ class Comparison:
         # The original's own extent, within the grid that holds all the variants.
         covered = np.nonzero(np.isfinite(self.all[0]))
         self.extent = tuple(slice(at.min(), at.max() + 1) for at in covered)
-        self.original = descriptions[0][self.extent].drop_vars(["variant", "kind"], errors="ignore")
+        self.original = descriptions[0][self.extent].drop_vars(
+            ["variant", "kind", "attribution"], errors="ignore"
+        )
         self._pairs = [scaled(self.all[0], variant) for variant in self.all]
 
     @property

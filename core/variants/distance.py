@@ -10,7 +10,7 @@ from hookecho.core.errors import HookechoError
 
 Distance = Callable[[np.ndarray, np.ndarray, float], np.ndarray]
 EPS, THRESHOLD = 0.001, 0.5
-UNORDERED = ("variant", "method", "field", "level", "height")
+UNORDERED = ("variant", "attribution", "field", "level", "height")
 """Dimensions along which a description can't be expected to slip by a cell."""
 
 

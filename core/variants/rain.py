@@ -112,7 +112,7 @@ def describe(model: _Standardised, task: RainTask) -> xr.DataArray:
     maps = model.learner.importance(model.inputs(fields), task.methods)
     coords = fields.isel(time=0, level=0, drop=True).coords
     values = [each.mean(axis=0) for each in maps.values()]
-    return xr.DataArray(values, {"method": list(maps), **coords}, ("method", "y", "x"))
+    return xr.DataArray(values, {"attribution": list(maps), **coords}, ("attribution", "y", "x"))
 
 
 def score(model: _Standardised, task: RainTask) -> Skill:

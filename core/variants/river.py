@@ -77,7 +77,9 @@ def fit(task: RiverTask) -> _Scaled:
 def describe(model: _Scaled, task: RiverTask) -> xr.DataArray:
     maps = model.learner.importance(model.inputs(task.pairs(test=False)[0]), task.methods)
     coords = task.levels.isel(time=0, drop=True).coords
-    return xr.DataArray(list(maps.values()), {"method": list(maps), **coords}, ("method", "point"))
+    return xr.DataArray(
+        list(maps.values()), {"attribution": list(maps), **coords}, ("attribution", "point")
+    )
 
 
 def score(model: _Scaled, task: RiverTask) -> Skill:

@@ -46,7 +46,7 @@ class Variant:
 class Study:
     """A task is any picklable object that the three functions understand.
 
-    `describe` gives importance with coordinates, and may add a `method` dimension.
+    `describe` gives importance with coordinates, and may add an `attribution` dimension, for several methods.
     """
 
     title: str
@@ -68,8 +68,8 @@ class Study:
         model = self.fit(member.task)
         samples = member.task if member.described_on is None else member.described_on
         description = self.describe(model, samples)
-        if "method" not in description.dims:
-            description = description.expand_dims(method=["importance"])
+        if "attribution" not in description.dims:
+            description = description.expand_dims(attribution=["importance"])
         moved = {dim: description[dim].values - by for dim, by in member.shift.items()}
         description = description.assign_coords(moved)
         if member.align:
@@ -77,7 +77,7 @@ class Study:
         skill = self.score(model, member.task)
         return xr.Dataset(
             {
-                "description": description.transpose("method", ...).astype(np.float32),
+                "description": description.transpose("attribution", ...).astype(np.float32),
                 "skill": skill.score,
                 "baseline": skill.baseline,
                 "failed": skill.failed or not np.isfinite(description).any(),

@@ -71,7 +71,7 @@ def describe(model: Model, task: TornadoTask) -> xr.DataArray:
     scans = assess.sample(storms["label"].values, task.splits.training, task.described // 2)
     inputs, nothing = read_batch(spec, storms, scans.rows).tensors, baselines(spec, "no-echo")
     maps = [mean_attribution(model.engine, inputs, nothing, m, CACHE_BLOCK) for m in task.methods]
-    coords = {"method": list(task.methods), "field": spec.radar.names, **spec.radar.axes}
+    coords = {"attribution": list(task.methods), "field": spec.radar.names, **spec.radar.axes}
     return xr.DataArray(maps, coords, list(coords))
 
 
@@ -120,7 +120,9 @@ def tornado_study(
         if min(map(len, spans.values())) < 2:
             raise HookechoError("a variant's window is under 2 cells wide; lower margin or shift")
         changes = {"seed": recipe.seed + seed, "training_share": part * recipe.training_share}
-        return replace(task, recipe=recipe.model_copy(update=changes), trained=None, **spans)
+        return replace(
+            task, recipe=recipe.model_copy(update=changes), trained=None, y=spans["y"], x=spans["x"]
+        )
 
     variants = sampling_variants(lambda seed: fresh(seed, part=share), draws)
     if margin:

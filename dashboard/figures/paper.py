@@ -9,7 +9,7 @@ WORDS: dict[str, Any] = {"parse_math": False, "fontsize": 9}
 """For text that may be a user's."""
 
 
-def page(width: float, height: float, *notes: object) -> Figure:
+def page(width: float, height: float, *notes: object) -> Any:
     """A figure of this many inches, with notes along its foot."""
     figure = Figure((width, height), layout="constrained")
     foot = textwrap.fill(" ".join(str(note) for note in notes if note), int(width * 16))

@@ -33,7 +33,9 @@ def deletion_figure(curves: xr.Dataset) -> Figure:
     figure = page(6, 4, "The lower a curve, the more faithful its method.", curves.caveat)
     axes = figure.subplots()
     for method in curves["area"].to_series().dropna().sort_values().index:
-        axes.plot(100 * curves["deleted"], curves["probability"].sel(method=method), label=method)
+        axes.plot(
+            100 * curves["deleted"], curves["probability"].sel(attribution=method), label=method
+        )
     axes.set_xscale("symlog", linthresh=0.1)
     axes.set(xlabel="Radar values deleted (%)", ylabel="Mean probability", xlim=(0, None))
     figure.legend(loc="outside right center", fontsize=8)

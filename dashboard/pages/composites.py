@@ -62,11 +62,11 @@ def _sanity(workspace: Workspace, view: SimpleNamespace, sets: Sets, work: Work)
     if view.check == "data":
         options["shuffled"] = workspace.shuffled(work)
     check = partial(core.sanity_check, model, check=view.check, method=view.explainer, **options)
-    glimpse = sanity_sheets(check(storms.isel(storm=slice(_GLIMPSE)), iterations=1))
+    glimpse = sanity_sheets(check(storms=storms.isel(storm=slice(_GLIMPSE)), iterations=1))
     work(
         value=([sheet._replace(marked=None) for sheet in glimpse], "Testing, with 10,000 shuffles…")
     )
-    result = check(storms, preset="as-published" if view.published else "default")
+    result = check(storms=storms, preset="as-published" if view.published else "default")
     return sanity_sheets(result), result.attrs["verdict"]
 
 
@@ -77,7 +77,9 @@ class _Column:
         self._workspace, self._title = workspace, Live()
         self._radar, self._skewt = RadarGrid(workspace.x, workspace.y), SaliencySkewT()
         self.top = layout.grid(self._title, self._radar.view, rows="auto 1fr", gap=2)
-        self.bottom = self._skewt.view
+        self.bottom = layout.grid(
+            self._skewt.view, columns="minmax(0,52vh)", justify_content="center"
+        )
 
     def prepare(self, view: SimpleNamespace, sheet: Sheet) -> Paint:
         workspace = self._workspace
@@ -101,6 +103,7 @@ class _Column:
         def paint() -> None:
             self._title.html, self._skewt.cells.data = title, cells
             self._radar.show(frame)
+            self._skewt.side.visible = sheet.attribution is not None
             self._skewt.show(trace, indices)
 
         return paint
@@ -147,7 +150,7 @@ class CompositesPage(SheetPage):
         )
         main = layout.grid(
             self._top,
-            layout.grid(self._bottom, self._deletion.view, columns="1fr", grid_auto_rows="0"),
+            layout.grid(self._bottom, self._deletion.view, columns="1fr"),
             rows="3fr 2fr",
         )
         return layout.grid(side, main, columns=f"{layout.SIDE} 1fr", gap=12)

@@ -90,7 +90,8 @@ class NeuronsPage(Page):
             (workspace.key, "neurons", state.layer, state.everything), "Reading neurons", work
         )
 
-    def _explain_why(self, reason: str) -> None:
+    def _explain_why(self, reason: str, actions: str = "") -> None:
+        self._actions.html = actions
         self._note.html = render("note", text=f"{reason[0].upper()}{reason[1:]}.", style="warn")
 
     def _places(self, ranking: xr.Dataset) -> list[np.ndarray]:
@@ -103,9 +104,10 @@ class NeuronsPage(Page):
             try:
                 self._ranked = found, view.correlation, found.ranking(_EACH, view.correlation)
             except core.HookechoError as error:
-                self._ranked, reason = None, str(error)
-                actions = render("neuron", neuron=None, storm=name)
-                return lambda: (self._explain_why(reason), self._actions.param.update(html=actions))
+                self._ranked = None
+                return partial(
+                    self._explain_why, str(error), render("neuron", neuron=None, storm=name)
+                )
         ranking = self._ranked[2]
         chosen = min(self._chosen, ranking.sizes["neuron"] - 1)
         scale = field_scale(workspace.fields[view.field], view.palette)

@@ -243,7 +243,8 @@ class ReviewPage(SheetPage):
             *shares,
         )
         self._reviews.save(deck.id, scan["storm"], reviewer, entry)
-        yield lambda: (self.session.complain(""), self.refresh())
+        yield partial(self.session.complain, "")
+        yield self.refresh
 
     def _entries(self) -> pd.DataFrame:
         """For export: every entry for the deck's author, and for others what the page would show."""

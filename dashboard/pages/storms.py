@@ -118,9 +118,8 @@ class StormsPage(SheetPage):
         workspace = self.workspace
         bare = workspace.unexplained(row, environment)
         other = self.state.library.models.get(rival)
-        return workspace.explained(
-            bare, method, workspace.aimed(aim)
-        ), other and workspace.explained(bare, method, other)
+        own = workspace.explained(bare, method, workspace.aimed(aim))
+        return own, workspace.explained(bare, method, other) if other else None
 
     def sheets(self) -> list[Sheet]:
         view = self.state.snapshot()
@@ -241,7 +240,7 @@ class StormsPage(SheetPage):
                 if used
                 else ["radar-only forecast"]
             )
-        others = {"rival": (view.rival, rival.probability)} if rival else {}
+        others: dict[str, Any] = {"rival": (view.rival, rival.probability)} if rival else {}
         notes += [f"{view.rival}: {rival.remark}"] if rival and rival.remark else []
         if rival and (caveat := self.state.library.models[view.rival].caveat(case.storm)):
             notes.append(f"{view.rival}: {caveat}")

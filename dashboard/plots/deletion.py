@@ -28,7 +28,7 @@ class DeletionPlot:
         self.view = layout.grid(layout.plot(self._figure), self._key, columns="2fr 1fr", gap=14)
 
     def prepare(self, curves: xr.Dataset) -> Paint:
-        colours = dict(zip(curves["method"].values, [*_COLOURS, NEUTRAL], strict=False))
+        colours = dict(zip(curves["attribution"].values, [*_COLOURS, NEUTRAL], strict=False))
         areas = curves["area"].to_series().dropna().sort_values()
         titles = [
             core.METHODS[name].title if name in core.METHODS else "At random"
@@ -37,7 +37,7 @@ class DeletionPlot:
         ticks = {k: f"{100 * share:g}%" for k, share in enumerate(curves["deleted"].values)}
         lines = {
             "xs": [list(ticks)] * len(areas),
-            "ys": list(curves["probability"].sel(method=areas.index).values),
+            "ys": list(curves["probability"].sel(attribution=areas.index).values),
             "colour": [colours[name] for name in areas.index],
             "title": titles,
         }

@@ -21,15 +21,22 @@ class Hodograph:
         self.figure.circle(0, 0, radius=_RINGS, fill_color=None, **faint)
         self.figure.segment([-200, 0], [0, -200], [200, 0], [0, 200], **faint)
         words = {"text_font_size": "9px", "text_color": NEUTRAL}
-        self.figure.text(_RINGS, 0, [f"{ring} kt" for ring in _RINGS], anchor="top_center", **words)
-        self._layers, self._marks = empty("u", "v", "colour"), empty("u", "v", "text", "marker")
+        self.figure.text(
+            _RINGS,
+            0,
+            [f"{ring} kt" if ring == _RINGS[0] else str(ring) for ring in _RINGS],
+            anchor="top_center",
+            **words,
+        )
+        self._layers, self._marks = (
+            empty("u", "v", "colour"),
+            empty("u", "v", "text", "marker", "anchor"),
+        )
         self._points = empty("u", "v", "km", "knots")
         self.figure.multi_line("u", "v", color="colour", line_width=2.5, source=self._layers)
         points = self.figure.scatter("u", "v", size=7, alpha=0, source=self._points)
         self.figure.scatter("u", "v", marker="marker", size=7, color=NEUTRAL, source=self._marks)
-        self.figure.text(
-            "u", "v", "text", x_offset=5, anchor="center_left", source=self._marks, **words
-        )
+        self.figure.text("u", "v", "text", x_offset=5, anchor="anchor", source=self._marks, **words)
         self.figure.add_tools(
             models.HoverTool(renderers=[points], tooltips="@km{0.0} km: @knots{0} kt")
         )
@@ -56,7 +63,14 @@ class Hodograph:
         marks = {name: np.divide(at, KNOT) for name, at in motions.items() if np.isfinite(at).all()}
         east, north = np.reshape(list(marks.values()), (-1, 2)).T
         shapes = ["circle" if name == "RM" else "triangle" for name in marks]
-        self._marks.data = {"u": east, "v": north, "text": list(marks), "marker": shapes}
+        anchors = ["bottom_left" if name == "RM" else "top_left" for name in marks]
+        self._marks.data = {
+            "u": east,
+            "v": north,
+            "text": list(marks),
+            "marker": shapes,
+            "anchor": anchors,
+        }
 
         everything = np.array([[0, *u, *east], [0, *v, *north]])
         low, high = np.nanmin(everything, axis=1), np.nanmax(everything, axis=1)

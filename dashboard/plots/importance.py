@@ -146,12 +146,12 @@ class Gallery:
             "name",
             source=self._images,
             anchor="top_left",
-            text_font_size="1em",
+            text_font_size="0.8em",
             text_color="colour",
         )
 
     def prepare(
-        self, images: Sequence[np.ndarray], names: Sequence[str], failed: np.ndarray, scale: Scale
+        self, images: Sequence[np.ndarray], names: np.ndarray, failed: np.ndarray, scale: Scale
     ) -> Paint:
         tall = max(images[0].shape[0] / images[0].shape[1], 0.15)
         per_row = 10 if tall > 0.6 else 5
@@ -193,7 +193,7 @@ class Shares:
     def prepare(self, distances: dict[str, np.ndarray], threshold: float) -> Paint:
         thresholds = np.r_[threshold, np.linspace(0, 1, 51)]
         known = [np.sort(each[np.isfinite(each)]) for each in distances.values()]
-        shares = [
+        shares: list[Any] = [
             1 - each.searchsorted(thresholds, "right") / (len(each) or np.nan) for each in known
         ]
         colours = [KIND_COLOURS[k % len(KIND_COLOURS)] for k in range(len(shares))]

@@ -82,11 +82,10 @@ def draw_picture(
         if f"{name}_x{key}" in source.data:
             lines = {"xs": f"{name}_x{key}", "ys": f"{name}_y{key}", "line_dash": dash}
             plot.add_glyph(source, models.MultiLine(line_color=colour, line_width=1, **lines))
-    readout = [
-        ("value", f"@value{key}{{custom}} @units{key}"),
-        ("saliency", f"@saliency{key}{{custom}}"),
-        ("km", place),
-    ]
+    readout = (
+        f'<div style="font-size: 0.8em"><b>@value{key}{{custom}} @units{key}</b><br>'
+        f"saliency @saliency{key}{{custom}}<br>{place} km</div>"
+    )
     formatters = {
         f"@value{key}": models.CustomJSHover(code=_VALUE),
         f"@saliency{key}": models.CustomJSHover(code=_SALIENCY),
@@ -215,7 +214,7 @@ class RadarGrid:
         plot.add_glyph(self.source, models.MultiLine(line_color="#8e24aa", line_width=2, **ring))
         if column == 0 or self._all_labelled:
             corner = {"x": edges(self.x)[0], "y": edges(self.y)[1], "anchor": "top_left"}
-            look = {"text_font_size": "1em", "text_font_style": "bold", "text_color": "black"}
+            look = {"text_font_size": "0.9em", "text_font_style": "bold", "text_color": "black"}
             box = {"background_fill_color": "white", "background_fill_alpha": 0.8, "padding": 3}
             label = models.Text(text=f"label{key}", **corner, **look, **box)
             plot.add_glyph(self.source, label)

@@ -70,7 +70,7 @@ class StormMap:
         x, y = plane(*data.outlines())
         near = np.hypot(x, y) < 4 * _REACH
         kept = near | np.roll(near, 1)  # with one more point, which breaks the line
-        lines = [(np.where(near, x, np.nan)[kept], y[kept], NEUTRAL, 1)]
+        lines: list[tuple[Any, ...]] = [(np.where(near, x, np.nan)[kept], y[kept], NEUTRAL, 1)]
         track = table.iloc[workspace.track(row)]
         lines.append((*plane(track["longitude"], track["latitude"]), BLUE, 1.5))
         if (reports := workspace.reports) is not None:

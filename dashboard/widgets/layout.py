@@ -14,6 +14,7 @@ SMALL_TEXT = {
     "& .MuiInputBase-root, & .MuiFormLabel-root, & .MuiTypography-root": {"fontSize": _FONT}
 }
 _LABEL = f".MuiFormLabel-root, .MuiTypography-root {{ font-size: {_FONT} !important; }}"
+_NO_SCROLL_BUTTON = ".scroll-button { display: none !important; }"  # it would take a cell
 
 
 def _tracks(sizes: str) -> str:
@@ -32,7 +33,7 @@ def grid(*items: Any, columns: str = "1fr", rows: str = "1fr", gap: int = 8, **s
         "min-height": "0",
         **{name.replace("_", "-"): value for name, value in styles.items()},
     }
-    return pn.Column(*items, styles=layout, **FILL)
+    return pn.Column(*items, styles=layout, stylesheets=[_NO_SCROLL_BUTTON], **FILL)
 
 
 def row(*items: Any, columns: str = "", gap: int = 8) -> Any:

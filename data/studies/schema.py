@@ -78,4 +78,4 @@ class TornadoFile(Common):
     described: Annotated[int, Field(ge=2)] = 1024
 
 
-FILES = {"rain": RainFile, "river": RiverFile, "tornado": TornadoFile}
+FILES: dict[str, type[Common]] = {"rain": RainFile, "river": RiverFile, "tornado": TornadoFile}

@@ -21,6 +21,15 @@ def store(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory, archive):
+    rows = np.r_[np.flatnonzero(archive.label)[:40:4], 100:400:10]
+    data.save_storms(
+        archive.isel(storm=np.unique(rows)), path := tmp_path_factory.mktemp("cli") / "labelled.nc"
+    )
+    return path
+
+
 def test_help_imports_none_of_the_science():
     code = "import sys; from hookecho.cli import main; main(['--help']); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
@@ -98,3 +107,38 @@ def test_a_mistake_is_one_line(store, tmp_path, monkeypatch, capsys, arguments, 
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert [path.read_text() for path in tmp_path.iterdir()] == ["my work"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "printed", "variable"),
+    [
+        ("evaluate --draws 20", "AUC: ", "pod_band"),
+        (
+            "composite --method grad-cam --cases best-nulls --count 3",
+            "3 storms",
+            "attribution_vorticity",
+        ),
+        (
+            "composite --optimised 1 --cases best-nulls --count 1",
+            "Unconstrained: 1 storms",
+            "pressure",
+        ),
+        (
+            "sanity --check parameters --iterations 20 --cases best-nulls --count 4",
+            "of points",
+            "p_value",
+        ),
+        ("neurons --count 2", "tornadic", "correlation"),
+    ],
+)
+def test_the_papers_figures_are_commands(labelled, tmp_path, capsys, arguments, printed, variable):
+    command, *options = arguments.split()
+    assert (
+        hookecho(
+            command, labelled, *options, "--out", tmp_path / "r.nc", "--figure", tmp_path / "f.pdf"
+        )
+        == 0
+    )
+    assert printed in capsys.readouterr().out
+    assert variable in xr.load_dataset(tmp_path / "r.nc")
+    assert (tmp_path / "f.pdf").stat().st_size > 10_000

@@ -6,6 +6,11 @@ from playwright.sync_api import expect
 from tests.browser import chromium, serving
 
 expect.set_options(timeout=30_000)
+_KEEP_SOCKETS = """
+window.sockets = []
+const send = WebSocket.prototype.send
+WebSocket.prototype.send = function (data) { sockets.includes(this) || sockets.push(this); send.call(this, data) }
+"""
 
 
 class Tab:
@@ -82,13 +87,18 @@ def visit(browser):
         faults.append(route.request.url)
         route.abort()
 
-    def visit(url, size=(1366, 768), ready='[data-test="probability"]'):
+    def visit(url, size=(1366, 768), ready='[data-test="probability"]', spy=None):
         contexts.append(browser.new_context(viewport={"width": size[0], "height": size[1]}))
         page = contexts[-1].new_page()
         page.route(
             lambda address: urlsplit(address).hostname not in ("localhost", "127.0.0.1"), guard
         )
         page.on("pageerror", lambda error: faults.append(str(error)))
+        page.add_init_script(_KEEP_SOCKETS)
+        if spy is not None:
+            page.on(
+                "websocket", lambda ws: ws.on("framereceived", lambda text: spy.append(str(text)))
+            )
         page.goto(url)
         expect(page.locator(ready).first).to_be_visible()
         expect(page.locator("#loader")).to_be_hidden()

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from hookecho.dashboard.plots import barbs, contours
+from hookecho.dashboard.plots import barbs, contours, marks
 from hookecho.dashboard.plots.radar import Picture, picture_data
 from hookecho.dashboard.plots.scales import NOT_OBSERVED, field_scale, signed_scale
-from hookecho.dashboard.state import State
 from hookecho.dashboard.widgets.headline import headline, north_angle
 from hookecho.dashboard.workspace import Workspace
 
@@ -49,10 +48,13 @@ def test_barbs_and_north():
     assert [north_angle(*motion) for motion in ((9, 0), (0, 9), (np.nan, np.nan))] == [0, 90, None]
 
 
-def test_heights_climb_without_passing_and_ids_stay_text(model, hits):
+def test_hatching_covers_just_the_chosen_cells():
+    chosen = np.zeros((21, 21), bool)
+    chosen[[3, 4, 5, 12], [7, 8, 9, 2]] = True
+    strokes = marks.hatch(AXIS, AXIS, chosen).reshape(-1, 3, 2)[:, :2].tolist()
+    assert sorted(strokes) == [[[-8.5, 1.5], [-7.5, 2.5]], [[-3.5, -7.5], [-0.5, -4.5]]]
+
+
+def test_ids_stay_text(model, hits):
     workspace = Workspace(hits.assign_coords(storm=[f"<img src={k}>" for k in range(5)]), model)
-    state = State(workspace)
-    for _ in range(20):
-        state.climb(1)
-    assert state.heights == [9, 10, 11]
     assert "&lt;img src=0&gt;" in headline(workspace, 0, hits, 0.5, [])

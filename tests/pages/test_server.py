@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from hookecho.dashboard.library import Library, Store
 from hookecho.dashboard.server import free_port, listen
 from hookecho.dashboard.state import State
-from hookecho.dashboard.workspace import Workspace
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def in_process(model, hits):
 
     def serve():
         asyncio.set_event_loop(asyncio.new_event_loop())
-        started.append(listen(Workspace(hits, model), port, **hasty))
+        started.append(listen(Library({"hits": Store(hits)}, {"model": model}), port, **hasty))
         started[0].io_loop.start()
 
     threading.Thread(target=serve, daemon=True).start()

@@ -9,6 +9,7 @@ from matplotlib.image import imread
 from playwright.sync_api import expect
 
 from hookecho import core, data
+from hookecho.dashboard.pages import PAGES
 from hookecho.dashboard.widgets.live import percent
 from tests.browser import serving
 
@@ -65,7 +66,7 @@ def test_browsing_cases_heights_and_panels(visit, server, cases, model):
 @pytest.mark.parametrize(("size", "theme"), [((1366, 768), "default"), ((1920, 1080), "dark")])
 def test_every_page_fits_the_window(visit, server, size, theme):
     tab = visit(f"{server.url}?theme={theme}", size)
-    for title in tab.page.locator("nav button").all_inner_texts():
+    for title in [page.title for page in PAGES.values()]:
         tab.open(title)
         tab.page.wait_for_function(
             """() => {

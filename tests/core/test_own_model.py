@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from scipy.special import expit
+
+from hookecho import core, data
+
+CODE = """
+import torch
+
+class Net(torch.nn.Module):
+    def __init__(self, maps):
+        super().__init__()
+        self.conv, self.out = torch.nn.Conv2d(4, maps, 3), torch.nn.Linear(maps * 14 * 18, 2)
+
+    def forward(self, x):
+        return self.out(self.conv(x).relu().flatten(1))
+"""
+SPEC = """
+name = "mine"
+module = "net.py:Net"
+arguments = { maps = 3 }
+weights = "weights.safetensors"
+
+[radar]
+size = [16, 20]
+heights = [2000, 5000]
+axes = ["height*field", "y", "x"]
+descending = ["y"]
+fields = [
+    { name = "vorticity", units = "1/hour", deviation = 4 },
+    { name = "reflectivity", units = "dBZ", mean = 15, deviation = 15 },
+]
+
+[output]
+kind = "logit"
+class_axis = 1
+"""
+
+
+@pytest.fixture
+def own(tmp_path):
+    (tmp_path / "net.py").write_text(CODE)
+    (tmp_path / "mine.toml").write_text(SPEC)
+    exec(CODE, scope := {})
+    torch.manual_seed(0)
+    safetensors.torch.save_model(network := scope["Net"](3), tmp_path / "weights.safetensors")
+    return tmp_path / "mine.toml", network
+
+
+def test_a_2d_network_gets_its_own_axes_and_units(own, hits):
+    cut = hits.sel(height=[2000, 5000]).isel(y=slice(23, 7, -1), x=slice(6, 26))
+    x = torch.tensor(np.stack([cut.vorticity * 3600 / 4, (cut.reflectivity - 15) / 15], 2)).flatten(
+        1, 2
+    )
+    logit = own[1](x.requires_grad_()).diff()[:, 0]
+    model = core.load_model(own[0])
+    found = core.saliency(model, hits)
+    np.testing.assert_allclose(found.probability, expit(logit.detach().numpy()), rtol=1e-4)
+    expected = torch.autograd.grad(logit.sum(), x)[0][:, 3].flip(1)
+    np.testing.assert_allclose(found.reflectivity.sel(height=5000), expected, atol=1e-6)
+    for method in core.METHODS:
+        assert np.abs(core.attribute(model, hits.isel(storm=[0]), method).vorticity).max() > 0
+    assert core.optimize(model, hits, steps=10).probability.mean() < found.probability.mean()
+    assert core.sanity_check(model, hits, "parameters", iterations=5).layer == "conv"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"height*field", ', '"field", ', "must name each of field, height, y, x"),
+        ("[16, 20]", "[20, 20]", r"fails on \(2, 4, 20, 20\)"),
+        ("1/hour", "kg", "vorticity is in 1/s"),
+        ("class_axis = 1", "", "gives 2 numbers a storm"),
+        ("maps = 3", "maps = 4", "doesn't fit"),
+        ("descending", "decending", "radar.decending"),
+        ("weights.safetensors", "net.py", "pickles are never opened"),
+    ],
+)
+def test_a_wrong_spec_is_refused_by_name(own, old, new, message):
+    own[0].write_text(SPEC.replace(old, new))
+    with pytest.raises(core.HookechoError, match=rf"mine\.toml: .*{message}"):
+        core.load_model(own[0])
+
+
+def test_the_ai2es_network_on_the_real_storm(real):
+    real("models/initialrun_model2.h5")
+    model, storm = (
+        data.open_model("ai2es"),
+        data.open_storms(real("storms/lagerquist_storm_example.nc")),
+    )
+    found = core.saliency(model, storm)
+    assert found.probability.item() == pytest.approx(0.7155, abs=1e-4)
+    strength = np.abs(found.reflectivity).sum(["storm", "height"])
+    assert (
+        storm.reflectivity[0, 1][strength.argmax(...)] > 45
+    )  # in the core, and not in its mirror image
+    assert strength.y.weighted(strength).mean() > 0
+    with pytest.raises(core.HookechoError, match="Grad-CAM needs"):
+        core.attribute(model, storm, "grad-cam")
+
+
+def test_a_poorly_observed_storm_gets_no_probability(model, hits):
+    storms = hits.isel(storm=[0, 1])
+    storms["reflectivity"] = storms.reflectivity.where(
+        (storms.height < 4000) | (storms.storm == storms.storm[0])
+    )
+    found = core.predict(model, storms)
+    assert (found.observed.values.tolist(), found.isnull().values.tolist()) == (
+        [1, 0.25],
+        [False, True],
+    )
+    assert core.saliency(model, storms).vorticity[1].isnull().all()
+    with pytest.raises(core.HookechoError, match="only 25% of the storm was observed"):
+        core.optimize(model, storms)

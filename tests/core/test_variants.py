@@ -1,0 +1,183 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import xarray as xr
+from distributed import Client, LocalCluster
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks import planted
+from hookecho import core, data
+from hookecho.cli import main
+from hookecho.core.variants import learners, networks
+from hookecho.core.variants.run import member_keys
+from hookecho.data import bundled
+
+
+def line(values, start=0):
+    return xr.DataArray(values, {"x": np.arange(start, start + len(values))})
+
+
+def test_distance_by_hand():
+    found = core.variant_distance(line([9.0, 1, 2, 3]), line([300.0, 200, 100, 7], start=1), eps=0)
+    np.testing.assert_allclose(
+        found, [np.nan, 0.5, 0, 0.5]
+    )  # 1 2 3 against 3 2 1, whatever the units
+    assert core.variant_distance(line([1.0, 3]), line([3.0, 1]), eps=2)[0] == pytest.approx(0.25)
+    moved = line([1.0, 5, 1, 1]), line([1.0, 1, 5, 1])
+    assert (
+        core.variant_distance(*moved).max()
+        > 0.6
+        > 0
+        == core.variant_distance(*moved, tolerance=1).max()
+    )
+    assert core.variant_distance(*moved, distance=lambda a, b, eps: abs(a - b)).max() == 2
+
+
+def test_a_failed_variant_flags_nothing(tmp_path):
+    tasks = {"original": [1.0, 1, 4], "good": [1.0, 1, 4], "bad": [9.0, 1, 0]}
+    study = core.Study(
+        "toy",
+        "original",
+        fit=tasks.get,
+        describe=lambda model, task: line(model),
+        score=lambda model, task: core.Skill(0.5 if task == "bad" else 0.9, 0.5),
+        variants=[core.Variant("seed", name, name) for name in ("good", "bad")],
+    )
+    result = core.run_study(study, tmp_path, "here")
+    assert result.failed.values.tolist() == [False, False, True]
+    assert core.variant_masks(result).share.item() == 0
+
+
+def test_the_models_are_the_papers():
+    assert (
+        sum(p.numel() for p in networks.resnet18((3, 60, 60)).parameters())
+        == 11_689_512 - 999 * 513
+    )
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40, 2, 9, 9))
+    y = x[:, 0, 4, 4] + rng.normal(size=40) > 0
+    expected = LogisticRegression(solver="liblinear").fit(x.reshape(40, -1), y).coef_[0]
+    np.testing.assert_allclose(learners.fit_logistic(x, y).weights, expected, atol=1e-4)
+
+
+def test_a_planted_leak_is_flagged_by_location_and_missed_by_sampling(tmp_path):
+    study, regions = planted.river("river-linear")
+    sampling, _, location, _ = planted.scores(core.run_study(study, tmp_path, "here"), regions, 0)
+    assert (sampling, location) == ("0% / 0%", "100% / 0%")
+
+
+def test_rain_variants_line_up_and_are_described_on_the_originals_samples(tmp_path):
+    study = data.read_study(
+        "rain-cnn1",
+        window=12,
+        wide=16,
+        shift=2,
+        samples=160,
+        epochs=1,
+        draws=1,
+        methods=["saliency", "lrp"],
+    )
+    east = next(variant for variant in study.variants if variant.name == "E")
+    own, moved = (task.fields(np.array([7])) for task in (study.task, east.task))
+    np.testing.assert_array_equal(own[..., 2:], moved[..., :-2])
+    assert east.described_on is study.task
+    result = core.run_study(study, tmp_path, "here")
+    assert result.description.notnull().sum(["y", "x"]).values[:3, 0].tolist() == [144, 144, 256]
+    first, second = (core.variant_masks(result, method=m).description for m in ("saliency", "lrp"))
+    assert first.shape == (12, 12)
+    assert not np.allclose(first, second)
+
+
+def test_a_users_tornado_model_is_its_own_original(small, quick_recipe, tmp_path):
+    trained = core.train(small, quick_recipe.model_copy(update={"epochs": 1, "calibrate": False}))
+    from hookecho.core.variants.tornado import tornado_study
+
+    study = tornado_study(trained, small, draws=1, margin=1, shift=0, described=16)
+    result = core.run_study(study, tmp_path, "here")
+    assert (result.model_hash, result.variant.values.tolist()) == (
+        trained.hash,
+        ["original", "sample 1", "6 by 6"],
+    )
+    assert result.description[2].notnull().sum() == 4 * 4 * 36  # narrower, for want of a margin
+
+
+def test_a_killed_study_resumes_and_a_changed_one_does_not(tmp_path):
+    (file := tmp_path / "study.toml").write_text(
+        'task = "river"\nmodel = "mlp"\nepochs = 2\ndraws = 4'
+    )
+    out, arguments = (
+        tmp_path / "out",
+        ["variants", str(file), "--out", str(tmp_path / "out"), "--workers", "1"],
+    )
+    process = subprocess.Popen(
+        [sys.executable, "-m", "hookecho.cli", *arguments], start_new_session=True
+    )
+    while len(list(out.glob("members/*.nc"))) < 2 and process.poll() is None:
+        time.sleep(0.02)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    kept = {path: path.stat().st_mtime_ns for path in out.glob("members/*.nc")}
+    assert 2 <= len(kept) < 7
+    assert main([*arguments, "--scheduler", "here"]) == 0
+    assert kept == {path: path.stat().st_mtime_ns for path in kept}
+    fresh = core.run_study(data.read_study(file), tmp_path / "fresh", "here")
+    xr.testing.assert_allclose(core.load_study(out), fresh, rtol=0.02)
+    assert not set(member_keys(data.read_study(file))) & set(
+        member_keys(data.read_study(file, epochs=3))
+    )
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_results(model, tmp_path, monkeypatch):
+    data.save_storms(data.simulate_storms(280, seed=2), store := tmp_path / "storms.zarr")
+    storms, study = (
+        data.open_storms(store),
+        data.read_study("river-mlp", epochs=1, draws=5, methods=["saliency"]),
+    )
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=2, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        address, killed = cluster.scheduler_address, []
+
+        def kill_one(done, total):
+            if 0 < done < total and len(killed) < 1:
+                killed.append(min(client.run(os.getpid).values()))
+                os.kill(killed[-1], signal.SIGKILL)
+
+        result = core.run_study(study, tmp_path / "there", address, progress=kill_one)
+        assert killed.pop()
+        spread = core.score(model, storms, address, kill_one)
+        assert killed
+        main(["explain", str(store), "--out", str(tmp_path / "there.nc"), "--scheduler", address])
+    xr.testing.assert_allclose(result, core.run_study(study, tmp_path / "here", "here"), rtol=0.02)
+    monkeypatch.setenv("HOOKECHO_CACHE_DIR", str(tmp_path))
+    xr.testing.assert_identical(spread, core.score(model, storms))
+    main(["explain", str(store), "--out", str(tmp_path / "here.nc")])
+    xr.testing.assert_identical(
+        *(xr.load_dataset(tmp_path / f"{name}.nc") for name in ("here", "there"))
+    )
+
+
+@pytest.mark.parametrize("name", bundled.STUDIES)
+def test_the_bundled_studies_come_from_the_live_code(name):
+    stored, live = bundled.bundled_study(name), data.read_study(name)
+    assert json.loads(stored.settings) == json.loads(live.attrs["settings"])
+    assert stored.variant.values.tolist() == [member.name for member in live.members]
+    assert stored.training_samples == live.attrs["training_samples"]
+    assert stored.attrs.get("model_hash") == live.attrs.get("model_hash")
+    if name in (
+        "river-linear",
+        "tornado",
+        "rain-logistic",
+    ):  # the others' training differs by device
+        study = data.read_study(name, methods=["saliency"])
+        again = study.describe(study.fit(study.task), study.task)[0]
+        kept = core.variant_masks(stored).description
+        assert np.linalg.norm(kept.values - again.values) < 0.03 * np.linalg.norm(again)

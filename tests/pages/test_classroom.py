@@ -1,0 +1,127 @@
+import re
+import shutil
+import sqlite3
+
+import pandas as pd
+import pytest
+import requests
+from playwright.sync_api import expect
+from tornado.httpclient import HTTPClientError
+from tornado.ioloop import IOLoop
+from tornado.websocket import websocket_connect
+
+from tests.browser import serving
+
+NAME, NOTE = "=Ann <b>", "<script>alert(1)</script> a clear hook"
+
+
+@pytest.fixture(scope="module")
+def office(tmp_path_factory):
+    file = tmp_path_factory.mktemp("office") / "reviews.sqlite"
+    with serving("--reviews", file) as server:
+        server.file = file
+        yield server
+
+
+def test_a_blind_review(visit, office, tmp_path):
+    leader = visit(f"{office.url}?page=review")
+    leader.page.get_by_label("Your name").fill("Leader")
+    leader.page.get_by_label("Name of a new deck").fill("Friday")
+    leader.choose("Cases from", "Best hits")
+    leader.page.get_by_role("button", name="Create").click()
+    expect(leader["card"]).to_contain_text("Case 1 of 12")
+
+    received = []
+    tab = visit(f"{office.url}?page=review&deck=1", spy=received)
+    tab.page.get_by_label("Your name").fill(NAME)
+    expect(tab["MLCAPE"]).to_have_text(re.compile(r"\d"))
+    assert tab.data("radar", "d.saliency_2_2[0].every(isNaN) && !d.up_x_2_2[0].length")
+    tab.page.get_by_label("Your probability").fill("140")
+    tab.press("Enter")
+    expect(tab.page.get_by_role("alert")).to_contain_text("from 0 to 100")
+    assert not re.search(
+        r"ornado followed|true chance|\d\.\d%",
+        "".join(re.findall(r'"html".{0,3000}', "".join(received))),
+    )
+
+    tab.page.get_by_label("Your probability").fill("35")
+    tab.press("Enter")
+    tab.sees("Tornado followed")
+    assert "Tornado followed" in "".join(received)
+    tab.page.get_by_label("Notes").fill(NOTE)
+    tab.page.get_by_label("Drag on a panel").fill("-16 -8 2 8")
+
+    # While the file can't be written, the text stays; afterwards it saves.
+    shutil.move(office.file, tmp_path / "away")
+    office.file.mkdir()
+    tab.page.get_by_role("button", name="Save").click()
+    expect(tab.page.get_by_role("alert")).to_contain_text("Not saved")
+    expect(tab.page.get_by_label("Notes")).to_have_value(NOTE)
+    office.file.rmdir()
+    shutil.move(tmp_path / "away", office.file)
+    tab.page.get_by_role("button", name="Save").click()
+    expect(tab["card"]).to_contain_text(re.compile(r"Saved.*outline covers 1\d\.\d%", re.S))
+    expect(tab["scoreboard"]).to_contain_text(re.compile(rf"{NAME}\s*1\s*0\.42[23]"))
+    assert sqlite3.connect(office.file).execute("SELECT note FROM entry").fetchall() == [(NOTE,)]
+
+    for button in ("CSV", "Report"):
+        with tab.page.expect_download() as download:
+            tab.page.get_by_role("button", name=button).click()
+        download.value.save_as(tmp_path / download.value.suggested_filename)
+    assert pd.read_csv(tmp_path / "review.csv").reviewer.tolist() == [f"'{NAME}"]
+    report = (tmp_path / "review.html").read_text()
+    assert "<script>" not in report
+    assert "data:image/png" in report
+    tab.press("ArrowRight")
+    expect(tab["card"]).to_contain_text(re.compile("Case 2.*hidden", re.S))
+    expect(tab.page.get_by_label("Notes")).to_have_value("")
+
+
+def test_a_class_follows_a_lesson_until_one_breaks_away(visit, office):
+    leader, student = visit(office.url), visit(office.url)
+    leader.page.get_by_role("button", name="Present").click()
+    student.sees("Following the presenter")
+    leader.press("l")
+    leader.page.get_by_role("button", name="Why did the network miss").click()
+    expect(student["lesson"]).to_contain_text("1 of 4")
+    expect(student["storm"]).to_have_text(leader["storm"].inner_text())
+    student.press("ArrowRight")
+    student.sees("Follow the presenter")
+    expect(leader.page.locator(".MuiDialog-root")).to_be_hidden()
+    leader.press("PageDown")
+    leader.sees("radar-only forecast")
+    leader.page.wait_for_url(re.compile("step=2"))
+    expect(student["lesson"]).to_contain_text("1 of 4")
+    student.page.get_by_role("button", name="Follow the presenter").click()
+    student.sees("radar-only forecast")
+    leader.press("p")
+    expect(leader["lesson"]).to_have_css("font-size", re.compile(r"^18\."))
+    leader.press("r")
+    expect(leader["lesson"]).to_have_count(0)
+    leader.page.close()
+    expect(student.page.get_by_role("button", name="Present", exact=True)).to_be_visible()
+
+
+def test_sharing_needs_the_password_and_a_dropped_connection_comes_back(visit, hits):
+    with serving("--share", "--host", "127.0.0.1") as server:
+        password = server.stdout.readline().split()[-1]
+        assert (
+            requests.get(server.url, allow_redirects=False).headers["Location"].startswith("/login")
+        )
+        with pytest.raises(HTTPClientError):
+            IOLoop().run_sync(
+                lambda: websocket_connect(f"ws{server.url[4:]}ws", subprotocols=["bokeh", "e30"])
+            )
+        name = hits.storm[2].item()
+        tab = visit(f"{server.url}?storm={name}", ready="form")
+        for attempt, then in (("wrong", "isn't the password"), (password, name)):
+            tab.page.get_by_label("Password").fill(attempt)
+            tab.press("Enter")
+            tab.sees(then)
+        expect(tab["MLCAPE"]).to_be_visible()
+        tab.press("ArrowUp")
+        tab.page.wait_for_url(re.compile("heights=3,7,11"))
+        with tab.page.expect_navigation():
+            tab.page.evaluate("sockets.at(-1).close(4000)")
+        expect(tab["storm"]).to_have_text(name)
+        tab.wait("radar", "d.label_2_0[0] == '3 km'")
