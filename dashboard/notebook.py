@@ -7,13 +7,12 @@ from typing import Any
 
 import panel as pn
 import xarray as xr
-from panel.pane import HTML
 
 from hookecho import core, data
 from hookecho.core.storms import as_batch, complete
 from hookecho.dashboard.library import Library, Store
 from hookecho.dashboard.server import free_port, listen
-from hookecho.data.bundled import archive_forecasts
+from hookecho.data.bundled import archive_forecasts, teaching_model
 
 
 class App(pn.viewable.Viewer):
@@ -38,7 +37,7 @@ class App(pn.viewable.Viewer):
         )
 
     def __panel__(self) -> Any:
-        return HTML(self._frame, sizing_mode="stretch_width")
+        return pn.pane.HTML(self._frame, sizing_mode="stretch_width")
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
         return {"text/html": self._frame, "text/plain": f"hookecho at {self.url}"}
@@ -53,7 +52,7 @@ def app(
     storms: xr.Dataset | None = None, model: core.Model | None = None, height: int = 760
 ) -> App:
     """Show the dashboard inline. The defaults are the simulated archive and the teaching model."""
-    model = model or data.teaching_model()
+    model = model or teaching_model()
     if storms is None:
         store = Store(data.default_archive(), forecasts=archive_forecasts())
     else:

@@ -57,7 +57,7 @@ class Shell:
             self._body,
             self.lessons.view,
             rows="auto 1fr auto",
-            gap=3,
+            gap=5,
             **theme.BELOW_THE_BAR,
         )
         self.projector = False

@@ -14,7 +14,7 @@ COMPACT = {
 }
 BELOW_THE_BAR: dict[str, Any] = {
     "position": "fixed",
-    "inset": "50px 12px 6px",
+    "inset": "51px 12px 6px",
     "width": "auto",
     "height": "auto",
 }

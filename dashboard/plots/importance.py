@@ -55,7 +55,7 @@ class MaskedMap:
     def __init__(self, name: str) -> None:
         self._image, self._hatch, self._target = empty(*_IMAGE), empty("x", "y"), empty("x", "y")
         self._image.name, self._hatch.name = name, f"{name} hatch"
-        self._mapper, self._title, self._bar = models.LinearColorMapper(), Live(), Live()
+        self._mapper, self._title, self._bar = models.LinearColorMapper([NOT_OBSERVED]), Live(), Live()
         figure = chart(match_aspect=True, name=f"panel {name}")
         figure.grid.visible = False
         figure.x_range.range_padding = figure.y_range.range_padding = 0
@@ -130,7 +130,7 @@ class Gallery:
     def __init__(self) -> None:
         self._images, self._mapper = (
             empty("value", "x", "y", "dw", "dh", "name", "colour"),
-            models.LinearColorMapper(),
+            models.LinearColorMapper([NOT_OBSERVED]),
         )
         self._images.name = "gallery"
         self.figure = chart(match_aspect=True)

@@ -99,7 +99,7 @@ class EnvironmentColumn(pn.viewable.Viewer):
         super().__init__()
         self._state, self._reading, self._editable = state, Task(state.session), editable
         self._skewt, self._hodograph = SaliencySkewT(), Hodograph()
-        self._source, self._indices = Live(self._picked), Live()
+        self._source, self._indices = Live(self._picked), Live(styles=layout.DENSE)
         self._upload = mui.FileInput(
             label="Drop a sounding file here",
             variant="outlined",

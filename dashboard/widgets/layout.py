@@ -7,6 +7,8 @@ import panel_material_ui as mui
 
 FILL: dict[str, Any] = {"sizing_mode": "stretch_both", "margin": 0}
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": 0}
+DENSE = {"--text": "1"}
+"""For parts with no room for the projector mode's larger type."""
 SIDE = "calc(clamp(236px,15vw,290px)*var(--side-scale,1))"
 SOUNDING = "clamp(340px,25vw,500px)"
 _FONT = "calc(13px * var(--text, 1))"

@@ -26,7 +26,7 @@ def simulate_river(years: int = 22, seed: int = 0) -> xr.DataArray:
     time = pd.date_range(
         "1996-01-01", f"{1996 + years}-01-01", freq=f"{STEP_HOURS}h", inclusive="left"
     )
-    season = 1 + 0.6 * np.cos(2 * np.pi * time.dayofyear.to_numpy() / 365.25)
+    season = 1 + 0.6 * np.cos(2 * np.pi * time.day_of_year.to_numpy() / 365.25)
 
     def storms(chance: float) -> np.ndarray:
         """Bursts of rain with a mean of 1."""

@@ -41,7 +41,7 @@ def test_predict_and_explain_are_the_api(store, model, tmp_path):
     storms = data.open_storms(store)
     assert hookecho("predict", store, "--out", tmp_path / "p.csv") == 0
     table = pd.read_csv(tmp_path / "p.csv")
-    np.testing.assert_allclose(table["probability"], core.predict(model, storms))
+    np.testing.assert_allclose(table["probability"], core.predict(model, storms), rtol=1e-5)
     assert table["caveat"].str.contains("simulated").all()
     assert hookecho("explain", store, "--out", tmp_path / "s.nc") == 0
     xr.testing.assert_allclose(

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import plain_statistics as plain
+from benchmarks.plain import z_scores
 from hookecho import core, data
 from hookecho.core.sanity import dummies
 from hookecho.core.sanity.monte_carlo import shuffled
@@ -172,7 +173,7 @@ def test_neurons_are_ranked_aimed_at_and_searched(model, archive):
     storms = storms.drop_duplicates("storm").load()
     found = core.activations(model, storms)
     expected = (
-        model.network().branches[0](plain.z_scores(model, storms.isel(storm=[3]))[0]).flatten()
+        model.network().branches[0](z_scores(model, storms.isel(storm=[3]))[0]).flatten()
     )
     np.testing.assert_allclose(found.values[3], expected.detach(), atol=1e-4)
     ranking = found.ranking(count=3, threshold=0.4, top=8)
@@ -192,4 +193,4 @@ def test_neurons_are_ranked_aimed_at_and_searched(model, archive):
     assert excited > found.values[100, first.neuron] + first.deviation / 2
     rows, cosine = found.similar(storm.assign_coords(storm=["copy"]).drop_vars("track"))
     assert (rows[0], cosine[0]) == (100, pytest.approx(1, abs=1e-4))
-    assert storms.track[100] not in storms.track[found.similar(storm)[0]]
+    assert storms.track.values[100] not in storms.track.values[found.similar(storm)[0]]

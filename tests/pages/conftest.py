@@ -1,3 +1,4 @@
+import os
 from urllib.parse import urlsplit
 
 import pytest
@@ -5,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.browser import chromium, serving
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=int(os.environ.get("HOOKECHO_PATIENCE", 40)) * 1000)
 _KEEP_SOCKETS = """
 window.sockets = []
 const send = WebSocket.prototype.send

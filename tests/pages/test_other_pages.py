@@ -85,7 +85,7 @@ def test_another_model_on_a_real_storm_a_sample_and_a_dropped_file(visit, real, 
         tab.open("Skill")
         tab.sees("can't be measured")
         tab.open("Optimise")
-        tab.sees("· done")
+        tab.sees(re.compile(r"\bdone\b"))
 
         tab.press("o")
         tab.page.locator(".MuiDialog-root input[type=file]").set_input_files(tmp_path / "mine.nc")

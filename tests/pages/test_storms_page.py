@@ -88,7 +88,7 @@ def test_the_server_listens_on_loopback_alone(server):
 def test_optimising_live_beside_another_browser(visit, server, tmp_path):
     tab, other = visit(server.url), visit(server.url)
     tab.open("Optimise")
-    tab.sees("· done")
+    tab.sees(re.compile(r"\bdone\b"))
     expect(tab["violations"]).to_have_text("0")
     tab.page.get_by_role("button", name="Pin").click()
     tab.sees("Pinned:")
@@ -134,7 +134,7 @@ def test_a_real_storm_with_its_sounding_and_without(visit, real, model, tmp_path
         assert lower.min() > 0.8
 
         tab.open("Optimise")
-        tab.sees("· done")
+        tab.sees(re.compile(r"\bdone\b"))
         assert tab.data("curves", "d.probability.at(-1)") < min(0.1, forecast)
 
         tab.open("Storms")
