@@ -55,7 +55,7 @@ class Client:
         )
 
     async def until(self, text: str) -> str:
-        async with asyncio.timeout(120):
+        async with asyncio.timeout(30):
             while True:
                 if (message := await self.socket.read_message()) is None:
                     raise ConnectionError("the server hung up")
@@ -87,7 +87,7 @@ async def _step(client: Client, ids: list[str]) -> list[float]:
 
 async def _optimise(client: Client, stop: asyncio.Event) -> None:
     while not stop.is_set():
-        await client.until("· done")
+        await client.until("done</p>")
         await client.press("ArrowRight")
 
 

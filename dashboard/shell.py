@@ -28,7 +28,7 @@ from hookecho.dashboard.workspace import Workspace
 
 # The address holds the view, so coming back is a matter of loading it again once the server answers.
 _RECONNECT = """
-const retry = () => fetch("static/extensions/panel/images/favicon.ico", {cache: "no-store"})
+const retry = () => fetch("static/js/bokeh.min.js", {method: "HEAD", cache: "no-store"})
   .then((answer) => answer.status < 500 ? location.reload() : Promise.reject())
   .catch(() => setTimeout(retry, 1000))
 setTimeout(retry, 500)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+import zarr
 
 from hookecho.core.blocks import Progress, deferred, silent
 from hookecho.core.errors import HookechoError, naming
@@ -92,7 +93,8 @@ def open_storms(path: PathOrText) -> xr.Dataset:
         if path.is_dir():
             options = {"engine": "zarr", "consolidated": False}
         try:
-            file = xr.open_dataset(path, cache=False, decode_timedelta=False, **options)
+            with zarr.config.set({"codec_pipeline.batch_size": 64}):  # not a task for each chunk
+                file = xr.open_dataset(path, cache=False, decode_timedelta=False, **options)
         except (OSError, ValueError) as error:
             raise HookechoError(
                 "is not a NetCDF file or a Zarr store, or is damaged; give a storm store"

@@ -127,5 +127,5 @@ def over_batches(
         return rows.stop
 
     count = window.sizes["storm"]
-    for done in in_threads(block, list(spans(count, min(max(count // 16, 1), 32)))):
+    for done in in_threads(block, list(spans(count, min(max(count // 8, 1), 32)))):
         progress(done, count)

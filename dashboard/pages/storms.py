@@ -53,7 +53,9 @@ class StormsPage(SheetPage):
         self._headline = Live(lambda _: state.param.update(aim=None), **layout.FILL)
         self._caption, self._cut = Live(), Live(styles=layout.DENSE)
         self._matrix = Live(self._picked, **layout.FILL)
-        self._trend = Live(lambda row: state.param.update(storm=int(row)), styles=layout.DENSE, **layout.FILL)
+        self._trend = Live(
+            lambda row: state.param.update(storm=int(row)), styles=layout.DENSE, **layout.FILL
+        )
         self._settled: object = None
         # The page opens with a picture, from the quickest method.
         first = state.snapshot()

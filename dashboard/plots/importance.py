@@ -55,7 +55,11 @@ class MaskedMap:
     def __init__(self, name: str) -> None:
         self._image, self._hatch, self._target = empty(*_IMAGE), empty("x", "y"), empty("x", "y")
         self._image.name, self._hatch.name = name, f"{name} hatch"
-        self._mapper, self._title, self._bar = models.LinearColorMapper([NOT_OBSERVED]), Live(), Live()
+        self._mapper, self._title, self._bar = (
+            models.LinearColorMapper([NOT_OBSERVED]),
+            Live(),
+            Live(),
+        )
         figure = chart(match_aspect=True, name=f"panel {name}")
         figure.grid.visible = False
         figure.x_range.range_padding = figure.y_range.range_padding = 0

@@ -198,9 +198,7 @@ def _grib_parts(path: Path) -> list[xr.Dataset]:
     try:
         import cfgrib
     except (ImportError, RuntimeError) as error:
-        raise HookechoError(
-            "is GRIB, which needs an extra: pip install 'hookecho[grib]'"
-        ) from error
+        raise HookechoError("is GRIB, which needs an extra: pip install '.[grib]'") from error
     wanted = ["t", "gh", "z", "u", "v", "q", "r", "2t", "10u", "10v"]
     options = {"indexpath": "", "errors": "raise", "filter_by_keys": {"shortName": wanted}}
     return cfgrib.open_datasets(str(path), backend_kwargs=options)

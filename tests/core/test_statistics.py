@@ -172,9 +172,7 @@ def test_neurons_are_ranked_aimed_at_and_searched(model, archive):
     storms = archive.isel(storm=np.sort(np.r_[np.flatnonzero(archive.label)[:200:5], 0:1200:10]))
     storms = storms.drop_duplicates("storm").load()
     found = core.activations(model, storms)
-    expected = (
-        model.network().branches[0](z_scores(model, storms.isel(storm=[3]))[0]).flatten()
-    )
+    expected = model.network().branches[0](z_scores(model, storms.isel(storm=[3]))[0]).flatten()
     np.testing.assert_allclose(found.values[3], expected.detach(), atol=1e-4)
     ranking = found.ranking(count=3, threshold=0.4, top=8)
     for neuron, auc in ranking.auc.to_series().items():

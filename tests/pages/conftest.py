@@ -42,14 +42,14 @@ class Tab:
 
     @staticmethod
     def _source(name):
-        return f"[...Bokeh.documents[0].all_models].findLast(m => m.name == '{name}').data"
+        return f"[...Bokeh.documents[0].all_models].findLast(m => m.name == '{name}')?.data"
 
     def data(self, source, expression):
         """Evaluate JavaScript on the columns `d` of the newest data source of that name."""
         return self.page.evaluate(f"(d => {expression})({self._source(source)})")
 
     def wait(self, source, expression):
-        self.page.wait_for_function(f"(d => {expression})({self._source(source)})")
+        self.page.wait_for_function(f"(d => d && ({expression}))({self._source(source)})")
 
     def box(self, plot):
         """Where a named plot's frame is on the screen."""

@@ -6,9 +6,6 @@ import pandas as pd
 import pytest
 import requests
 from playwright.sync_api import expect
-from tornado.httpclient import HTTPClientError
-from tornado.ioloop import IOLoop
-from tornado.websocket import websocket_connect
 
 from tests.browser import serving
 
@@ -106,12 +103,16 @@ def test_sharing_needs_the_password_and_a_dropped_connection_comes_back(visit, h
     with serving("--share", "--host", "127.0.0.1") as server:
         password = server.stdout.readline().split()[-1]
         assert (
-            requests.get(server.url, allow_redirects=False).headers["Location"].lstrip("./").startswith("login")
+            requests.get(server.url, allow_redirects=False)
+            .headers["Location"]
+            .lstrip("./")
+            .startswith("login")
         )
-        with pytest.raises(HTTPClientError):
-            IOLoop().run_sync(
-                lambda: websocket_connect(f"ws{server.url[4:]}ws", subprotocols=["bokeh", "e30"])
-            )
+        upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+        upgrade |= {"Sec-WebSocket-Key": "a" * 22 + "==", "Sec-WebSocket-Protocol": "bokeh, e30"}
+        assert requests.get(
+            f"{server.url}ws", headers=upgrade, allow_redirects=False
+        ).status_code in (302, 403)
         name = hits.storm[2].item()
         tab = visit(f"{server.url}?storm={name}", ready="form")
         for attempt, then in (("wrong", "isn't the password"), (password, name)):
@@ -121,7 +122,7 @@ def test_sharing_needs_the_password_and_a_dropped_connection_comes_back(visit, h
         expect(tab["MLCAPE"]).to_be_visible()
         tab.press("ArrowUp")
         tab.page.wait_for_url(re.compile("heights=3,7,11"))
-        with tab.page.expect_navigation():
-            tab.page.evaluate("sockets.at(-1).close(4000)")
+        tab.page.evaluate("window.stale = true; sockets.at(-1).close(4000)")
+        tab.page.wait_for_function("!window.stale", polling=100, timeout=15_000)
         expect(tab["storm"]).to_have_text(name)
         tab.wait("radar", "d.label_2_0[0] == '3 km'")

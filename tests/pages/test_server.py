@@ -36,7 +36,10 @@ def states():
     return sum(type(item) is State for item in gc.get_objects())
 
 
-def test_closed_tabs_are_freed(visit, in_process):
+def test_closed_tabs_are_freed(visit, in_process, caplog):
+    for name in ("panel", "bokeh"):
+        caplog.set_level("WARNING", name)  # captured records would hold on to the tabs
+    caplog.set_level("WARNING")
     before = states()
     tabs = [visit(in_process) for _ in range(3)]
     tabs[0].open("Optimise")

@@ -1,0 +1,47 @@
+# conda env create -f environment.yml && conda activate hookecho && hookecho
+name: hookecho
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11,<3.14
+  - arm_pyart >=2.0,<3
+  - bokeh >=3.8,<4
+  - cachetools >=5
+  - captum >=0.8
+  - cmweather >=0.3
+  - contourpy >=1.3
+  - cyclopts >=4
+  - dask-core >=2025.1
+  - distributed >=2025.1
+  - filelock >=3.16
+  - h5py >=3.11
+  - jinja2 >=3.1
+  - lazy-loader >=0.4
+  - matplotlib-base >=3.9
+  - metpy >=1.7
+  - netcdf4 >=1.7
+  - numba >=0.61
+  - numpy >=2
+  - pandas >=2.2
+  - panel >=1.9.4,<2
+  - panel-material-ui >=0.14,<1
+  - param >=2.2
+  - platformdirs >=4
+  - pooch >=1.8
+  - psutil >=6
+  - pvlib >=0.11
+  - pydantic >=2.9,<3
+  - pyproj >=3.6
+  - pytorch-cpu >=2.9,<3
+  - requests >=2.32
+  - rich >=13
+  - safetensors >=0.5
+  - scikit-learn >=1.6
+  - scipy >=1.14
+  - threadpoolctl >=3.5
+  - xarray >=2025.6
+  - zarr >=3.1.3,<4
+  - pip
+  - pip:
+      - .
