@@ -18,7 +18,8 @@ if __name__ == "__main__":
     errors = (gradients[0] - others[0]).flatten(1).norm(dim=1) / gradients[0].flatten(1).norm(dim=1)
     print(torch.cuda.get_device_name(), f"beside {torch.get_num_threads()} CPU threads")
     print(
-        f"Logits within {(logit - other).abs().max():.0e}; gradients: median {errors.median():.0e}, worst {errors.max():.0e}"
+        f"Logits within {(logit - other).abs().max():.0e}; "
+        f"gradients: median {errors.median():.0e}, worst {errors.max():.0e}"
     )
     recipe = core.Recipe(epochs=1, epoch_size=2048, check_size=30, calibrate=False)
     for device, engine in engines.items():
@@ -26,5 +27,6 @@ if __name__ == "__main__":
         start = timeit.default_timer()
         auc = core.train(storms, recipe, device=device).spec.scores["auc"]
         print(
-            f"{device}: 100 gradients in {1000 * gradient:.0f} ms; 2,048 scans trained in {timeit.default_timer() - start:.0f} s, to AUC {auc:.2f}"
+            f"{device}: 100 gradients in {1000 * gradient:.0f} ms; "
+            f"2,048 scans trained in {timeit.default_timer() - start:.0f} s, to AUC {auc:.2f}"
         )

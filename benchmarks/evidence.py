@@ -33,9 +33,10 @@ def unseen_seed(model: core.Model) -> None:
 
 def sars(model: core.Model, supercell: xr.Dataset) -> None:
     folder = samples_folder() / "sars"
-    index = pd.read_csv(folder / "sars_supercell.txt", sep="\t", skiprows=1, header=None).dropna(
-        subset=0
+    index = pd.read_csv(
+        folder / "sars_supercell.txt", sep="\t", skiprows=1, header=None, usecols=[0, 1, 8]
     )
+    index = index.dropna(subset=0)
     index = index.set_index(index[0].str[:8] + index[0].str[-3:].str.lower())
     index = index[~index.index.duplicated() & (index[1] != 1)]
     rows = {}
@@ -52,7 +53,8 @@ def sars(model: core.Model, supercell: xr.Dataset) -> None:
         roc_auc_score(significant, v) for v in (list(rows.values()), index.loc[list(rows), 8])
     )
     print(
-        f"SARS, {significant.sum()} significant against {(~significant).sum()}: AUC {ours:.3f}; STP {theirs:.3f}"
+        f"SARS, {significant.sum()} significant against {(~significant).sum()}: "
+        f"AUC {ours:.3f}; STP {theirs:.3f}"
     )
 
 
@@ -105,7 +107,8 @@ def studies() -> None:
         shares = core.variant_masks(study)["share"].to_series().map("{:.1%}".format).to_dict()
         skill = study["skill"].values
         print(
-            f"{name}: {study.metric} {skill[0]:.3f} ({skill.min():.3f} to {skill.max():.3f}), baseline {study['baseline'][0]:.3f};",
+            f"{name}: {study.metric} {skill[0]:.3f} ({skill.min():.3f} to {skill.max():.3f}), "
+            f"baseline {study['baseline'][0]:.3f};",
             shares,
         )
 

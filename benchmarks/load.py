@@ -1,4 +1,4 @@
-"""A class of 30 on loopback, and 200 tabs opened and closed. It stops by itself, in about 4 minutes.
+"""A class of 30 on loopback, and 200 tabs opened and closed. It stops by itself, in about 6 minutes.
 
 The clients speak Bokeh's protocol and draw nothing, so a step here is from key to the panels' data.
 """
@@ -9,6 +9,7 @@ import random
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,14 @@ class Client:
     async def open(self, url: str, query: str = "") -> "Client":
         page = (await AsyncHTTPClient().fetch(url + query, request_timeout=120)).body.decode()
         token = re.search(r'"token":\s*"([^"]+)"', page)[1]
+        self._inbox: asyncio.Queue[str | None] = asyncio.Queue()
         self.socket = await websocket_connect(
-            f"ws{url[4:]}ws", subprotocols=["bokeh", token], max_message_size=10**8
+            f"ws{url[4:]}ws",
+            subprotocols=["bokeh", token],
+            max_message_size=10**8,
+            on_message_callback=lambda m: (
+                None if isinstance(m, bytes) else self._inbox.put_nowait(m)
+            ),
         )
         await self.until("ACK")
         await self._send("PULL-DOC-REQ", {})
@@ -54,41 +61,45 @@ class Client:
             {"events": [{"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": event}]},
         )
 
-    async def until(self, text: str) -> str:
-        async with asyncio.timeout(30):
+    async def until(self, text: str, patience: float = 30) -> str:
+        async with asyncio.timeout(patience):
             while True:
-                if (message := await self.socket.read_message()) is None:
+                if (message := await self._inbox.get()) is None:
                     raise ConnectionError("the server hung up")
-                if (
-                    isinstance(message, str)
-                    and 'role=\\"alert\\"' in message
-                    and '"roots"' not in message
-                ):
+                if 'role=\\"alert\\"' in message and '"roots"' not in message:
                     raise RuntimeError(message)
-                if isinstance(message, str) and text in message:
+                if text in message:
                     return message
 
     async def press(self, key: str) -> None:
         await self._event("data_event", [["model", {"id": self.keys}], ["data", key]])
 
 
-async def _step(client: Client, ids: list[str]) -> list[float]:
-    """A storm that isn't the next in this client's own list never arrives, and times out."""
+async def _step(client: Client, ids: list[str]) -> list[tuple[float, float]]:
+    """The wait for each storm's panels, and for its sounding column, which may miss the next key.
+
+    A storm that isn't the next in this client's own list never arrives, and times out.
+    """
     times = []
     await asyncio.sleep(2 * random.random())
     for name in ids:
-        start = time.perf_counter()
+        start, rest = time.perf_counter(), np.inf
         await client.press("ArrowRight")
         await client.until(f">{name}</b>")
-        times.append(time.perf_counter() - start)
-        await asyncio.sleep(max(0.0, 2 - times[-1]))
+        panels = time.perf_counter() - start
+        with suppress(TimeoutError):
+            await client.until("Along the track", max(0.0, 2 - panels))
+            rest = time.perf_counter() - start
+        times.append((panels, rest))
+        await asyncio.sleep(max(0.0, start + 2 - time.perf_counter()))
     return times
 
 
-async def _optimise(client: Client, stop: asyncio.Event) -> None:
-    while not stop.is_set():
-        await client.until("done</p>")
+async def _optimise(client: Client, finished: list[Client]) -> None:
+    while True:
         await client.press("ArrowRight")
+        await client.until("done</p>", 120)
+        finished.append(client)
 
 
 async def _class(url: str, server: psutil.Process) -> list[Result]:
@@ -99,26 +110,30 @@ async def _class(url: str, server: psutil.Process) -> list[Result]:
     }
 
     async def stepper(k: int) -> tuple[Client, list[str]]:
-        name, first = list(lists)[k % 4], k // 4 * 10
-        return await Client().open(url, f"?cases={name}&storm={lists[name][first]}"), lists[name][
-            first + 1 :
-        ][:STEPS]
+        name = list(lists)[k % 4]
+        first, *following = lists[name][k // 4 * 10 :][: STEPS + 1]
+        client = await Client().open(url, f"?cases={name}&storm={first}")
+        await client.until("MLCAPE")
+        return client, following
 
     lone = await stepper(33)
-    alone = np.percentile(await _step(*lone), 95)
+    alone = np.percentile([panels for panels, _ in await _step(*lone)], 95)
     lone[0].socket.close()
     steppers = [await stepper(k) for k in range(CLIENTS)]
     queries = (f"?page=optimise&storm={lists['best-hits'][15 * k]}" for k in range(OPTIMISERS))
-    optimisers, stop = [await Client().open(url, query) for query in queries], asyncio.Event()
-    running = [asyncio.create_task(_optimise(client, stop)) for client in optimisers]
-    times = np.concatenate(await asyncio.gather(*(_step(*each) for each in steppers)))
+    optimisers = [await Client().open(url, query) for query in queries]
+    finished: list[Client] = []
+    running = [asyncio.create_task(_optimise(client, finished)) for client in optimisers]
+    panels, rest = np.concatenate(await asyncio.gather(*(_step(*each) for each in steppers))).T
     memory = server.memory_info().rss
-    stop.set()
-    await asyncio.gather(*running)
-    for client in [*optimisers, *(client for client, _ in steppers)]:
-        client.socket.close()
-    busy = float(np.percentile(times, 95))
-    note = f"{busy / alone:.1f}x a lone user's (limit 3x); median {1000 * np.median(times):.0f} ms; {memory / 1e9:.2f} GB (limit 2)"
+    for task in running:
+        task.result() if task.done() else task.cancel()
+    busy = float(np.percentile(panels, 95))
+    note = (
+        f"{busy / alone:.1f}x a lone user's {1000 * alone:.0f} ms (limit 3x); "
+        f"median {1000 * np.median(panels):.0f} ms, with the sounding {np.median(rest):.2f} s; "
+        f"{len(finished)} optimisations finished; {memory / 1e9:.2f} GB (limit 2)"
+    )
     return [Result("Step's 95th percentile, 30 stepping and 5 optimising", busy, note=note)]
 
 
@@ -133,7 +148,7 @@ async def _churn(url: str, server: psutil.Process) -> Result:
 
     before, start = await visit(5), time.perf_counter()
     after = await visit(TABS)
-    note = f"memory {before / 1e6:.0f} MB before and {after / 1e6:.0f} MB after 200: {after / before - 1:+.0%} (limit 10%)"
+    note = f"{before / 1e6:.0f} MB before, {after / 1e6:.0f} after 200: {after / before - 1:+.0%} (limit 10%)"
     return Result("Open and close a tab", (time.perf_counter() - start - 12) / TABS, note=note)
 
 

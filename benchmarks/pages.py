@@ -32,7 +32,8 @@ _SETTLED = """([all, least]) => new Promise((done) => {
     const panels = plots.filter((view) => all || view.model.name?.startsWith("panel"))
     const times = panels.map((view) => painted.get(view.canvas_view.primary.canvas) ?? 0)
     const last = Math.max(0, ...painted.values())
-    if (times.length >= least && Math.min(...times) > (window.pressed ?? 0) && performance.now() - last > 400) {
+    if (times.length >= least && Math.min(...times) > (window.pressed ?? 0)
+        && performance.now() - last > 400) {
       clearInterval(check)
       done([Math.max(...times) - (window.pressed ?? 0), last - (window.pressed ?? 0)])
     }

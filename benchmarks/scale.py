@@ -111,5 +111,5 @@ def run() -> Iterator[Result]:
         with chromium() as browser:
             (small_times, _), (times, memory) = (_page_times(browser, store) for store in stores)
         for job, spent in times.items():
-            note = f"{spent / small_times[job]:.2f}x the time for a tenth (limit 1.5x); server {memory:.1f} GB"
+            note = f"{spent / small_times[job]:.2f}x the small store's (limit 1.5x); server {memory:.1f} GB"
             yield Result(f"Page: {job}, 158,781 storms", spent, note=note)

@@ -1,9 +1,14 @@
 """Timing two ways of doing one job, and printing the comparison."""
 
 import statistics
+import threading
+import time
 import timeit
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
+
+import psutil
 
 
 class Result(NamedTuple):
@@ -33,12 +38,25 @@ def _duration(seconds: float | None) -> str:
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
+def _watch(sizes: list[int]) -> None:
+    """Note the size of the largest process of this run, twice a second."""
+    me = psutil.Process()
+    while True:
+        with suppress(psutil.Error):
+            sizes.append(max(each.memory_info().rss for each in (me, *me.children(recursive=True))))
+        time.sleep(0.5)
+
+
 def report(results: Iterable[Result]) -> None:
     """Print a Markdown table, a row at a time."""
-    print("| Job | hookecho | Baseline | Ratio | Target | Note |\n|---|---|---|---|---|---|")
+    sizes = [0]
+    threading.Thread(target=_watch, args=(sizes,), daemon=True).start()
+    print("| Job | hookecho | Baseline | Ratio | Target | Peak | Note |\n" + "|---" * 7 + "|")
     for job, ours, baseline, target, note in results:
+        peak = f"{max(sizes) / 1e9:.1f} GB"
+        del sizes[:-1]
         ratio = f"{baseline / ours:.1f}x" if baseline else ""
         verdict = "" if not (target and baseline) else f"{target:g}x"
         verdict += " **missed**" if target and baseline and baseline / ours < target else ""
-        cells = (job, _duration(ours), _duration(baseline), ratio, verdict, note)
+        cells = (job, _duration(ours), _duration(baseline), ratio, verdict, peak, note)
         print(f"| {' | '.join(cells)} |", flush=True)

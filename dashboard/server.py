@@ -5,6 +5,7 @@ import gc
 import os
 import secrets
 import socket
+import sys
 import threading
 import webbrowser
 from collections.abc import Sequence
@@ -116,6 +117,8 @@ def run(
     """Serve until interrupted."""
     # Half the cores stay free for the event loop and the browser.
     torch.set_num_threads(max(1, (os.cpu_count() or 2) // 2))
+    # A step lets go of the interpreter hundreds of times, and would wait 5 ms to get it back.
+    sys.setswitchinterval(2e-4)
     threading.Thread(target=_warm_up, args=(library,), daemon=True).start()
     port = free_port(port, (sharing.host or "0.0.0.0") if sharing else LOOPBACK)
     made_up = secrets.token_urlsafe(9)

@@ -136,7 +136,7 @@ class Shell:
         """Once the view has come to rest, the address and any followers catch up."""
         if any(event.name != "listed" for event in events) and not self.state.restoring:
             self.presenter.break_away()
-        self._addressing.start(lambda _: [self._publish], delay=0.15)
+        self._addressing.follow(lambda _: [self._publish], delay=0.15)
 
     def _publish(self) -> None:
         view = self.link()

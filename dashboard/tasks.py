@@ -1,16 +1,20 @@
 """One browser's work, run off the event loop. Only the newest request in a slot matters."""
 
+import asyncio
 import threading
 import uuid
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import panel as pn
 import param
 from panel.io.state import set_curdoc
+from tornado.concurrent import chain_future
 
+from hookecho.dashboard import priority
 from hookecho.dashboard.work_queue import News, Queue, Work, explain_failure
 
 Paint = Callable[[], Any]
@@ -18,7 +22,33 @@ Paint = Callable[[], Any]
 Job = Callable[[threading.Event], Iterable[Paint]]
 """Runs in a thread, given the flag that cancels it. It is stopped at its next yield."""
 
-_POOL = ThreadPoolExecutor(4, "hookecho-quick")
+_STEPS = ThreadPoolExecutor(4, "hookecho-step")
+_FOLLOWING = ThreadPoolExecutor(1, "hookecho-following")
+
+
+@contextmanager
+def _one_write(document: Any) -> Iterator[None]:
+    """Bokeh writes to the socket twice for each array, and each write gives up the interpreter."""
+    connections = document.session_context.session._subscribed_connections
+    sockets = [each._socket.ws_connection for each in connections]
+    if len(sockets) != 1 or sockets[0] is None:
+        yield
+        return
+    stream, parts, sent = sockets[0].stream, [], asyncio.Future[None]()
+
+    def gather(data: bytes) -> asyncio.Future[None]:
+        parts.append(data)
+        return sent
+
+    stream.write = gather
+    try:
+        yield
+    finally:
+        del stream.write
+        if parts and not stream.closed():
+            chain_future(stream.write(b"".join(parts)), sent)
+        else:
+            sent.set_result(None)
 
 
 class Session(param.Parameterized):
@@ -52,11 +82,17 @@ class Session(param.Parameterized):
         """From any thread, have the event loop paint, in one message."""
 
         def held() -> None:
-            if not (cancelled and cancelled.is_set()):
-                with set_curdoc(self.document), pn.io.hold(self.document):
+            if self.document.session_context and not (cancelled and cancelled.is_set()):
+                with (
+                    set_curdoc(self.document),
+                    _one_write(self.document),
+                    pn.io.hold(self.document),
+                ):
                     paint()
+            release()
 
         if self.document.session_context:
+            release = priority.claim()
             self.document.add_next_tick_callback(held)
 
     def cancel(self, but: Sequence["Task | Heavy"] = ()) -> None:
@@ -78,13 +114,30 @@ class Task:
     def cancel(self) -> None:
         self._cancelled.set()
 
-    def start(self, job: Job, delay: float = 0.0) -> None:
-        self.cancel()
-        self._cancelled = cancelled = threading.Event()
-        begin: Callable[[], Any] = partial(_POOL.submit, self._run, job, cancelled)
-        if delay:
-            begin = threading.Timer(delay, begin).start
+    def start(self, job: Job) -> None:
+        """Run a job that somebody is waiting for."""
+        cancelled = self._renew()
+
+        def begin() -> None:
+            release = priority.claim()
+            _STEPS.submit(self._run, job, cancelled).add_done_callback(lambda _: release())
+
         self._session.when_loaded(begin)
+
+    def follow(self, job: Job, delay: float = 0.0) -> None:
+        """Run a short job when no step, anyone's, is under way."""
+        cancelled = self._renew()
+
+        def run() -> None:
+            priority.stand_aside()
+            self._run(job, cancelled)
+
+        self._session.when_loaded(threading.Timer(delay, _FOLLOWING.submit, [run]).start)
+
+    def _renew(self) -> threading.Event:
+        self.cancel()
+        self._cancelled = threading.Event()
+        return self._cancelled
 
     def _run(self, job: Job, cancelled: threading.Event) -> None:
         try:
@@ -158,7 +211,8 @@ class Heavy:
 
     def redraw(self) -> None:
         if (value := self.value) is not None:
-            self._drawing.start(lambda cancelled: [self._prepare(value)])
+            begin = self._drawing.start if self.finished else self._drawing.follow
+            begin(lambda cancelled: [self._prepare(value)])
 
     def _show_status(self, status: str) -> None:
         others = {slot: text for slot, text in self._session.busy.items() if slot != id(self)}

@@ -2,8 +2,6 @@
 
 import itertools
 import logging
-import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -13,6 +11,7 @@ from typing import Any, NamedTuple
 from cachetools import LRUCache
 
 from hookecho.core.errors import HookechoError
+from hookecho.dashboard import priority
 
 _log = logging.getLogger(__name__)
 _NEWS_SECONDS = 0.25
@@ -53,6 +52,7 @@ class Work:
         """Report progress, and perhaps a result so far. Raises if the work is no longer wanted."""
         if not (self.listeners and threading.main_thread().is_alive()):
             raise Abandoned
+        priority.stand_aside()
         if value is not None or time.monotonic() - self._told > _NEWS_SECONDS:
             self._told = time.monotonic()
             self.tell(News(f"{self.title}: {done / total:.0%}" if total else self.title, value))
@@ -71,12 +71,6 @@ def explain_failure(error: Exception) -> str:
         return str(error)
     _log.error("A job failed", exc_info=error)
     return f"Something failed ({type(error).__name__}); the terminal has the details."
-
-
-def yield_to_steps() -> None:
-    """Lower this thread's priority, where a thread has its own, so that key presses come first."""
-    if sys.platform == "linux":
-        os.nice(10)
 
 
 class Queue:
@@ -143,7 +137,7 @@ class Queue:
             work.tell(News(f"{work.title}: waiting, number {place} in the queue"))
 
     def _do(self, work: Work) -> None:
-        yield_to_steps()
+        priority.lower_priority()
         try:
             work()
             news = News(value=work.function(work))

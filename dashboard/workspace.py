@@ -26,7 +26,7 @@ from hookecho.core.storms import (
     positions,
     track_numbers,
 )
-from hookecho.dashboard.work_queue import yield_to_steps
+from hookecho.dashboard import priority
 from hookecho.data.bundled import shuffled_twin
 from hookecho.data.reviews import Subject
 
@@ -117,12 +117,13 @@ class Workspace:
         return self.scored < self.size and not self.failure
 
     def _score_behind(self, blocks: list[np.ndarray]) -> None:
-        yield_to_steps()
+        priority.lower_priority()
         self._score(blocks)
 
     def _score(self, blocks: list[np.ndarray]) -> None:
         try:
             for rows in itertools.takewhile(lambda _: threading.main_thread().is_alive(), blocks):
+                priority.stand_aside()
                 try:
                     self._scores.compute(rows)
                 except core.HookechoError:  # the model refuses some of them; the page says why

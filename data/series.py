@@ -9,13 +9,20 @@ import numpy as np
 import pandas as pd
 
 from hookecho.core.errors import HookechoError, naming
+from hookecho.data.tables import (
+    FOOTER,
+    LONGEST_TITLE,
+    MISSING,
+    Layout,
+    dates,
+    numbers,
+    read_text,
+    refuse,
+)
 
-LARGEST_FILE = 500_000_000
 _DATE = re.compile(r"\s*(\d{8}|\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})")
-_MISSING = ("", "-", "--", "m", "na", "n/a", "#n/a", "nan", "null", "none")
 _SENTINELS = (-9999, -999.9, -32768, 99999)
-_FOOTER = re.compile(r"(?i)\s*(#|(grand )?totals?\b|sum\b|mean\b|average\b|source\b|notes?\b)")
-_HEADINGS = {"latitude": ("latitude", "lat"), "longitude": ("longitude", "long", "lon", "lng")}
+_POSITIONS = Layout({"latitude": "latitude lat", "longitude": "longitude long lon lng"}, {})
 
 Rows = dict[int, list[str]]
 
@@ -28,16 +35,9 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _rows(path: Path, is_key: Callable[[list[str]], bool], expected: str) -> tuple[Rows, int]:
     """The filled lines as cells, split as the first line that `is_key` accepts, and its number."""
-    if not path.is_file():
-        raise HookechoError("there is no such file; check the name")
-    if path.stat().st_size > LARGEST_FILE:
-        raise HookechoError(f"is over {LARGEST_FILE / 1e6:g} MB; keep only the stations needed")
-    text = path.read_text("utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise HookechoError("is not UTF-8 text; save it as CSV, in UTF-8")
-    lines = dict(enumerate(text.splitlines(), 1))
+    lines = dict(enumerate(read_text(path).splitlines(), 1))
     try:
-        for number in range(1, min(len(lines), 50) + 1):
+        for number in range(1, min(len(lines), LONGEST_TITLE) + 1):
             for separator in "\t;|, ":
                 if is_key(_split(lines[number], separator)):
                     rows = {at: _split(line, separator) for at, line in lines.items()}
@@ -54,7 +54,7 @@ def _cells(rows: Rows, header: list[str]) -> pd.DataFrame:
     kept = {}
     for line, cells in rows.items():
         is_note = sum(map(bool, cells)) == 1 and not _DATE.match(cells[0])
-        if is_note or _FOOTER.match(cells[0]) or cells[: len(header)] == header:
+        if is_note or FOOTER.match(cells[0]) or cells[: len(header)] == header:
             continue
         if len(cells) < len(header) or any(cells[len(header) :]):
             raise HookechoError(
@@ -65,43 +65,22 @@ def _cells(rows: Rows, header: list[str]) -> pd.DataFrame:
     return pd.DataFrame(list(kept.values()), list(kept), header, dtype=str)
 
 
-def _refuse(bad: pd.Series, cells: pd.Series, problem: str) -> None:
-    if bad.any():
-        raise HookechoError(f"line {bad.idxmax()}: {cells[bad.idxmax()][:30]!r} {problem}")
-
-
 def _numbers(cells: pd.Series) -> pd.Series:
+    cells = cells.rename(f"value of {cells.name}")
     text = cells.str.replace("\u2212", "-").str.replace(r"[\s'\u2019]", "", regex=True)
-    text = text.str.replace(
-        r"[.,](?=\d{3}[.,])", "", regex=True
-    )  # thousands, before a decimal mark
+    # Thousands, before a decimal mark.
+    text = text.str.replace(r"[.,](?=\d{3}[.,])", "", regex=True)
     marked = text.str.contains(r"[.,]")
     grouped = text.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
     if marked.equals(grouped) and text.str.fullmatch(r"-?\d{3}").any():
-        _refuse(grouped, cells, "may hold thousands or decimals; save without thousands separators")
+        refuse(grouped, cells, "may hold thousands or decimals; save without thousands separators")
     values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
-    _refuse(~np.isfinite(values) & ~cells.str.lower().isin(_MISSING), cells, "is not a number")
+    refuse(~np.isfinite(values) & ~cells.str.lower().isin(MISSING), cells, "is not a number")
     return values.mask(values.isin(_SENTINELS))
 
 
-def _dates(cells: pd.Series) -> pd.DatetimeIndex:
-    parsed = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
-    if parsed.isna().any():
-        parts = cells.str.extract(r"^(\d\d?)[/.-](\d\d?)[/.-]\d").dropna().astype(int)
-        day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
-        if day_first == month_first:
-            _refuse(parts[0] != parts[1], cells, "may be day or month first; write the year first")
-        dated = cells.where(cells.str.match(_DATE))
-        others = pd.to_datetime(
-            dated, format="mixed", dayfirst=day_first, errors="coerce", utc=True
-        )
-        parsed = parsed.dt.as_unit("s").fillna(others.dt.as_unit("s"))
-    _refuse(parsed.isna(), cells, "is not a date; write it like 1984-01-31")
-    return pd.DatetimeIndex(parsed.dt.tz_localize(None), name="time")
-
-
 def _is_dated_row(cells: list[str]) -> bool:
-    values = [cell for cell in cells[1:] if cell.lower() not in _MISSING]
+    values = [cell for cell in cells[1:] if cell.lower() not in MISSING]
     numeric = [
         cell for cell in values if re.fullmatch(r"[-+\u2212]?[\d.,' ]+([eE][-+]?\d+)?", cell)
     ]
@@ -122,30 +101,20 @@ def read_series(path: Path) -> pd.DataFrame:
         if len(set(filter(None, header))) < sum(map(bool, header)):
             raise HookechoError("two columns have the same heading; give each station its own")
         cells = _cells({at: row for at, row in rows.items() if at >= first}, header)
-        table = cells.iloc[:, 1:].apply(_numbers).assign(time=_dates(cells.iloc[:, 0]))
-        table = table.drop_duplicates()
-        _refuse(table["time"].duplicated(), cells.iloc[:, 0], "comes twice, with different values")
+        days = cells.iloc[:, 0].rename("date")
+        table = cells.iloc[:, 1:].apply(_numbers).assign(time=dates(days)).drop_duplicates()
+        refuse(table["time"].duplicated(), days, "comes twice, with different values")
         return table.set_index("time").sort_index()
-
-
-def _position_columns(cells: list[str]) -> dict[str, int]:
-    bare = [re.sub(r"[(\[].*|[^a-z]", "", cell.lower()) for cell in cells]
-    found = {
-        name: [at for at, cell in enumerate(bare) if cell in words]
-        for name, words in _HEADINGS.items()
-    }
-    return {name: places[0] for name, places in found.items()} if all(found.values()) else {}
 
 
 def read_positions(path: Path) -> pd.DataFrame:
     """Latitude and longitude, indexed by the table's first column."""
     with naming(path):
         expected = "a table with the station first, and columns headed lat and lon"
-        rows, first = _rows(path, lambda cells: bool(_position_columns(cells)), expected)
+        rows, first = _rows(path, lambda cells: bool(_POSITIONS.positions(cells)), expected)
         cells = _cells({at: row for at, row in rows.items() if at > first}, rows[first])
-        columns = {name: cells.iloc[:, at] for name, at in _position_columns(rows[first]).items()}
-        table = pd.DataFrame({name: _numbers(column) for name, column in columns.items()})
-        _refuse(~table["latitude"].between(-90, 90), columns["latitude"], "is not a latitude")
-        _refuse(~table["longitude"].between(-180, 360), columns["longitude"], "is not a longitude")
-        _refuse(cells.iloc[:, 0].duplicated(), cells.iloc[:, 0], "comes twice")
-        return table.set_axis(cells.iloc[:, 0])
+        at, stations = _POSITIONS.positions(rows[first]), cells.iloc[:, 0]
+        refuse(stations.duplicated(), stations.rename("station"), "comes twice")
+        bounds = {"latitude": (-90, 90), "longitude": (-180, 360)}
+        table = {name: numbers(cells.iloc[:, at[name]].rename(name), *bounds[name]) for name in at}
+        return pd.DataFrame(table).set_axis(stations)

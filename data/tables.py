@@ -17,9 +17,9 @@ from hookecho.data.unpack import unpacked
 LARGEST_TABLE = 250_000_000
 """Bytes, unpacked: room for the fullest year of Storm Events."""
 
-_LONGEST_TITLE = 50  # lines
-_MISSING = ("", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none")
-_FOOTER = r"(?i)\s*(#|(grand )?totals?\b|sum\b|source\b|notes?\b)"
+LONGEST_TITLE = 50  # lines
+MISSING = ("", "-", "--", "m", "na", "n/a", "#n/a", "nan", "null", "none")
+FOOTER = re.compile(r"(?i)\s*(#|(grand )?totals?\b|sum\b|mean\b|average\b|source\b|notes?\b)")
 
 
 class Layout(NamedTuple):
@@ -45,7 +45,7 @@ def _rows(
     rows, needed = {}, max(at.values()) + 1
     for cells in reader:
         filled = sum(bool(cell.strip()) for cell in cells)
-        if filled < 2 or cells == headings or re.match(_FOOTER, cells[0]):
+        if filled < 2 or cells == headings or FOOTER.match(cells[0]):
             continue
         line = skipped + reader.line_num
         if len(cells) < needed or any(cell.strip() for cell in cells[len(headings) :]):
@@ -58,14 +58,19 @@ def _rows(
     return table
 
 
-def read_table(path: Path, layouts: Sequence[Layout], expected: str) -> pd.DataFrame:
-    """The columns of the first layout that fits, as text, indexed by line number."""
+def read_text(path: Path) -> str:
+    """A table's text, which may have come compressed."""
     content = unpacked(path, LARGEST_TABLE)
     if b"\0" in content[:4096]:
         raise HookechoError("is not UTF-8 text; save it as CSV, in UTF-8")
-    lines = io.StringIO(content.decode("utf-8-sig", errors="replace"), newline=None)
+    return content.decode("utf-8-sig", errors="replace")
+
+
+def read_table(path: Path, layouts: Sequence[Layout], expected: str) -> pd.DataFrame:
+    """The columns of the first layout that fits, as text, indexed by line number."""
+    lines = io.StringIO(read_text(path), newline=None)
     try:
-        for number, line in enumerate(itertools.islice(lines, _LONGEST_TITLE), 1):
+        for number, line in enumerate(itertools.islice(lines, LONGEST_TITLE), 1):
             for separator, layout in itertools.product(",;\t|", layouts):
                 headings = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 if at := layout.positions(headings):
@@ -87,7 +92,7 @@ def numbers(cells: pd.Series, low: float, high: float, optional: bool = False) -
     text = cells.str.replace("\u2212", "-").str.replace(r"[\s'\u2019°]", "", regex=True)
     text = text.str.replace(r",(?=\d{3}(?:\D|$))" if high > 1000 else r"(?!)", "", regex=True)
     values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
-    absent = cells.str.lower().isin(_MISSING) & optional
+    absent = cells.str.lower().isin(MISSING) & optional
     refuse(
         ~values.between(low, high) & ~absent,
         cells,
@@ -97,12 +102,17 @@ def numbers(cells: pd.Series, low: float, high: float, optional: bool = False) -
 
 
 def times(cells: pd.Series) -> pd.Series:
-    """A column of dates with times, as UTC. Day and month must be told apart beyond doubt."""
+    """A column of dates with times, as UTC."""
     refuse(
         ~cells.str.contains(r"\d:\d\d|\dT\d{4}|^\d{12}"),
         cells,
         "is no date and time; write it like 2011-04-27 20:05",
     )
+    return dates(cells, "2011-04-27 20:05").astype(np.dtype("datetime64[ns]"))
+
+
+def dates(cells: pd.Series, example: str = "1984-01-31") -> pd.Series:
+    """A column of dates. Day and month must be told apart beyond doubt."""
     parsed = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
     if parsed.isna().any():
         parts = cells.str.extract(r"^(\d\d?)[/.-](\d\d?)[/.-]\d").dropna().astype(int)
@@ -119,6 +129,6 @@ def times(cells: pd.Series) -> pd.Series:
             errors="coerce",
             utc=True,
         )
-        parsed = parsed.dt.as_unit("ns").fillna(others.dt.as_unit("ns"))
-    refuse(parsed.isna(), cells, "can't be read; write it like 2011-04-27 20:05")
-    return parsed.dt.tz_localize(None).astype(np.dtype("datetime64[ns]"))
+        parsed = parsed.dt.as_unit("us").fillna(others.dt.as_unit("us"))
+    refuse(parsed.isna(), cells, f"can't be read; write it like {example}")
+    return parsed.dt.tz_localize(None)

@@ -142,7 +142,7 @@ class StormsPage(SheetPage):
         case, rival = self._cases(*self._subject(view))
         paint, section = self._radar_paint(view, case, rival)
         yield paint
-        self._later.start(lambda _: [self._rest(view, case, *section)], _SETTLE)
+        self._later.follow(lambda _: [self._rest(view, case, *section)], _SETTLE)
 
     def _radar_paint(
         self, view: SimpleNamespace, case: Case, rival: Case | None

@@ -184,7 +184,7 @@ class VariantsPage(Page):
             ),
         ]
         yield lambda: [paint() for paint in paints]
-        self._later.start(lambda _: [self._rest(view, study, comparison, maps, at, scale)], 0.1)
+        self._later.follow(lambda _: [self._rest(view, study, comparison, maps, at, scale)], 0.1)
 
     def _rest(
         self,

@@ -41,7 +41,7 @@ class Lister:
         first = {"storm": int(rows[0])} if to_first and len(rows) else {}
         self._state.param.update(listed=rows, **first)
         if scoring:  # the sets keep changing until every storm has its forecast
-            self._task.start(partial(self._filter, False), delay=1.0)
+            self._task.follow(partial(self._filter, False), delay=1.0)
 
 
 class CaseList(pn.viewable.Viewer):

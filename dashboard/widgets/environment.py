@@ -1,5 +1,6 @@
 """The sounding column: skew-T, saliency by height, hodograph, indices, and a place to drop a file."""
 
+import hashlib
 import threading
 from collections.abc import Iterator
 from functools import partial
@@ -10,6 +11,7 @@ import panel as pn
 import panel_material_ui as mui
 import xarray as xr
 from bokeh import models
+from cachetools import LRUCache, cached
 
 from hookecho import core
 from hookecho.core.sounding.profile import mirror
@@ -38,6 +40,18 @@ _INDICES = [
     ("0–3 km SRH", "helicity_3km", 1, 0, "m²/s²"),
     ("STP", "stp", 1, 1, ""),
 ]
+
+
+@cached(
+    LRUCache(500),
+    key=lambda profile: hashlib.sha1(
+        np.stack([v.values for v in profile.variables.values()])
+    ).digest(),
+    lock=threading.Lock(),
+)
+def _indices(profile: xr.Dataset) -> xr.Dataset:
+    """MetPy is the slowest part of a step, and a track or a class shares its soundings."""
+    return core.sounding_indices(profile)
 
 
 def sounding_source(storm: xr.Dataset, profile: xr.Dataset | None) -> str:
@@ -149,7 +163,7 @@ class EnvironmentColumn(pn.viewable.Viewer):
             profile = core.storm_profile(case.storm)
         elif mirrored:
             profile = mirror(profile)
-        indices = None if profile is None else core.sounding_indices(profile)
+        indices = None if profile is None else _indices(profile)
 
         def value(name: str) -> float:
             return np.nan if indices is None else float(indices[name])

@@ -36,7 +36,8 @@ def test_thirty_write_at_once(reviews):
 def test_a_saved_entry_survives_a_kill(reviews):
     code = (
         "import os, pathlib, sys; from hookecho.data.reviews import *\n"
-        "Reviews(pathlib.Path(sys.argv[1])).save(1, 'a', 'Ann', Entry(0.3, note='hook')); os.kill(os.getpid(), 9)"
+        "Reviews(pathlib.Path(sys.argv[1])).save(1, 'a', 'Ann', Entry(0.3, note='hook'));"
+        "os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", code, reviews.path]).returncode == -9
     assert reviews.entry(1, "a", " ann ").note == "hook"

@@ -93,8 +93,8 @@ def test_a_table_of_gauges_however_it_is_saved(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("date,a\n01/02/1990,1\n01/03/1990,2", "line 2: '01/02/1990' may be day or month first"),
-        (GAUGES + "1990-01-30,2,2", "line 5: '1990-01-30' comes twice"),
+        ("date,a\n01/02/1990,1\n01/03/1990,2", "2: the date '01/02/1990' may be day first"),
+        (GAUGES + "1990-01-30,2,2", "line 5: the date '1990-01-30' comes twice"),
         ("date;a\n1990-01-01;998\n1990-01-02;1.004", "thousands or decimals"),
     ],
 )

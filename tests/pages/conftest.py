@@ -10,7 +10,10 @@ expect.set_options(timeout=int(os.environ.get("HOOKECHO_PATIENCE", 40)) * 1000)
 _KEEP_SOCKETS = """
 window.sockets = []
 const send = WebSocket.prototype.send
-WebSocket.prototype.send = function (data) { sockets.includes(this) || sockets.push(this); send.call(this, data) }
+WebSocket.prototype.send = function (data) {
+  sockets.includes(this) || sockets.push(this)
+  send.call(this, data)
+}
 """
 
 
