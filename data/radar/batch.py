@@ -46,7 +46,7 @@ def _through_dask(
     from hookecho.core.cluster import cluster
 
     with cluster(scheduler, workers) as client:
-        waiting, finished = iter(paths), as_completed()
+        waiting, finished = iter(paths), as_completed(loop=client.loop)
         running: dict[object, Path] = {}
 
         def top_up() -> None:

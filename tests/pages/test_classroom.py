@@ -119,6 +119,7 @@ def test_sharing_needs_the_password_and_a_dropped_connection_comes_back(visit, h
             tab.page.get_by_label("Password").fill(attempt)
             tab.press("Enter")
             tab.sees(then)
+        expect(tab["storm"]).to_have_text(name)
         expect(tab["MLCAPE"]).to_be_visible()
         tab.press("ArrowUp")
         tab.page.wait_for_url(re.compile("heights=3,7,11"))

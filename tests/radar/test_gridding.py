@@ -62,13 +62,16 @@ def test_a_margin_surrounds_the_same_window(volume):
 def test_a_southern_storm_is_stored_as_its_northern_twin(tmp_path):
     profile = data.read_sounding(real("okc-sounding"))
     path = write_cfradial(tmp_path / "south.nc", site=(-27.0, -90.0), spin=-0.004)
-    storms = data.import_radar(path, sounding=profile.assign(v_wind=-profile["v_wind"]))
+    southern = profile.assign(v_wind=-profile["v_wind"])
+    storms = data.import_radar(path, sounding=southern)
     right = sounding_indices(profile)
     assert storms["mirrored"] == 1
     assert storms["latitude"] < 0
     np.testing.assert_allclose(storms["motion_u"], right["bunkers_u"])
     np.testing.assert_allclose(storms["motion_v"], -right["bunkers_v"])
-    np.testing.assert_allclose(storms["v_wind"], core.with_sounding(storms, profile)["v_wind"])
+    northern = core.with_sounding(storms.drop_vars("mirrored"), profile)
+    for same in (northern, core.with_sounding(storms, southern)):
+        np.testing.assert_allclose(storms["v_wind"], same["v_wind"])
     np.testing.assert_allclose(middle(storms, "vorticity"), 0.004, atol=3e-4)
     assert marker(data.import_radar(path, motion="270/20")) == pytest.approx((0, -12), abs=1)
 
