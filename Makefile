@@ -39,5 +39,6 @@ bench: browser
 
 # Pins what .venv now holds. PyTorch's GPU libraries are left for pip to choose.
 lock:
+	$(BIN)/python -m pip check
 	$(BIN)/python -m pip freeze --all --exclude-editable --exclude pip \
 		| grep -v -i -E '^(nvidia|cuda|triton)' | sed 's/+cpu$$//' > requirements.lock

@@ -8,7 +8,6 @@ dependencies:
   - arm_pyart >=2.0,<3
   - bokeh >=3.8,<4
   - cachetools >=5
-  - captum >=0.8
   - cmweather >=0.3
   - contourpy >=1.3
   - cyclopts >=4
@@ -44,4 +43,4 @@ dependencies:
   - zarr >=3.1.3,<4
   - pip
   - pip:
-      - .
+      - . # with Captum, from PyPI

@@ -22,7 +22,10 @@ from hookecho.data.tables import (
 
 _DATE = re.compile(r"\s*(\d{8}|\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})")
 _SENTINELS = (-9999, -999.9, -32768, 99999)
-_POSITIONS = Layout({"latitude": "latitude lat", "longitude": "longitude long lon lng"}, {})
+_POSITIONS = Layout(
+    {"latitude": "latitude lat", "longitude": "longitude long lon lng"},
+    {"station": "station gauge stationid id site"},
+)
 
 Rows = dict[int, list[str]]
 
@@ -102,18 +105,26 @@ def read_series(path: Path) -> pd.DataFrame:
             raise HookechoError("two columns have the same heading; give each station its own")
         cells = _cells({at: row for at, row in rows.items() if at >= first}, header)
         days = cells.iloc[:, 0].rename("date")
-        table = cells.iloc[:, 1:].apply(_numbers).assign(time=dates(days)).drop_duplicates()
+        values = cells.iloc[:, 1:]
+        remarks = values.apply(
+            lambda c: not (c.str.contains(r"\d").any() or c.str.lower().isin(MISSING).all())
+        )
+        table = values.loc[:, ~remarks].apply(_numbers).assign(time=dates(days)).drop_duplicates()
         refuse(table["time"].duplicated(), days, "comes twice, with different values")
         return table.set_index("time").sort_index()
 
 
 def read_positions(path: Path) -> pd.DataFrame:
-    """Latitude and longitude, indexed by the table's first column."""
+    """Latitude and longitude, indexed by the station's column, or else the first."""
     with naming(path):
         expected = "a table with the station first, and columns headed lat and lon"
         rows, first = _rows(path, lambda cells: bool(_POSITIONS.positions(cells)), expected)
         cells = _cells({at: row for at, row in rows.items() if at > first}, rows[first])
-        at, stations = _POSITIONS.positions(rows[first]), cells.iloc[:, 0]
+        at = _POSITIONS.positions(rows[first])
+        others = [k for k in range(cells.shape[1]) if k not in (at["latitude"], at["longitude"])]
+        if not others:
+            raise HookechoError(f"is not {expected}")
+        stations = cells.iloc[:, at.pop("station", others[0])]
         refuse(stations.duplicated(), stations.rename("station"), "comes twice")
         bounds = {"latitude": (-90, 90), "longitude": (-180, 360)}
         table = {name: numbers(cells.iloc[:, at[name]].rename(name), *bounds[name]) for name in at}

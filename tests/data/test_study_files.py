@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 from hookecho import core, data
-from hookecho.data.series import read_series
+from hookecho.data.series import read_positions, read_series
 
 GRID = """
 task = "rain"
@@ -115,3 +115,10 @@ def test_an_ambiguous_table_names_the_cause(tmp_path, text, message):
 def test_the_real_examples_beat_their_baselines(real, name, file):
     real(file)
     assert not data.read_study(name, epochs=3).carry_out(0).failed
+
+
+def test_remarks_are_no_station_and_positions_come_in_any_order(tmp_path):
+    (tmp_path / "levels.csv").write_text("date,a,Remarks\n1990-01-30,4,checked\n1990-01-31,5,")
+    assert read_series(tmp_path / "levels.csv").to_dict("list") == {"a": [4, 5]}
+    (tmp_path / "places.csv").write_text("lon,lat,river,gauge\n124,53.5,Amur,g1")
+    assert read_positions(tmp_path / "places.csv").loc["g1"].tolist() == [53.5, 124]
