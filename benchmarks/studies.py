@@ -53,7 +53,7 @@ def _plain_member(task: RainTask, described_on: RainTask) -> np.ndarray:
 
 
 def run() -> Iterator[Result]:
-    for name, samples in (("rain-cnn1", 2000), ("rain-logistic", 1500)):
+    for name, samples in (("rain-cnn1", 800), ("rain-logistic", 800)):
         study = data.read_study(name, methods=["saliency"], samples=samples)
         with tempfile.TemporaryDirectory() as folder:
             ours = timeit.timeit(lambda: core.run_study(study, folder), number=1)  # noqa: B023

@@ -42,13 +42,11 @@ _INDICES = [
 ]
 
 
-@cached(
-    LRUCache(500),
-    key=lambda profile: hashlib.sha1(
-        np.stack([v.values for v in profile.variables.values()])
-    ).digest(),
-    lock=threading.Lock(),
-)
+def _fingerprint(profile: xr.Dataset) -> bytes:
+    return hashlib.sha1(b"".join(v.values.tobytes() for v in profile.variables.values())).digest()
+
+
+@cached(LRUCache(500), key=_fingerprint, lock=threading.Lock())
 def _indices(profile: xr.Dataset) -> xr.Dataset:
     """MetPy is the slowest part of a step, and a track or a class shares its soundings."""
     return core.sounding_indices(profile)
