@@ -98,9 +98,9 @@ def run() -> Iterator[Result]:
         jobs = {
             "predict": ("--out", f"{folder}/p.csv", "--overwrite"),
             "evaluate": (),
-            "neurons": (),
-            "explain": ("--out", f"{folder}/s.nc", "--overwrite"),
+            "explain": ("--cases", "best-hits", "--out", f"{folder}/s.nc", "--overwrite"),
             "train": ("--out", f"{folder}/model", "--epochs", 1, "--overwrite"),
+            "neurons": (),
         }
         for name, options in jobs.items():
             (small, _), (large, peak) = (command(name, store, *options) for store in stores)
