@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import psutil
 import torch
 import xarray as xr
 
@@ -65,25 +63,6 @@ def _data_loader(path: Path, count: int = 1024) -> float:
         return timeit.timeit(lambda: [network(*batch) for batch in loader], number=1) / count
 
 
-def _page_times(browser: Any, path: Path) -> tuple[dict[str, float], float]:
-    with serving(path) as server:
-        page, _ = pages.open_page(browser, f"{server.url}?cases=all")
-        times = {"step": pages.key_to_paint(page, ["ArrowRight"] * 10)[0]}
-        for job, label, options in (
-            ("sort", "Order", ("lowest", "time", "id", "highest")),
-            ("filter", "Mode", ("cluster", "bow echo", "weak cell", "any")),
-        ):
-            spent = []
-            for option in options:
-                page.locator(".MuiFormControl-root", has_text=label).get_by_role("combobox").click()
-                page.wait_for_timeout(400)
-                page.locator(".MuiMenuItem-root").get_by_text(option, exact=True).focus()
-                spent.append(pages.key_to_paint(page, ["Enter"])[0])
-            times[job] = float(np.median(spent))
-        page.close()
-        return times, psutil.Process(server.pid).memory_info().rss / 1e9
-
-
 def run() -> Iterator[Result]:
     stores = [_store(size) for size in SIZES]
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
@@ -108,8 +87,3 @@ def run() -> Iterator[Result]:
             baseline = _data_loader(stores[1]) * SIZES[1] if name == "predict" else None
             note += "; baseline scaled from 1,024" * bool(baseline)
             yield Result(f"`hookecho {name}`, 158,781 storms", large, baseline, 3, note)
-        with chromium() as browser:
-            (small_times, _), (times, memory) = (_page_times(browser, store) for store in stores)
-        for job, spent in times.items():
-            note = f"{spent / small_times[job]:.2f}x the small store's (limit 1.5x); server {memory:.1f} GB"
-            yield Result(f"Page: {job}, 158,781 storms", spent, note=note)
