@@ -11,6 +11,7 @@ from cyclopts import Parameter, validators
 
 from hookecho import core, data
 from hookecho.cli.console import progress_bar, say
+from hookecho.core.explain.names import Name
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -89,17 +90,7 @@ class Selection:
 class Explainer:
     """The method of attribution."""
 
-    method: Literal[
-        "saliency",
-        "dp/dx",
-        "integrated-gradients",
-        "smoothgrad",
-        "lrp",
-        "grad-cam",
-        "occlusion-field",
-        "occlusion-height",
-        "occlusion-patch",
-    ] = "saliency"
+    method: Name = "saliency"
     """Saliency is the gradient of the logit, and dp/dx the paper's gradient of the probability."""
     baseline: Literal["no-echo", "mean", "climatology"] = "no-echo"
     """What stands for nothing, in integrated gradients and occlusion."""

@@ -8,20 +8,10 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from hookecho.core.explain.methods import lrp, occlusion, sampled
+from hookecho.core.explain.names import Name
 from hookecho.core.model.engine import Engine
 from hookecho.core.model.spec import Frozen
 
-Name = Literal[
-    "saliency",
-    "dp/dx",
-    "integrated-gradients",
-    "smoothgrad",
-    "lrp",
-    "grad-cam",
-    "occlusion-field",
-    "occlusion-height",
-    "occlusion-patch",
-]
 Baseline = Literal["no-echo", "mean", "climatology"]
 
 
