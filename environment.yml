@@ -39,7 +39,7 @@ dependencies:
   - scikit-learn >=1.6
   - scipy >=1.14
   - threadpoolctl >=3.5
-  - xarray >=2025.6
+  - xarray >=2025.9
   - zarr >=3.1.3,<4
   - pip
   - pip:

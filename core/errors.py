@@ -22,6 +22,17 @@ def naming(source: object) -> Iterator[None]:
         raise HookechoError(f"{source}: {error}") from error
 
 
+@contextmanager
+def decoding(problem: str) -> Iterator[None]:
+    """Round a library's decoder, which meets a damaged file with errors of every kind."""
+    try:
+        yield
+    except HookechoError:
+        raise
+    except Exception as error:
+        raise HookechoError(problem) from error
+
+
 def checked(kind: type[Checked], values: Any) -> Checked:
     """Build a pydantic object, reporting the first bad value in one line."""
     try:

@@ -2,7 +2,7 @@
 
 import tempfile
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ import xarray as xr
 from hookecho.core.errors import HookechoError
 
 PathOrText = str | PathLike[str]
+LARGEST_SETTINGS = 10_000_000
 
 
 def require_free(path: Path, overwrite: bool, marker: str | None = None) -> None:
@@ -69,9 +70,16 @@ def save_table(table: pd.DataFrame, path: PathOrText, overwrite: bool = False) -
         table.to_csv(draft, index=False, date_format="%Y-%m-%dT%H:%M:%SZ")
 
 
+def read_settings(path: Path, parse: Callable[[str], Any], language: str) -> Any:
+    """What a small text file says."""
+    if path.stat().st_size > LARGEST_SETTINGS:
+        raise HookechoError(f"{path}: is over 10 MB, too large for settings; check the name")
+    try:
+        return parse(path.read_text("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise HookechoError(f"{path}: is not valid {language} in UTF-8: {error}") from error
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     """The settings in a TOML file."""
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except ValueError as error:
-        raise HookechoError(f"{path}: is not valid TOML in UTF-8: {error}") from error
+    return read_settings(path, tomllib.loads, "TOML")

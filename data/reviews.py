@@ -100,7 +100,7 @@ class Reviews:
                 self._prepare(database)
                 yield database
                 database.execute("COMMIT")
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             reason = getattr(error, "strerror", None) or error
             doing = "Not saved" if write else "Can't read the reviews"
             raise HookechoError(

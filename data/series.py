@@ -82,19 +82,41 @@ def _numbers(cells: pd.Series) -> pd.Series:
     return values.mask(values.isin(_SENTINELS))
 
 
+def _date_column(cells: list[str]) -> int:
+    return next((at for at, cell in enumerate(cells) if _DATE.match(cell)), 0)
+
+
 def _is_dated_row(cells: list[str]) -> bool:
-    values = [cell for cell in cells[1:] if cell.lower() not in MISSING]
+    if not cells:
+        return False
+    date = cells.pop(_date_column(cells))
+    values = [cell for cell in cells if cell.lower() not in MISSING]
     numeric = [
         cell for cell in values if re.fullmatch(r"[-+\u2212]?[\d.,' ]+([eE][-+]?\d+)?", cell)
     ]
-    alone = bool(cells) and not re.search(r"[,;|\t]\s*[-\d.]*[,;|\t]", cells[0])
-    return alone and bool(numeric and _DATE.match(cells[0])) and len(numeric) >= len(values) / 2
+    alone = not re.search(r"[,;|\t]\s*[-\d.]*[,;|\t]", date)
+    return alone and bool(numeric and _DATE.match(date)) and len(numeric) >= len(values) / 2
+
+
+def _date_first(rows: Rows, first: int) -> Rows:
+    """With the dates moved to the front, and without a column of row numbers before them."""
+    if not (at := _date_column(rows[first])):
+        return rows
+    counts = [cells[0] for line, cells in rows.items() if line >= first and _date_column(cells)]
+    numbered = any(counts == list(map(str, range(k, k + len(counts)))) for k in (0, 1))
+    return {
+        line: [cells[at], *cells[int(numbered) : at], *cells[at + 1 :]]
+        if len(cells) > at and not FOOTER.match(cells[0])
+        else cells
+        for line, cells in rows.items()
+    }
 
 
 def read_series(path: Path) -> pd.DataFrame:
     """Values by time and station, in order of time. Without a header, stations count from 1."""
     with naming(path):
-        rows, first = _rows(path, _is_dated_row, "a table with a date at the start of each row")
+        rows, first = _rows(path, _is_dated_row, "a table with a date and numbers on each row")
+        rows = _date_first(rows, first)
         above = [
             cells for line, cells in rows.items() if line < first and not _DATE.match(cells[0])
         ]

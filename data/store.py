@@ -27,11 +27,44 @@ from hookecho.core.storms import (
     complete,
     require_units,
 )
+from hookecho.data.datasets import open_dataset
 from hookecho.data.examples import RADAR_MATRIX, from_examples
 
 ZARR_MARKER = "zarr.json"
 _SHARD = 256  # scans to a Zarr file
 _RADAR_CHUNK = 2  # scans that are decompressed together: few, since training reads at random
+# The range in which a field's greatest magnitude lies, if it is in the dataset's units.
+_GREATEST = {
+    "reflectivity": (0, 200),
+    "spectrum_width": (0, 100),
+    "vorticity": (0, 0.5),
+    "divergence": (0, 0.5),
+    "relative_humidity": (0, 2),
+    "specific_humidity": (0, 0.2),
+    "virtual_potential_temperature": (200, 2000),
+    "u_wind": (0, 300),
+    "v_wind": (0, 300),
+    "pressure": (2000, 2e5),
+}
+
+
+def _require_plausible(storms: xr.Dataset) -> None:
+    """Units may be unstated or misstated, so a few scans' values are held to what nature allows."""
+    rows = np.unique(np.linspace(0, storms.sizes["storm"] - 1, 8).astype(int))
+    for name, (least, most) in _GREATEST.items():
+        if name in storms:
+            values = storms[name].isel(storm=rows).values
+            peak = np.abs(values[np.isfinite(values)]).max(initial=0)
+            if peak and not least <= peak <= most:
+                units = QUANTITIES[name].units.replace(
+                    "1", "fractions", name == "relative_humidity"
+                )
+                raise HookechoError(
+                    f"the greatest {name} is {peak:.4g} in size, which can't be in {units}; "
+                    "convert it, and write missing values as NaN"
+                )
+    if "height" in storms.coords and 0 < storms["height"].max() < 50:
+        raise HookechoError("its heights are all under 50, so they aren't in metres; convert them")
 
 
 def _conform(storms: xr.Dataset) -> xr.Dataset:
@@ -58,6 +91,8 @@ def _conform(storms: xr.Dataset) -> xr.Dataset:
         if not storms.indexes[axis].is_monotonic_increasing:
             storms = storms.sortby(axis)
 
+    if "format" not in storms.attrs:  # ours are in known units, but may be optimised past reason
+        _require_plausible(storms)
     storms = complete(storms.transpose("storm", *RADAR_AXES, ..., missing_dims="ignore"))
     for variable in storms.variables.values():
         if variable.dims == ("storm",):
@@ -87,19 +122,10 @@ def open_storms(path: PathOrText) -> xr.Dataset:
     """
     path = Path(path)
     with naming(path):
-        if not path.exists():
-            raise HookechoError("there is no such file or folder; check the name")
-        options: dict[str, Any] = {"engine": "netcdf4"}
-        if path.is_dir():
-            options = {"engine": "zarr", "consolidated": False}
-        try:
-            with zarr.config.set({"codec_pipeline.batch_size": 64}):  # not a task for each chunk
-                file = xr.open_dataset(path, cache=False, decode_timedelta=False, **options)
-        except (OSError, ValueError) as error:
-            raise HookechoError(
-                "is not a NetCDF file or a Zarr store, or is damaged; give a storm store"
-            ) from error
-        storms = _conform(from_examples(file, path.stem) if RADAR_MATRIX in file else file)
+        file = open_dataset(path, "a storm store")
+        storms = _conform(
+            complete(from_examples(file, path.stem)) if RADAR_MATRIX in file else file
+        )
     storms.set_close(file.close)
     storms.encoding["stamp"] = stamp(path)
     return storms.assign_attrs(source=storms.attrs.get("source", path.name))
@@ -125,6 +151,7 @@ def save_storms(
             chunk = (_RADAR_CHUNK if name in RADAR_FIELDS else shard, *variable.shape[1:])
             if path.suffix == ".zarr":
                 encoding[name] = {"chunks": chunk, "shards": (shard, *variable.shape[1:])}
+                encoding[name]["compressors"] = [zarr.codecs.ZstdCodec(checksum=True)]
             else:
                 chunk = (min(chunk[0], len(variable)), *chunk[1:])
                 encoding[name] = {"chunksizes": chunk, "zlib": True, "complevel": 1}

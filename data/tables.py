@@ -130,5 +130,5 @@ def dates(cells: pd.Series, example: str = "1984-01-31") -> pd.Series:
             utc=True,
         )
         parsed = parsed.dt.as_unit("us").fillna(others.dt.as_unit("us"))
-    refuse(parsed.isna(), cells, f"can't be read; write it like {example}")
+    refuse(~parsed.dt.year.between(1700, 2200), cells, f"can't be read; write it like {example}")
     return parsed.dt.tz_localize(None)

@@ -38,6 +38,7 @@ def unpacked(path: Path, limit: int) -> bytes:
     """The content of a plain, gzip, bzip2 or zip file."""
     openers: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"PK": _only_member}
     opener = openers.get(signature(path)[:2], lambda plain: plain.open("rb"))
+    require_within(path.stat().st_size, limit)
     content = bytearray()
     try:
         with opener(path) as file:

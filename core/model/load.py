@@ -86,6 +86,8 @@ def _torch(wrapping: Wrapping, locate: Callable[[Path], Path]) -> nn.Module:
         network = build(**wrapping.arguments)
     except Exception as error:  # the user's own code
         raise HookechoError(f"{wrapping.module} can't be built: {error!r}") from error
+    if not isinstance(network, nn.Module):
+        raise HookechoError(f"{wrapping.module} must give a torch.nn.Module")
     try:
         safetensors.torch.load_model(network, locate(wrapping.weights))
     except safetensors.SafetensorError as error:

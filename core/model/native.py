@@ -11,8 +11,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from hookecho.core.errors import HookechoError, checked, naming
-from hookecho.core.files import PathOrText, writing
+from hookecho.core.errors import HookechoError, checked, decoding, naming
+from hookecho.core.files import PathOrText, read_settings, writing
 from hookecho.core.model.engine import Engine
 from hookecho.core.model.frozen import FrozenNetwork
 from hookecho.core.model.model import Model
@@ -98,16 +98,10 @@ def load_folder(folder: PathOrText) -> NativeModel:
                 f"{folder}: has no {file.name}; give a folder that `hookecho train` wrote, "
                 "or the .toml spec of your own model"
             )
+    values = read_settings(spec_file, json.loads, "JSON")
     with naming(spec_file):
-        try:
-            values = json.loads(spec_file.read_bytes())
-        except ValueError as error:
-            raise HookechoError(f"is not valid JSON ({error}); restore it from a copy") from error
         spec = checked(Spec, values)
-    try:
+    with decoding(f"{tracks}: is damaged; restore it from a copy"):
         marks = safetensors.numpy.load_file(tracks)["marks"] if tracks.exists() else None
+    with decoding(f"{weights_file}: is damaged or belongs to another spec; restore it from a copy"):
         return NativeModel.from_weights(spec, safetensors.torch.load_file(weights_file), marks)
-    except (safetensors.SafetensorError, RuntimeError) as error:
-        raise HookechoError(
-            f"{weights_file}: is damaged or belongs to another spec; restore it from a copy"
-        ) from error

@@ -8,7 +8,7 @@ import xarray as xr
 from dask.base import tokenize
 
 from hookecho.core.blocks import Progress, silent
-from hookecho.core.errors import HookechoError
+from hookecho.core.errors import HookechoError, decoding
 from hookecho.core.files import PathOrText, save_result
 from hookecho.core.spread import as_given
 from hookecho.core.variants.study import Study
@@ -115,12 +115,8 @@ def run_study(
 def load_study(path: PathOrText) -> xr.Dataset:
     """A finished study, from its folder or its file."""
     file = Path(path, STUDY_FILE) if Path(path).is_dir() else Path(path)
-    try:
+    with decoding(f"{file}: is no finished study; `hookecho variants` writes one"):
         study = xr.load_dataset(file, engine="netcdf4")
-    except (OSError, ValueError) as error:
-        raise HookechoError(
-            f"{file}: is no finished study; `hookecho variants` writes one"
-        ) from error
     if study.attrs.get("format") != "hookecho study":
         raise HookechoError(f"{file}: is not a study; `hookecho variants` writes one")
     if study.attrs["format_version"] != FORMAT_VERSION:

@@ -8,6 +8,7 @@ import netCDF4
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from hookecho.core.errors import HookechoError
+from hookecho.data.datasets import require_whole
 from hookecho.data.examples import RADAR_MATRIX
 from hookecho.data.radar import exchange, level2
 from hookecho.data.radar.gridrad import LARGEST_GRID, GridRadVolume
@@ -46,11 +47,12 @@ def holds_storms(path: Path) -> bool:
     try:
         is_netcdf = signature(path).startswith((HDF5, NETCDF3))
         return is_netcdf and bool({RADAR_MATRIX, "storm"} & _names(path))
-    except (OSError, RuntimeError, HookechoError):
-        return False  # reported when it is opened as a volume
+    except Exception:
+        return False  # damage is reported when it is opened as a volume
 
 
 def _open_netcdf(path: Path, site: str | None) -> Volume:
+    require_whole(path)
     names, size = _names(path), _size(path)
     if "Nradobs" in names:
         require_within(size, LARGEST_GRID)

@@ -14,8 +14,9 @@ import xarray as xr
 from scipy.spatial import KDTree
 
 from hookecho.core import geo
-from hookecho.core.errors import HookechoError, naming
+from hookecho.core.errors import HookechoError, decoding, naming
 from hookecho.core.sounding import thermo
+from hookecho.data.datasets import open_dataset
 from hookecho.data.soundings.report import Report, clean
 from hookecho.data.unpack import HDF5, NETCDF3, signature
 
@@ -207,14 +208,10 @@ def _grib_parts(path: Path) -> list[xr.Dataset]:
 def _parts(path: Path) -> list[xr.Dataset]:
     # The libraries warn of variables that aren't needed here, and of their own future.
     with warnings.catch_warnings(action="ignore"):
-        try:
-            if signature(path).startswith(_GRIB):
-                return _grib_parts(path)
-            return [xr.open_dataset(path, engine="netcdf4", decode_coords="all")]
-        except HookechoError:
-            raise
-        except Exception as error:  # ecCodes has an exception for each kind of damage
-            raise HookechoError("is damaged, or isn't model output; download it again") from error
+        if not signature(path).startswith(_GRIB):
+            return [open_dataset(path, "model output", decode_coords="all")]
+        with decoding("is damaged, or isn't model output; download it again"):
+            return _grib_parts(path)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import xarray as xr
 from hookecho.core.errors import HookechoError, naming
 from hookecho.core.variants.rain import Weather
 from hookecho.core.variants.study import COMPASS
+from hookecho.data.datasets import open_dataset
 from hookecho.data.series import read_positions, read_series
 from hookecho.data.studies.schema import RainFile, Target, Variable
 
@@ -29,10 +30,7 @@ _DAY = pd.Timedelta(days=1)
 
 def _open(path: Path, name: str) -> xr.DataArray:
     """A lazy (time, latitude, longitude, ...) array, south and west first."""
-    try:
-        file = xr.open_dataset(path, engine="netcdf4", decode_timedelta=False)
-    except (OSError, ValueError) as error:
-        raise HookechoError("is missing, or is not NetCDF; check the name") from error
+    file = open_dataset(path, "gridded NetCDF")
     spelt = {str(key).lower(): key for key in file.indexes}
     found = {spelt[word]: axis for axis, words in _AXES.items() for word in words if word in spelt}
     file = file.rename(found)

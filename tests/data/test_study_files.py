@@ -81,6 +81,8 @@ def test_mistakes_are_refused_before_any_training(gridded, old, new, message):
         .replace("1990-01-31", "31/01/1990")
         .replace("1990-02-01", "01/02/1990"),
         GAUGES + "1990-01-30,1.5,200",
+        "a,b,date\n1.5,200,1990-01-30\n,210,1990-01-31\n-3,-9999,1990-02-01\nTotal,1,",
+        ",date,a,b\n0,1990-01-30,1.5,200\n1,1990-01-31,,210\n2,1990-02-01,-3,-9999\n",
     ],
 )
 def test_a_table_of_gauges_however_it_is_saved(tmp_path, text):
