@@ -1,8 +1,14 @@
-"""A variant study against a plain serial loop that fits and describes the same models."""
+"""Variant studies against a plain serial loop that fits and describes the same models.
+
+The loop may use both cores. It is timed on one member of each kind, and scaled to the study.
+"""
 
 import tempfile
 import timeit
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +17,10 @@ from torch import nn
 
 from benchmarks.timing import Result
 from hookecho import core, data
+from hookecho.core.variants import networks
 from hookecho.core.variants.rain import RainTask
+
+STUDIES = {"rain-cnn1": 4000, "rain-logistic": 1200, "rain-resnet18": 400}
 
 
 def _inputs(task: RainTask, validation: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -20,49 +29,51 @@ def _inputs(task: RainTask, validation: bool) -> tuple[np.ndarray, np.ndarray]:
     return (x - x.mean((0, 2, 3), keepdims=True)) / x.std((0, 2, 3), keepdims=True), task.wet[rows]
 
 
-def _plain_member(task: RainTask, described_on: RainTask) -> np.ndarray:
-    (x, y), (held_out, _) = _inputs(task, False), _inputs(task, True)
-    if task.model == "logistic":
-        fit = LogisticRegression(solver="liblinear").fit(x.reshape(len(x), -1), y)
-        fit.predict_proba(held_out.reshape(len(held_out), -1))
-        return np.abs(fit.coef_).reshape(x.shape[1:]).mean(axis=0)
-    network = nn.Sequential(
+def _network(task: RainTask) -> nn.Module:
+    if task.model == "resnet18":
+        return networks.resnet18([3])
+    return nn.Sequential(
         *(nn.Conv2d(3, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
         *(nn.Conv2d(16, 32, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
-        *(nn.Flatten(), nn.Linear(32 * (task.window // 4) ** 2, 1)),
+        *(nn.Flatten(), nn.Linear(32 * (task.window // 4) ** 2, 1), nn.Flatten(0)),
     )
-    optimiser, inputs, targets = (
-        torch.optim.Adam(network.parameters()),
-        torch.tensor(x),
-        torch.tensor(y).float(),
-    )
+
+
+def _plain_member(task: RainTask, described_on: RainTask | None) -> Any:
+    (x, y), (held_out, _) = _inputs(task, False), _inputs(task, True)
+    if task.model == "logistic":
+        fit = LogisticRegression(C=task.c, solver="liblinear").fit(x.reshape(len(x), -1), y)
+        fit.predict_proba(held_out.reshape(len(held_out), -1))
+        return np.abs(fit.coef_).reshape(x.shape[1:]).mean(axis=0)
+    network, inputs, targets = _network(task), torch.tensor(x), torch.tensor(y).float()
+    optimiser = torch.optim.Adam(network.parameters())
     for _ in range(task.epochs):
         for rows in torch.randperm(len(x)).split(32):
             optimiser.zero_grad()
-            nn.functional.binary_cross_entropy_with_logits(
-                network(inputs[rows])[:, 0], targets[rows]
-            ).backward()
+            logit = network(inputs[rows])
+            nn.functional.binary_cross_entropy_with_logits(logit, targets[rows]).backward()
             optimiser.step()
+    network.eval()
     with torch.no_grad():
-        network(torch.tensor(held_out))
-    samples = inputs if described_on is task else torch.tensor(_inputs(described_on, False)[0])
-    blocks = [block.clone().requires_grad_() for block in samples.split(32)]
+        torch.cat([network(block) for block in torch.tensor(held_out).split(32)])
+    samples = torch.tensor(_inputs(described_on, False)[0]) if described_on else inputs
+    blocks = (block.clone().requires_grad_() for block in samples.split(32))
+    return sum(torch.autograd.grad(network(b).sum(), b)[0].abs().sum((0, 1)) for b in blocks)
+
+
+def _plain_study(study: core.Study) -> float:
+    counts, examples = Counter(m.kind for m in study.members), {m.kind: m for m in study.members}
     return sum(
-        torch.autograd.grad(network(b).sum(), b)[0].abs().sum((0, 1)) for b in blocks
-    ).numpy()
+        counts[kind] * timeit.timeit(partial(_plain_member, m.task, m.described_on), number=1)
+        for kind, m in examples.items()
+    )
 
 
 def run() -> Iterator[Result]:
-    for name, samples in (("rain-cnn1", 800), ("rain-logistic", 800)):
+    torch.optim.Adam([torch.zeros(1)])  # its imports are no part of the loop
+    for name, samples in STUDIES.items():
         study = data.read_study(name, methods=["saliency"], samples=samples)
         with tempfile.TemporaryDirectory() as folder:
-            ours = timeit.timeit(lambda: core.run_study(study, folder), number=1)  # noqa: B023
-        tasks = [(member.task, member.described_on or member.task) for member in study.members]
-        baseline = timeit.timeit(lambda: [_plain_member(*each) for each in tasks], number=1)  # noqa: B023
-        yield Result(
-            f"Study {name}, 20 models of {samples:,} samples",
-            ours,
-            baseline,
-            2,
-            "includes starting Dask",
-        )
+            ours = timeit.timeit(partial(core.run_study, study, folder), number=1)
+        job = f"{study.title}: 20 models of {samples:,} samples"
+        yield Result(job, ours, _plain_study(study), 2, "with Dask's start; baseline scaled from 4")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-import zarr
+from zarr.codecs import ZstdCodec
 
 from hookecho.core.blocks import Progress, deferred, silent
 from hookecho.core.errors import HookechoError, naming
@@ -151,7 +151,7 @@ def save_storms(
             chunk = (_RADAR_CHUNK if name in RADAR_FIELDS else shard, *variable.shape[1:])
             if path.suffix == ".zarr":
                 encoding[name] = {"chunks": chunk, "shards": (shard, *variable.shape[1:])}
-                encoding[name]["compressors"] = [zarr.codecs.ZstdCodec(checksum=True)]
+                encoding[name]["compressors"] = [ZstdCodec(checksum=True)]
             else:
                 chunk = (min(chunk[0], len(variable)), *chunk[1:])
                 encoding[name] = {"chunksizes": chunk, "zlib": True, "complevel": 1}

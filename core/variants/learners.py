@@ -63,15 +63,15 @@ def fit_linear(x: np.ndarray, y: np.ndarray) -> Weights:
     return Weights(fit.coef_, fit.intercept_)
 
 
-def fit_logistic(x: np.ndarray, y: np.ndarray) -> Weights:
-    """liblinear, with its usual L2 penalty.
+def fit_logistic(x: np.ndarray, y: np.ndarray, c: float = 1.0) -> Weights:
+    """liblinear, with an L2 penalty.
 
     That penalty is the same in any orthonormal basis, and the best weights lie in the span of the
     samples. So with fewer samples than values, the same problem is solved in that span, where the
     samples are the rows of a triangular matrix.
     """
     flat = x.reshape(len(x), -1).astype(float)
-    solver = LogisticRegression(solver="liblinear", random_state=0)
+    solver = LogisticRegression(C=c, solver="liblinear", random_state=0)
     if len(flat) >= flat.shape[1]:
         return Weights(solver.fit(flat, y).coef_[0], solver.intercept_[0])
     gram = flat @ flat.T
@@ -123,13 +123,6 @@ def fit_network(name: str, x: np.ndarray, y: np.ndarray, epochs: int, seed: int)
                 optimiser.step()
                 schedule.step()
     return Network(Autograd(network), block)
-
-
-def fit_learner(name: str, x: np.ndarray, y: np.ndarray, epochs: int, seed: int) -> Fitted:
-    """Fit any of the paper's five models."""
-    if name in NETWORKS:
-        return fit_network(name, x, y, epochs, seed)
-    return fit_logistic(x, y) if name == "logistic" else fit_linear(x, y)
 
 
 def part_of(rows: np.ndarray, share: float, seed: int) -> np.ndarray:

@@ -4,18 +4,15 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from hookecho.core.variants.pooling import PooledReLU
+
 
 def cnn1(shape: Sequence[int]) -> nn.Module:
     """Two convolutions, each with a ReLU and a max-pool, and one dense layer."""
     levels, rows, columns = shape
     layers: list[nn.Module] = []
     for before, after in ((levels, 16), (16, 32)):
-        # The pool comes first: the function is the same, and the ReLU has a quarter of the work.
-        layers += [
-            nn.Conv2d(before, after, 3, padding=1),
-            nn.MaxPool2d(2, ceil_mode=True),
-            nn.ReLU(),
-        ]
+        layers += [nn.Conv2d(before, after, 3, padding=1), PooledReLU()]
     features = 32 * -(-rows // 4) * -(-columns // 4)
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(features, 1), nn.Flatten(0))
 

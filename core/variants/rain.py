@@ -1,18 +1,19 @@
 """The rain task: whether it rains at a site, from geopotential in a window round it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from cachetools import LRUCache
 from sklearn.metrics import roc_auc_score
 
 from hookecho.core.errors import HookechoError
 from hookecho.core.fingerprint import fingerprint
-from hookecho.core.variants.learners import Fitted, fit_learner, part_of
+from hookecho.core.variants.learners import Fitted, fit_logistic, fit_network, part_of
 from hookecho.core.variants.study import Skill, Study, Variant, sampling_variants
 
 RainModel = Literal["logistic", "cnn1", "resnet18"]
@@ -34,8 +35,16 @@ class Weather:
     def _key(self) -> str:
         return fingerprint(self.data, "time")
 
+    @cached_property
+    def recent(self) -> LRUCache[Hashable, xr.DataArray]:
+        """Samples that the next variant is likely to need again."""
+        return LRUCache(3)
+
     def __dask_tokenize__(self) -> str:
         return self._key
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Weather, (self.data,)
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,8 @@ class RainTask:
     samples: int = 4000
     """The most training samples; validation takes at most a quarter as many."""
     epochs: int = 8
+    c: float = 1.0
+    """Logistic regression's C, the inverse of its L2 penalty."""
     methods: Sequence[str] = ("saliency",)
     site: int = 0
     share: float = 1.0
@@ -80,6 +91,21 @@ class RainTask:
         cut = data["fields"].sel(y=slice(dy - half, dy + half), x=slice(dx - half, dx + half))
         return cut.isel(time=rows).assign_coords(y=cut["y"] - dy, x=cut["x"] - dx)
 
+    def samples_of(self, validation: bool) -> xr.DataArray:
+        """The fields at `rows`. Sampling variants take theirs from the whole training set."""
+        whole, recent = replace(self, share=1.0).rows(validation), self.weather.recent
+        key = (self.site, self.window, whole.tobytes())
+        if (fields := recent.get(key)) is None:
+            fields = recent[key] = self.fields(whole).load()
+        rows = self.rows(validation)
+        return fields if len(rows) == len(whole) else fields[whole.searchsorted(rows)]
+
+
+def _scores(x: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    scores = x - mean
+    scores /= deviation
+    return scores
+
 
 class _Standardised(NamedTuple):
     learner: Fitted
@@ -87,28 +113,30 @@ class _Standardised(NamedTuple):
     deviation: np.ndarray
 
     def inputs(self, fields: xr.DataArray) -> np.ndarray:
-        return (fields.values - self.mean) / self.deviation
+        return _scores(fields.values, self.mean, self.deviation)
 
 
 def fit(task: RainTask) -> _Standardised:
     """Inputs are z-scores, with one mean and deviation a level."""
     rows = task.rows(validation=False)
-    x = task.fields(rows).values
+    x = task.samples_of(validation=False).values
     some = x[:: -(-len(x) // 256)].astype(float)
     mean, deviation = (
         f(some, axis=(0, 2, 3), keepdims=True).astype(np.float32) for f in (np.mean, np.std)
     )
     deviation[deviation == 0] = 1
-    learner = fit_learner(
-        task.model, (x - mean) / deviation, task.wet[rows], task.epochs, task.seed
+    inputs, wet = _scores(x, mean, deviation), task.wet[rows]
+    learner = (
+        fit_logistic(inputs, wet, task.c)
+        if task.model == "logistic"
+        else fit_network(task.model, inputs, wet, task.epochs, task.seed)
     )
     return _Standardised(learner, mean, deviation)
 
 
 def describe(model: _Standardised, task: RainTask) -> xr.DataArray:
     """Importance averaged over the training samples and the levels."""
-    rows = task.rows(validation=False)
-    fields = task.fields(rows[:1] if task.model == "logistic" else rows)
+    fields = task.fields(np.array([0])) if task.model == "logistic" else task.samples_of(False)
     maps = model.learner.importance(model.inputs(fields), task.methods)
     coords = fields.isel(time=0, level=0, drop=True).coords
     values = [each.mean(axis=0) for each in maps.values()]
@@ -118,7 +146,7 @@ def describe(model: _Standardised, task: RainTask) -> xr.DataArray:
 def score(model: _Standardised, task: RainTask) -> Skill:
     """AUC over the last period, against the training period's frequency of rain in each month."""
     rows, data = task.rows(validation=True), task.weather.data
-    forecast = model.learner.predict(model.inputs(task.fields(rows)))
+    forecast = model.learner.predict(model.inputs(task.samples_of(validation=True)))
     before = np.isfinite(data["rain"].values[:, task.site]) & (np.arange(len(task.wet)) < rows[0])
     month = data["month"].values if "month" in data else np.zeros(len(before))
     usual = pd.Series(task.wet[before]).groupby(month[before]).mean().reindex(month[rows]).fillna(0)

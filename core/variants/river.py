@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from hookecho.core.errors import HookechoError
-from hookecho.core.variants.learners import Fitted, fit_learner, part_of
+from hookecho.core.variants.learners import Fitted, fit_linear, fit_network, part_of
 from hookecho.core.variants.study import Skill, Study, Variant, sampling_variants
 
 RiverModel = Literal["linear", "mlp"]
@@ -71,7 +71,9 @@ def fit(task: RiverTask) -> _Scaled:
     mean = x.mean(axis=0)
     scale = float((x - mean).std()) or 1.0
     inputs, target = ((x - mean) / scale).astype(np.float32), (y - mean[task.target]) / scale
-    return _Scaled(fit_learner(task.model, inputs, target, task.epochs, task.seed), mean, scale)
+    if task.model == "linear":
+        return _Scaled(fit_linear(inputs, target), mean, scale)
+    return _Scaled(fit_network(task.model, inputs, target, task.epochs, task.seed), mean, scale)
 
 
 def describe(model: _Scaled, task: RiverTask) -> xr.DataArray:

@@ -38,7 +38,7 @@ def _rain(file: RainFile, locate: Locate) -> Study:
     else:
         size = max(file.wide, file.window + 2 * file.shift)
         weather = simulate_weather(_STEPS_A_SAMPLE * file.samples, size, file.shift)
-    options = file.model_dump(include={"model", "window", "samples", "epochs", "methods"})
+    options = file.model_dump(include={"model", "window", "samples", "epochs", "c", "methods"})
     task = RainTask(weather, threshold=file.threshold_mm, **options)
     return rain_study(task, file.wide, file.draws, file.share)
 

@@ -47,6 +47,7 @@ class RainFile(Common):
     threshold_mm: PositiveFloat = 1.0
     samples: Annotated[int, Field(ge=80)] = 4000
     epochs: PositiveInt = 8
+    c: PositiveFloat = 1.0
     inputs: tuple[Variable, ...] = ()
     target: Target | None = None
 

@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import subprocess
@@ -7,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+import torch
 import xarray as xr
 from distributed import Client, LocalCluster
 from sklearn.linear_model import LogisticRegression
@@ -15,8 +15,10 @@ from benchmarks import planted
 from hookecho import core, data
 from hookecho.cli import main
 from hookecho.core.variants import learners, networks
+from hookecho.core.variants.pooling import PooledReLU
 from hookecho.core.variants.run import member_keys
 from hookecho.data import bundled
+from hookecho.data.studies.schema import FILES
 
 
 def line(values, start=0):
@@ -62,8 +64,23 @@ def test_the_models_are_the_papers():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(40, 2, 9, 9))
     y = x[:, 0, 4, 4] + rng.normal(size=40) > 0
-    expected = LogisticRegression(solver="liblinear").fit(x.reshape(40, -1), y).coef_[0]
-    np.testing.assert_allclose(learners.fit_logistic(x, y).weights, expected, atol=1e-4)
+    expected = LogisticRegression(C=0.3, solver="liblinear").fit(x.reshape(40, -1), y).coef_[0]
+    np.testing.assert_allclose(learners.fit_logistic(x, y, 0.3).weights, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(2, 16, 6, 8), (3, 5, 7, 1), (1, 33, 5, 9)])
+def test_the_fused_pool_is_pytorchs_ties_and_all(shape):
+    x = torch.randint(-3, 3, shape, generator=torch.Generator().manual_seed(0)).float()
+    outputs = PooledReLU()(x.requires_grad_()), torch.max_pool2d(x.relu(), 2, ceil_mode=True)
+    weights = torch.rand(outputs[1].shape)
+    assert torch.equal(*outputs)
+    assert torch.equal(*(torch.autograd.grad(each, x, weights)[0] for each in outputs))
+
+
+def test_a_sampling_variant_gets_its_own_rows_from_those_remembered():
+    study = data.read_study("rain-small", samples=160, draws=2)
+    for task in [member.task for member in study.members] * 2:
+        xr.testing.assert_equal(task.samples_of(False), task.fields(task.rows(False)))
 
 
 def test_a_planted_leak_is_flagged_by_location_and_missed_by_sampling(tmp_path):
@@ -168,7 +185,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(model, tmp_path, m
 @pytest.mark.parametrize("name", bundled.STUDIES)
 def test_the_bundled_studies_come_from_the_live_code(name):
     stored, live = bundled.bundled_study(name), data.read_study(name)
-    assert json.loads(stored.settings) == json.loads(live.attrs["settings"])
+    settings = FILES[stored.task].model_validate_json
+    assert settings(stored.settings) == settings(live.attrs["settings"])
     assert stored.variant.values.tolist() == [member.name for member in live.members]
     assert stored.training_samples == live.attrs["training_samples"]
     assert stored.attrs.get("model_hash") == live.attrs.get("model_hash")

@@ -1,7 +1,8 @@
 """`python -m tests.damage.sweep FOLDER ROUNDS [SAMPLES]` feeds every reader damaged files.
 
 A reader may succeed, or raise a HookechoError of one line. Anything else is printed, and so is
-taking too much time or memory, or misreading a file that is cut short. ROUNDS is the number of random changes to each file.
+taking too much time or memory, or misreading a file that is cut short.
+ROUNDS is the number of random changes to each file.
 """
 
 import contextlib
