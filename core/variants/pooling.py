@@ -21,7 +21,12 @@ def _pool(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         top, left = 2 * row, 2 * column
         bottom, right = min(top + 1, rows - 1), min(left + 1, columns - 1)
         for m in range(maps):
-            window = x[k, top, left, m], x[k, top, right, m], x[k, bottom, left, m], x[k, bottom, right, m]
+            window = (
+                x[k, top, left, m],
+                x[k, top, right, m],
+                x[k, bottom, left, m],
+                x[k, bottom, right, m],
+            )
             best, winner = np.float32(0), _NOBODY
             for place in range(4):
                 winner = place if window[place] > best else winner

@@ -4,9 +4,11 @@ Both are weighted sums of the gradient at points near the input.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache, reduce
 
 import numpy as np
 import torch
+from scipy.special import roots_sh_legendre
 from torch import Tensor
 
 from hookecho.core.blocks import spans
@@ -17,26 +19,32 @@ _AT_ONCE = 5
 
 
 def _weighted_gradient(
-    engine: Engine, points: Callable[[slice], list[Tensor]], weights: Tensor
-) -> list[Tensor]:
-    """For one sample. `points` makes the inputs that go with a slice of the weights."""
+    engine: Engine, points: Callable[[slice], list[Tensor]], weights: np.ndarray
+) -> list[np.ndarray]:
+    """For one sample. `points` makes the inputs that go with a slice of the weights.
 
-    def part(span: slice) -> list[Tensor]:
+    Sums are NumPy's: after one of PyTorch's, its idle threads spin, and take a core from ours.
+    """
+
+    def part(span: slice) -> list[np.ndarray]:
         _, gradients = engine.gradient(points(span))
-        return [sum(map(torch.mul, gradient, weights[span])) for gradient in gradients]  # type: ignore[misc]
+        return [np.einsum("i,i...", weights[span], each.numpy()) for each in gradients]
 
     parts = in_threads(part, list(spans(len(weights), _AT_ONCE)))
-    totals = next(parts)
-    for others in parts:
-        torch._foreach_add_(totals, others)
-    return totals
+    return reduce(lambda totals, others: list(map(np.add, totals, others)), parts)
 
 
 def _each_sample(
-    inputs: Sequence[Tensor], explain: Callable[[list[Tensor]], list[Tensor]]
+    inputs: Sequence[Tensor], explain: Callable[[list[Tensor]], list[np.ndarray]]
 ) -> list[Tensor]:
     maps = [explain(list(sample)) for sample in zip(*inputs, strict=True)]
-    return [torch.stack(column) for column in zip(*maps, strict=True)]
+    return [torch.from_numpy(np.stack(column)) for column in zip(*maps, strict=True)]
+
+
+@cache
+def _quadrature(steps: int) -> np.ndarray:
+    """Gauss-Legendre nodes and weights, from 0 to 1."""
+    return np.array(roots_sh_legendre(steps), np.float32)
 
 
 def integrated_gradients(
@@ -46,19 +54,19 @@ def integrated_gradients(
 
     The map adds up to the logit less the baseline's logit.
     """
-    nodes, weights = torch.tensor(np.array(np.polynomial.legendre.leggauss(steps))).float()
+    nodes, weights = _quadrature(steps)
 
-    def explain(sample: list[Tensor]) -> list[Tensor]:
-        changes = [x - base for x, base in zip(sample, baselines, strict=True)]
+    def explain(sample: list[Tensor]) -> list[np.ndarray]:
+        ends = list(zip(baselines, sample, strict=True))
 
         def points(span: slice) -> list[Tensor]:
-            along = (nodes[span] + 1) / 2
-            return [
-                torch.addcmul(base, along.view(-1, *[1] * change.ndim), change)
-                for base, change in zip(baselines, changes, strict=True)
-            ]
+            along = torch.from_numpy(nodes[span])
+            return [torch.lerp(base, x, along.view(-1, *[1] * x.ndim)) for base, x in ends]
 
-        return list(map(torch.mul, _weighted_gradient(engine, points, weights / 2), changes))
+        means = _weighted_gradient(engine, points, weights)
+        return [
+            mean * (x.numpy() - base.numpy()) for mean, (base, x) in zip(means, ends, strict=True)
+        ]
 
     return _each_sample(inputs, explain)
 
@@ -68,7 +76,7 @@ def smoothgrad(
 ) -> list[Tensor]:
     """The mean gradient over noisy copies. Every storm meets the same noise."""
 
-    def explain(sample: list[Tensor]) -> list[Tensor]:
+    def explain(sample: list[Tensor]) -> list[np.ndarray]:
         def points(span: slice) -> list[Tensor]:
             generator = torch.Generator().manual_seed(seed * 100_003 + span.start)
             return [
@@ -78,6 +86,6 @@ def smoothgrad(
                 for x in sample
             ]
 
-        return _weighted_gradient(engine, points, torch.full((samples,), 1 / samples))
+        return _weighted_gradient(engine, points, np.full(samples, 1 / samples, np.float32))
 
     return _each_sample(inputs, explain)
