@@ -37,6 +37,7 @@ dependencies:
   - rich >=13
   - safetensors >=0.5
   - scikit-learn >=1.6
+  - joblib >=1.4
   - scipy >=1.14
   - threadpoolctl >=3.5
   - xarray >=2025.9

@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.timing import report
 
-NAMES = ("gradients", "checks", "pages", "studies", "radar", "load", "scale")
+NAMES = ("gradients", "checks", "pages", "features", "studies", "radar", "load", "scale")
 
 report(
     result

@@ -68,14 +68,14 @@ def _sampled(model: core.Model, storms: xr.Dataset) -> Iterator[Result]:
         )
 
 
-def _other_model() -> tuple[core.Model, xr.Dataset]:
+def other_model(scans: int) -> tuple[core.Model, xr.Dataset]:
     """Widths and a grid that nothing was tuned to."""
-    storms = data.simulate_storms(1500, seed=79, size=(44, 52), heights=range(1000, 10_000, 1000))
+    storms = data.simulate_storms(scans, seed=79, size=(44, 52), heights=range(1000, 10_000, 1000))
     widths = {"radar_maps": (24, 48, 96), "sounding_maps": (20, 40), "dense": 40}
     recipe = core.Recipe(
         architecture=widths, epochs=1, epoch_size=64, check_size=4, calibrate=False
     )
-    return core.train(storms, recipe), storms.isel(storm=slice(40)).load()
+    return core.train(storms, recipe), storms
 
 
 def run() -> Iterator[Result]:
@@ -88,6 +88,7 @@ def run() -> Iterator[Result]:
     yield _optimisation(model, storms, 10)
     yield from _sampled(model, storms.isel(storm=[0]))
     yield from _sampled(model, storms.isel(storm=slice(4)))
-    other, storms = _other_model()
+    other, storms = other_model(1500)
+    storms = storms.isel(storm=slice(40)).load()
     for result in (_saliency(other, storms, 1), _optimisation(other, storms.isel(storm=[0]), 50)):
         yield result._replace(job=f"{result.job}, on another network and a 9x44x52 grid")

@@ -40,6 +40,7 @@ class Client:
                 None if isinstance(m, bytes) else self._inbox.put_nowait(m)
             ),
         )
+        self.socket.protocol.set_nodelay(True)  # as a browser does; or every key waits 40 ms
         await self.until("ACK")
         await self._send("PULL-DOC-REQ", {})
         document = await self.until('"roots"')
@@ -125,7 +126,7 @@ async def _class(url: str, server: psutil.Process) -> list[Result]:
     finished: list[Client] = []
     running = [asyncio.create_task(_optimise(client, finished)) for client in optimisers]
     panels, rest = np.concatenate(await asyncio.gather(*(_step(*each) for each in steppers))).T
-    memory = server.memory_info().rss
+    memory = sum(each.memory_info().rss for each in (server, *server.children()))
     for task in running:
         task.result() if task.done() else task.cancel()
     busy = float(np.percentile(panels, 95))

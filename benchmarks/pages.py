@@ -2,7 +2,8 @@
 
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import psutil
@@ -10,10 +11,11 @@ import psutil
 from benchmarks.timing import Result
 from tests.browser import chromium, serving
 
-# Notes the time of each key press, and for each canvas the end of the last frame that drew on it.
+# Notes the time of each key press or click, and for each canvas the end of the last frame that drew on it.
 _SPY = """
 window.painted = new Map()
-window.addEventListener("keydown", (event) => { window.pressed = event.timeStamp }, true)
+for (const kind of ["keydown", "click", "input"])
+  window.addEventListener(kind, (event) => { window.pressed = event.timeStamp }, true)
 const clear = CanvasRenderingContext2D.prototype.stroke
 const waiting = new Set()
 CanvasRenderingContext2D.prototype.stroke = function (...args) {
@@ -26,7 +28,8 @@ CanvasRenderingContext2D.prototype.stroke = function (...args) {
 }
 """
 # The times since the key at which the panels, and then everything, had been drawn for the last time.
-_SETTLED = """([all, least]) => new Promise((done) => {
+_SETTLED = """([all, least]) => new Promise((done, fail) => {
+  setTimeout(() => fail(new Error("the panels were not drawn again")), 30000)
   const check = setInterval(() => {
     const plots = [...Bokeh.index.query((view) => view.canvas_view && view.model.renderers)]
     const panels = plots.filter((view) => all || view.model.name?.startsWith("panel"))
@@ -54,15 +57,19 @@ def open_page(browser: Any, url: str, plain: bool = False) -> tuple[Any, float]:
     return page, drawn
 
 
-def key_to_paint(
-    page: Any, keys: Sequence[str], plain: bool = False, least: int = 12
+def to_paint(
+    page: Any, actions: Iterable[Callable[[], object]], plain: bool = False, least: int = 12
 ) -> list[float]:
-    """Median seconds until the panels are drawn, and until the whole page is."""
+    """Median seconds from an action until the panels are drawn, and until the whole page is."""
     times = []
-    for key in keys:
-        page.keyboard.press(key)
+    for action in actions:
+        action()
         times.append(page.evaluate(_SETTLED, [plain, least]))
     return [statistics.median(column) / 1000 for column in zip(*times, strict=True)]
+
+
+def key_to_paint(page: Any, keys: Sequence[str], **options: Any) -> list[float]:
+    return to_paint(page, [partial(page.keyboard.press, key) for key in keys], **options)
 
 
 def run() -> Iterator[Result]:

@@ -1,13 +1,9 @@
-"""The paper's 158,781 storms against a tenth of them. The stores take 20 GB under .cache/scale."""
+"""The paper's 158,781 storms against a tenth of them. It needs 55 GB under .cache/scale, and keeps 21."""
 
-import os
-import shutil
-import subprocess
-import sys
 import tempfile
-import time
 import timeit
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +11,12 @@ import torch
 import xarray as xr
 
 from benchmarks import pages, plain
-from benchmarks.timing import Result
+from benchmarks.timing import Result, cache_in, command
 from hookecho import data
-from tests.browser import chromium, serving
+from tests.browser import choose, chromium, serving
 
 FOLDER = Path(".cache/scale")
 SIZES = (15_878, 158_781)
-
-
-def command(*arguments: object) -> tuple[float, float]:
-    """The seconds that a command takes, and its peak memory in GB."""
-    start = time.perf_counter()
-    words = [sys.executable, "-m", "hookecho.cli", *map(str, arguments)]
-    process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{words} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
 
 
 def _store(size: int) -> Path:
@@ -63,27 +48,53 @@ def _data_loader(path: Path, count: int = 1024) -> float:
         return timeit.timeit(lambda: [network(*batch) for batch in loader], number=1) / count
 
 
+def _page_times(store: Path) -> dict[str, float]:
+    """With every storm listed. No order or filter is asked for twice."""
+    with chromium() as browser, serving(store) as server:
+        page, _ = pages.open_page(browser, f"{server.url}?cases=all")
+
+        def each(label: str, *options: str) -> float:
+            return pages.to_paint(page, [partial(choose, page, label, one) for one in options])[0]
+
+        times = {"Step": pages.key_to_paint(page, ["ArrowRight"] * 9)[0]}
+        times["Sort"] = each("Order", "time", "highest", "id", "rank", "lowest")
+        times["Filter"] = each("Outcome", "tornado", "no tornado", "tornado", "any")
+        words = [partial(page.get_by_label("Search").fill, word) for word in ("77", "88", "99")]
+        return times | {"Search": pages.to_paint(page, words)[0]}
+
+
+def _commands(stores: list[Path], folder: Path) -> Iterator[Result]:
+    jobs = {
+        "predict": ("--out", folder / "p.csv", "--overwrite"),
+        "evaluate": (),
+        "explain": ("--out", folder / "maps.nc"),
+        "train": ("--out", folder / "model", "--epochs", 1, "--overwrite"),
+        "neurons": (),
+    }
+    for name, options in jobs.items():
+        found = []
+        for store in stores:
+            found.append(command(name, store, *options))
+            (folder / "maps.nc").unlink(missing_ok=True)
+        (small, _), (large, peak) = found
+        note = (
+            f"{large / small:.1f}x the time for a tenth (limit 11x); peak {peak:.1f} GB (limit 3)"
+        )
+        baseline = _data_loader(stores[1]) * SIZES[1] if name == "predict" else None
+        note += "; baseline scaled from 1,024" * bool(baseline)
+        yield Result(f"`hookecho {name}`, 158,781 storms", large, baseline, 3, note)
+
+
 def run() -> Iterator[Result]:
     stores = [_store(size) for size in SIZES]
-    with tempfile.TemporaryDirectory(dir=FOLDER) as folder:
-        os.environ["HOOKECHO_CACHE_DIR"] = f"{folder}/cache"
-        with chromium() as browser:
-            with serving(stores[1]) as server:
-                page, _ = pages.open_page(browser, server.url)
-                step = pages.key_to_paint(page, ["ArrowRight"] * 10)[0]
-                page.close()
-            yield Result("Step while 158,781 storms are being scored", step)
-        shutil.rmtree(f"{folder}/cache")
-        jobs = {
-            "predict": ("--out", f"{folder}/p.csv", "--overwrite"),
-            "evaluate": (),
-            "explain": ("--cases", "best-hits", "--out", f"{folder}/s.nc", "--overwrite"),
-            "train": ("--out", f"{folder}/model", "--epochs", 1, "--overwrite"),
-            "neurons": (),
-        }
-        for name, options in jobs.items():
-            (small, _), (large, peak) = (command(name, store, *options) for store in stores)
-            note = f"{large / small:.1f}x the time for a tenth (limit 11x); peak {peak:.1f} GB (limit 3)"
-            baseline = _data_loader(stores[1]) * SIZES[1] if name == "predict" else None
-            note += "; baseline scaled from 1,024" * bool(baseline)
-            yield Result(f"`hookecho {name}`, 158,781 storms", large, baseline, 3, note)
+    with tempfile.TemporaryDirectory(dir=FOLDER) as folder, cache_in(f"{folder}/unfinished"):
+        with chromium() as browser, serving(stores[1]) as server:
+            page, _ = pages.open_page(browser, server.url)
+            step = pages.key_to_paint(page, ["ArrowRight"] * 10)[0]
+        yield Result("Step while 158,781 storms are being scored", step)
+        with cache_in(f"{folder}/cache"):
+            yield from _commands(stores, Path(folder))
+            small, large = map(_page_times, stores)
+    for name, seconds in large.items():
+        note = f"{seconds / small[name]:.2f}x the time for a tenth (limit 1.5x)"
+        yield Result(f"{name}, with 158,781 storms listed", seconds, note=note)

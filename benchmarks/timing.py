@@ -1,12 +1,16 @@
 """Timing two ways of doing one job, and printing the comparison."""
 
+import os
 import statistics
+import subprocess
+import sys
 import threading
 import time
 import timeit
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import NamedTuple
+from unittest import mock
 
 import psutil
 
@@ -32,7 +36,28 @@ def race(
     return [statistics.median(record) for record in times]
 
 
-def _duration(seconds: float | None) -> str:
+def command(*arguments: object) -> tuple[float, float]:
+    """The seconds that a command takes, and its peak memory in GB."""
+    words = [sys.executable, "-m", "hookecho.cli", *map(str, arguments)]
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        while process.poll() is None:
+            with suppress(
+                psutil.Error
+            ):  # a child's own record of its peak starts from its parent's
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        if process.returncode:
+            raise RuntimeError(f"{words} failed: {process.stderr.read()[-500:]}")
+    return time.perf_counter() - start, peak / 1e9
+
+
+def cache_in(folder: str) -> AbstractContextManager[object]:
+    """Keep forecasts there, so that those of an earlier run aren't found."""
+    return mock.patch.dict(os.environ, HOOKECHO_CACHE_DIR=folder)
+
+
+def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
@@ -58,5 +83,5 @@ def report(results: Iterable[Result]) -> None:
         ratio = f"{baseline / ours:.1f}x" if baseline else ""
         verdict = "" if not (target and baseline) else f"{target:g}x"
         verdict += " **missed**" if target and baseline and baseline / ours < target else ""
-        cells = (job, _duration(ours), _duration(baseline), ratio, verdict, peak, note)
+        cells = (job, duration(ours), duration(baseline), ratio, verdict, peak, note)
         print(f"| {' | '.join(cells)} |", flush=True)

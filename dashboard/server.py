@@ -15,10 +15,12 @@ from typing import Any, NamedTuple
 import panel as pn
 import psutil
 import torch
+from bokeh.settings import settings as bokeh_settings
 from tornado.websocket import WebSocketClosedError
 
 from hookecho import core
 from hookecho.core.errors import HookechoError
+from hookecho.dashboard import tabs
 from hookecho.dashboard.library import Library
 from hookecho.dashboard.plots.skewt import guide_lines
 from hookecho.dashboard.shell import Shell
@@ -58,7 +60,7 @@ def _warm_up(library: Library) -> None:
     """Load MetPy and the compiled loops while the browser is starting."""
     guide_lines()
     library.workspace(*library.first).case(0, None, core.Method())
-    gc.freeze()  # or each full collection would walk every module, and stall a step for 250 ms
+    gc.collect()
 
 
 def _ignore_closed_tabs(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -119,12 +121,14 @@ def run(
     torch.set_num_threads(max(1, (os.cpu_count() or 2) // 2))
     # A step lets go of the interpreter hundreds of times, and would wait 5 ms to get it back.
     sys.setswitchinterval(2e-4)
+    bokeh_settings.perform_document_validation.set_value(False)  # a tenth of a tab's opening
     threading.Thread(target=_warm_up, args=(library,), daemon=True).start()
     port = free_port(port, (sharing.host or "0.0.0.0") if sharing else LOOPBACK)
     made_up = secrets.token_urlsafe(9)
     server = listen(
         library, port, sharing and sharing._replace(password=sharing.password or made_up)
     )
+    tabs.manage_garbage(server.io_loop.asyncio_loop)
     address = f"http://localhost:{port}/{view}"
     print(f"hookecho is at {address} (Ctrl+C stops it)", flush=True)
     if sharing and not sharing.password:

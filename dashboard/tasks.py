@@ -14,7 +14,7 @@ import param
 from panel.io.state import set_curdoc
 from tornado.concurrent import chain_future
 
-from hookecho.dashboard import priority
+from hookecho.dashboard import priority, tabs
 from hookecho.dashboard.work_queue import News, Queue, Work, explain_failure
 
 Paint = Callable[[], Any]
@@ -63,6 +63,7 @@ class Session(param.Parameterized):
         self.reviewer = ""
         self.slots: list[Task | Heavy] = []
         self._early: list[Callable[[], Any]] | None = []
+        tabs.enrol()
         pn.state.onload(self._loaded)
         pn.state.on_session_destroyed(lambda _: self.cancel())
 
@@ -206,8 +207,8 @@ class Heavy:
             self._key = None
             self._fail(news.error)
         elif news.value is not None:
-            self.value = news.value
-            self.redraw()
+            value = self.value = news.value
+            self._drawing.follow(lambda cancelled: [self._prepare(value)])
 
     def redraw(self) -> None:
         if (value := self.value) is not None:

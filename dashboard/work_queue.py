@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 from cachetools import LRUCache
 
 from hookecho.core.errors import HookechoError
-from hookecho.dashboard import priority
+from hookecho.dashboard import priority, tabs
 
 _log = logging.getLogger(__name__)
-_NEWS_SECONDS = 0.25
 
 
 class News(NamedTuple):
@@ -53,7 +52,7 @@ class Work:
         if not (self.listeners and threading.main_thread().is_alive()):
             raise Abandoned
         priority.stand_aside()
-        if value is not None or time.monotonic() - self._told > _NEWS_SECONDS:
+        if value is not None or time.monotonic() - self._told > tabs.news_interval():
             self._told = time.monotonic()
             self.tell(News(f"{self.title}: {done / total:.0%}" if total else self.title, value))
 

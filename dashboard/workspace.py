@@ -97,6 +97,8 @@ class Workspace:
 
         if "mode" in self.table:
             self.table["mode"] = self.table["mode"].astype("category")
+        self.columns = {str(name): column.to_numpy() for name, column in self.table.items()}
+        """The table again, for a step, which hasn't time for pandas."""
         self.reports = reports
         self._shuffled: core.Model | None = None
         self.key = uuid.uuid4()

@@ -2,11 +2,12 @@
 
 import re
 import shutil
+import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -20,6 +21,9 @@ def serving(*arguments, program=("-m", "hookecho.cli"), **options):
             process.url = re.search(r"http://\S+", process.stdout.readline())[0]
             yield process
         finally:
+            process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.5)
             process.kill()
 
 
@@ -29,3 +33,10 @@ def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=_QUIET)
+
+
+def choose(page, label, option):
+    """Pick from one of the page's menus."""
+    page.get_by_role("combobox", name=label).locator("visible=true").click()
+    page.locator(".MuiMenuItem-root").get_by_text(option, exact=True).click()
+    expect(page.locator(".MuiMenu-root")).to_have_count(0)

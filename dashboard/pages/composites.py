@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from hookecho import core
+from hookecho.dashboard.indices import sounding_indices
 from hookecho.dashboard.pages.page import SheetPage, ready
 from hookecho.dashboard.plots import skewt
 from hookecho.dashboard.plots.deletion import DeletionPlot
@@ -97,8 +98,8 @@ class _Column:
         first = f"contours from {pictures.levels[0]:g}" if pictures.levels else ""
         title = render("note", title=sheet.title, text=first)
         profile = core.storm_profile(sheet.storm)
-        indices = profile and core.sounding_indices(profile)
-        trace, cells = skewt.trace(profile), saliency_cells(sheet.storm, sheet.attribution)
+        indices = profile and sounding_indices(profile)
+        trace, cells = skewt.trace(profile), saliency_cells(profile, sheet.attribution)
 
         def paint() -> None:
             self._title.html, self._skewt.cells.data = title, cells

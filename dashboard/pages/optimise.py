@@ -11,6 +11,7 @@ import xarray as xr
 from hookecho import core
 from hookecho.core.explain.optimize import Optimisation
 from hookecho.core.explain.settings import Settings
+from hookecho.dashboard import tabs
 from hookecho.dashboard.pages.page import SheetPage, ready
 from hookecho.dashboard.plots.changes import ChangedSkewT, Curves
 from hookecho.dashboard.plots.radar import Picture, RadarGrid
@@ -27,7 +28,6 @@ from hookecho.dashboard.widgets.live import Live, render
 from hookecho.dashboard.work_queue import Work
 from hookecho.dashboard.workspace import Aim, Workspace
 
-_FRAME_SECONDS = 0.15
 # Each row of the realism table: its key, title and format, and the value above which it is flagged.
 _REALISM = [
     ("probability", "Probability", "{:.1%}", np.inf),
@@ -70,7 +70,7 @@ def _optimise(workspace: Workspace, view: SimpleNamespace, work: Work) -> Run:
     for step in optimisation:
         is_due = time.monotonic() >= due
         work(step.number, view.optimiser.steps, so_far(optimisation.result()) if is_due else None)
-        due = time.monotonic() + _FRAME_SECONDS if is_due else due
+        due = time.monotonic() + tabs.news_interval() if is_due else due
     return so_far(optimisation.result())
 
 
@@ -96,6 +96,10 @@ class OptimisePage(SheetPage):
         self._download = netcdf_download(
             self.session, "optimised.nc", lambda: ready(self._run).result
         )
+        # The storm shows at once, even if its run has to wait in the queue.
+        view, (storm, _) = state.snapshot(), self.workspace.scan(state.storm, None)
+        waiting = Run(view.storm, view.aim, view.optimiser, storm, storm)
+        self._radar.show(self._radar.frame(self._pictures(view, [waiting])))
 
     def __panel__(self) -> Any:
         side = layout.stack(

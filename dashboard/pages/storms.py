@@ -4,10 +4,9 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from hookecho import core
 from hookecho.core.storms import is_simulated
@@ -30,6 +29,16 @@ from hookecho.dashboard.workspace import Aim, Case, Environment
 KINDS = ("sampling", "size", "location")
 _SETTLE = 0.1
 """Seconds after the radar that the slower parts follow, so that they never hold up the next key."""
+
+
+class _Scan(NamedTuple):
+    """A point of the trend along a track."""
+
+    row: int
+    label: int
+    probability: float
+    along: float
+    when: str
 
 
 class StormsPage(SheetPage):
@@ -56,6 +65,7 @@ class StormsPage(SheetPage):
         self._trend = Live(
             lambda row: state.param.update(storm=int(row)), styles=layout.DENSE, **layout.FILL
         )
+        self._list = CaseList(state)
         self._settled: object = None
         # The page opens with a picture, from the quickest method.
         first = state.snapshot()
@@ -85,7 +95,7 @@ class StormsPage(SheetPage):
             rows="auto 1fr clamp(142px,19vh,230px)",
             gap=4,
         )
-        cases = CaseList(state)
+        cases = self._list
         side = layout.grid(cases, self._map.view, rows="1fr 230px") if self._map.located else cases
         return layout.grid(
             side, centre, self._environment, columns=f"{layout.SIDE} 1fr {layout.SOUNDING}", gap=12
@@ -181,6 +191,7 @@ class StormsPage(SheetPage):
         def paint() -> None:
             self._radar.show(frame)
             self._headline.html, self._caption.html = top, caption
+            self._list.follow()
 
         return paint, section
 
@@ -270,16 +281,17 @@ class StormsPage(SheetPage):
         probability = workspace.probability[rows]
         if view.environment or np.isnan(probability).any():
             probability = workspace.forecast(rows, view.environment)
-        scans = workspace.table.iloc[rows].assign(row=rows, probability=probability)
-        minutes = (scans["time"] - scans["time"].iloc[0]) / pd.Timedelta(minutes=1)
-        if minutes.isna().any():
-            minutes = pd.Series(np.arange(len(rows)), scans.index)
-            when = minutes.map(lambda scan: f"scan {scan + 1}")
+        times = workspace.columns["time"][rows]
+        minutes = (times - times[0]) / np.timedelta64(1, "m")
+        if np.isnan(minutes).any():
+            minutes = np.arange(len(rows))
+            when = [f"scan {scan + 1}" for scan in minutes]
         elif is_simulated(workspace.storms):
-            when = minutes.map("{:.0f} min".format)
+            when = [f"{each:.0f} min" for each in minutes]
         else:
-            when = scans["time"].dt.strftime("%H:%MZ")
-        along = minutes / minutes.max() if minutes.max() else 0.5
-        shown = scans.assign(along=along, when=when).dropna(subset="probability")
+            when = [f"{time[11:]}Z" for time in np.datetime_as_string(times, "m")]
+        along = minutes / minutes.max() if minutes.max() else minutes + 0.5
+        columns = zip(rows, workspace.columns["label"][rows], probability, along, when, strict=True)
+        scans = [_Scan(*each) for each in columns if np.isfinite(each[2])]
         top = round_up(max(largest(probability), 0.01))
-        return render("trend", scans=list(shown.itertuples()), current=view.storm, top=top)
+        return render("trend", scans=scans, current=view.storm, top=top)

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from bokeh import models
 
-from hookecho import core
+from hookecho.dashboard.indices import sounding_indices
 from hookecho.dashboard.plots import skewt
 from hookecho.dashboard.plots.base import BLUE, GREEN, NEUTRAL, PURPLE, RED, chart, compact, empty
 from hookecho.dashboard.plots.scales import largest, round_up
@@ -44,7 +44,7 @@ class ChangedSkewT(skewt.SkewT):
         before, after, kept = map(skewt.trace, (original, changed, pinned))
         change = {name: np.subtract(after[name], before[name]) for name in _CHANGES}
         reach = round_up(max(1.0, *map(largest, change.values())))
-        indices = None if changed is None else core.sounding_indices(changed)
+        indices = None if changed is None else sounding_indices(changed)
 
         def paint() -> None:
             self.show(after, indices)

@@ -69,29 +69,45 @@ def picture_data(
     return columns | {f"label{key}": [picture.label], f"units{key}": [picture.scale.units]}
 
 
-def draw_picture(
-    plot: Any, source: Any, x: np.ndarray, y: np.ndarray, mapper: Any, place: str, key: object = ""
-) -> Any:
-    """Give a plot the image, contours and readout of `picture_data`. Returns the image's glyph."""
-    (left, right), (bottom, top) = edges(x), edges(y)
-    extent = {"x": left, "y": bottom, "dw": right - left, "dh": top - bottom}
-    image = plot.add_glyph(source, models.Image(image=f"value{key}", color_mapper=mapper, **extent))
-    layers = [("over", marks.COLOUR, []), ("up", "#101010", []), ("down", "#101010", [3, 2])]
-    layers += [("rival_up", RIVAL, []), ("rival_down", RIVAL, [3, 2])]
-    for name, colour, dash in layers:
-        if f"{name}_x{key}" in source.data:
-            lines = {"xs": f"{name}_x{key}", "ys": f"{name}_y{key}", "line_dash": dash}
-            plot.add_glyph(source, models.MultiLine(line_color=colour, line_width=1, **lines))
-    readout = (
-        f'<div style="font-size: 0.8em"><b>@value{key}{{custom}} @units{key}</b><br>'
-        f"saliency @saliency{key}{{custom}}<br>{place} km</div>"
-    )
-    formatters = {
-        f"@value{key}": models.CustomJSHover(code=_VALUE),
-        f"@saliency{key}": models.CustomJSHover(code=_SALIENCY),
-    }
-    plot.add_tools(models.HoverTool(renderers=[image], tooltips=readout, formatters=formatters))
-    return image.glyph
+class Brushes:
+    """What the pictures on a page can share. Every model on a page slows every message to it."""
+
+    def __init__(self) -> None:
+        self._rows = models.AllIndices()
+        self._value, self._saliency = (models.CustomJSHover(code=c) for c in (_VALUE, _SALIENCY))
+
+    def add(self, plot: Any, source: Any, glyph: Any) -> Any:
+        return plot.add_glyph(source, glyph, view=models.CDSView(filter=self._rows))
+
+    def draw_picture(
+        self,
+        plot: Any,
+        source: Any,
+        x: np.ndarray,
+        y: np.ndarray,
+        mapper: Any,
+        place: str,
+        key: object = "",
+    ) -> Any:
+        """Give a plot the image, contours and readout of `picture_data`. Returns the image's glyph."""
+        (left, right), (bottom, top) = edges(x), edges(y)
+        extent = {"x": left, "y": bottom, "dw": right - left, "dh": top - bottom}
+        image = self.add(
+            plot, source, models.Image(image=f"value{key}", color_mapper=mapper, **extent)
+        )
+        layers = [("over", marks.COLOUR, []), ("up", "#101010", []), ("down", "#101010", [3, 2])]
+        layers += [("rival_up", RIVAL, []), ("rival_down", RIVAL, [3, 2])]
+        for name, colour, dash in layers:
+            if f"{name}_x{key}" in source.data:
+                lines = {"xs": f"{name}_x{key}", "ys": f"{name}_y{key}", "line_dash": dash}
+                self.add(plot, source, models.MultiLine(line_color=colour, line_width=1, **lines))
+        readout = (
+            f'<div style="font-size: 0.8em"><b>@value{key}{{custom}} @units{key}</b><br>'
+            f"saliency @saliency{key}{{custom}}<br>{place} km</div>"
+        )
+        formatters = {f"@value{key}": self._value, f"@saliency{key}": self._saliency}
+        plot.add_tools(models.HoverTool(renderers=[image], tooltips=readout, formatters=formatters))
+        return image.glyph
 
 
 class Frame(NamedTuple):
@@ -121,6 +137,7 @@ class RadarGrid:
             models.Range1d(*span, bounds=span, min_interval=3)
             for span in map(edges, (self.x, self.y))
         ]
+        self._brushes, self._linear = Brushes(), [models.LinearScale() for _ in "xy"]
         self._headings, self._bars = Live(), Live()
         self._panels = models.GridBox(
             rows="minmax(0, 1fr)", cols="minmax(0, 1fr)", spacing=_GAP, sizing_mode="stretch_both"
@@ -199,6 +216,8 @@ class RadarGrid:
             name=f"panel{key}",
             x_range=self._ranges[0],
             y_range=self._ranges[1],
+            x_scale=self._linear[0],
+            y_scale=self._linear[1],
             toolbar=models.Toolbar(tools=[zoom, models.PanTool()], active_scroll=zoom),
             toolbar_location=None,
             min_border=1,
@@ -209,15 +228,19 @@ class RadarGrid:
             title=None,
             outline_line_color="#b0b0b0",
         )
-        draw_picture(plot, self.source, self.x, self.y, mapper, "$x{0.0}, $y{0.0}", key)
+        self._brushes.draw_picture(
+            plot, self.source, self.x, self.y, mapper, "$x{0.0}, $y{0.0}", key
+        )
         ring = {"xs": f"mark_x{key}", "ys": f"mark_y{key}"}
-        plot.add_glyph(self.source, models.MultiLine(line_color="#8e24aa", line_width=2, **ring))
+        self._brushes.add(
+            plot, self.source, models.MultiLine(line_color="#8e24aa", line_width=2, **ring)
+        )
         if column == 0 or self._all_labelled:
             corner = {"x": edges(self.x)[0], "y": edges(self.y)[1], "anchor": "top_left"}
             look = {"text_font_size": "0.9em", "text_font_style": "bold", "text_color": "black"}
             box = {"background_fill_color": "white", "background_fill_alpha": 0.8, "padding": 3}
             label = models.Text(text=f"label{key}", **corner, **look, **box)
-            plot.add_glyph(self.source, label)
+            self._brushes.add(plot, self.source, label)
         reset_on_double_click(plot)
         self._decorate(plot)
         if self._on_click:

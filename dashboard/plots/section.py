@@ -6,7 +6,7 @@ import numpy as np
 from bokeh.models import ColumnDataSource, Range1d
 
 from hookecho.dashboard.plots.base import chart
-from hookecho.dashboard.plots.radar import Picture, draw_picture, edges, picture_data
+from hookecho.dashboard.plots.radar import Brushes, Picture, edges, picture_data
 from hookecho.dashboard.plots.scales import signed_scale
 from hookecho.dashboard.tasks import Paint
 
@@ -26,7 +26,7 @@ class Section:
         self.figure = chart(x_range=Range1d(*edges(x / 1000)), y_range=Range1d(*edges(self._even)))
         self.figure.grid.visible = False
         place = "$x{0.0}, up $y{0.0}"
-        self._image = draw_picture(
+        self._image = Brushes().draw_picture(
             self.figure, self._source, x / 1000, self._even, self._mapper, place
         )
 

@@ -51,9 +51,8 @@ class CaseList(pn.viewable.Viewer):
         super().__init__()
         self._state, self._first = state, 0
         self._list = Live(self._picked, **layout.FILL)
-        state.param.watch(lambda *_: self._follow(relisted=True), "listed")
-        state.param.watch(lambda *_: self._follow(), "storm")
-        self._follow(relisted=True)
+        state.param.watch(lambda *_: self.follow(relisted=True), "listed")
+        self.follow(relisted=True)
 
     def __panel__(self) -> Any:
         parameters, table = self._state.param, self._state.workspace.table
@@ -78,7 +77,8 @@ class CaseList(pn.viewable.Viewer):
             padding_top="6px",
         )
 
-    def _follow(self, relisted: bool = False) -> None:
+    def follow(self, relisted: bool = False) -> None:
+        """Highlight the storm, and turn to its page of the list."""
         first = self._state.place() // _PAGE * _PAGE
         self._list.selected = f"storm {self._state.storm}"
         if relisted or first != self._first:

@@ -1,6 +1,5 @@
 """The sounding column: skew-T, saliency by height, hodograph, indices, and a place to drop a file."""
 
-import hashlib
 import threading
 from collections.abc import Iterator
 from functools import partial
@@ -11,12 +10,12 @@ import panel as pn
 import panel_material_ui as mui
 import xarray as xr
 from bokeh import models
-from cachetools import LRUCache, cached
 
 from hookecho import core
 from hookecho.core.sounding.profile import mirror
 from hookecho.core.sounding.thermo import KNOT
 from hookecho.core.storms import SOUNDING_FIELDS, is_simulated
+from hookecho.dashboard.indices import sounding_indices
 from hookecho.dashboard.plots import skewt
 from hookecho.dashboard.plots.base import NEUTRAL, empty
 from hookecho.dashboard.plots.hodograph import LAYERS, Hodograph
@@ -42,16 +41,6 @@ _INDICES = [
 ]
 
 
-def _fingerprint(profile: xr.Dataset) -> bytes:
-    return hashlib.sha1(b"".join(v.values.tobytes() for v in profile.variables.values())).digest()
-
-
-@cached(LRUCache(500), key=_fingerprint, lock=threading.Lock())
-def _indices(profile: xr.Dataset) -> xr.Dataset:
-    """MetPy is the slowest part of a step, and a track or a class shares its soundings."""
-    return core.sounding_indices(profile)
-
-
 def sounding_source(storm: xr.Dataset, profile: xr.Dataset | None) -> str:
     """Where the sounding on show came from."""
     if profile is None:
@@ -61,17 +50,13 @@ def sounding_source(storm: xr.Dataset, profile: xr.Dataset | None) -> str:
     return f"from {source}" if source else own
 
 
-def saliency_cells(storm: xr.Dataset, explanation: xr.Dataset | None) -> dict[str, Any]:
+def saliency_cells(profile: xr.Dataset | None, explanation: xr.Dataset | None) -> dict[str, Any]:
     """The sounding's saliency as coloured cells, a column for each field."""
-    names = [
-        n for n in _SHORT if explanation and n in explanation and explanation[n].notnull().any()
-    ]
-    if not (explanation and names):
+    found = {} if explanation is None else explanation.variables
+    names = [name for name in _SHORT if name in found and np.isfinite(found[name].values).any()]
+    if profile is None or not names:
         return {name: [] for name in _CELLS}
-    values = np.array([explanation[name].values.ravel() for name in names])
-    level, profile = explanation["level"].values, core.storm_profile(storm)
-    if profile is None:
-        return {name: [] for name in _CELLS}
+    values, level = np.array([found[name].values.ravel() for name in names]), found["level"].values
     borders = np.r_[level[0], (level[1:] + level[:-1]) / 2, level[-1]]
     y = np.interp(borders, profile["height"].values, skewt.log_p(profile["pressure"].values))
     left = np.repeat([list(_SHORT).index(name) for name in names], len(level))
@@ -157,11 +142,12 @@ class EnvironmentColumn(pn.viewable.Viewer):
         """Compute what the column shows for a case, off the event loop."""
         profile = environment.profile if environment else self._state.workspace.profile
         mirrored = "mirrored" in case.storm and bool(case.storm["mirrored"].item())
+        seen = core.storm_profile(case.storm)  # by the model, on its own levels
         if profile is None:
-            profile = core.storm_profile(case.storm)
+            profile = seen
         elif mirrored:
             profile = mirror(profile)
-        indices = None if profile is None else _indices(profile)
+        indices = None if profile is None else sounding_indices(profile)
 
         def value(name: str) -> float:
             return np.nan if indices is None else float(indices[name])
@@ -184,7 +170,7 @@ class EnvironmentColumn(pn.viewable.Viewer):
             remark=case.remark,
         )
         table = render("indices", rows=rows, layers=LAYERS)
-        trace, cells = skewt.trace(profile), saliency_cells(case.storm, case.explanation)
+        trace, cells = skewt.trace(profile), saliency_cells(seen, case.explanation)
 
         def paint() -> None:
             self._skewt.show(trace, indices)

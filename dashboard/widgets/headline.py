@@ -23,9 +23,11 @@ def _details(storm: xr.Dataset, scan: dict[str, Any]) -> list[str]:
         if "true_probability" not in scan:
             return ["simulated"]
         return [f"simulated {scan['mode']}", f"true chance {scan['true_probability']:.0%}"]
-    details = [] if pd.isna(scan["time"]) else [f"{scan['time']:%Y-%m-%d %H:%MZ}"]
+    details = [] if pd.isna(scan["time"]) else [f"{pd.Timestamp(scan['time']):%Y-%m-%d %H:%MZ}"]
     if np.isfinite([north := scan["latitude"], east := scan["longitude"]]).all():
-        details.append(f"{abs(north):.2f}°{'NS'[north < 0]} {abs(east):.2f}°{'EW'[east < 0]}")
+        details.append(
+            f"{abs(north):.2f}°{'NS'[int(north < 0)]} {abs(east):.2f}°{'EW'[int(east < 0)]}"
+        )
     if scan.get("motion_source") == "bunkers":
         details.append("motion estimated from the sounding")
     return details + ["mirrored: southern hemisphere"] * bool(scan.get("mirrored"))
@@ -43,7 +45,7 @@ def headline(
 ) -> str:
     """The strip's HTML. `notes` follow the storm's own details. Blind, it gives nothing away."""
     model = workspace.aimed(aim)
-    scan = next(workspace.table.iloc[row : row + 1].itertuples())._asdict()
+    scan = {name: values[row] for name, values in workspace.columns.items()}
     u, v = float(scan["motion_u"]), float(scan["motion_v"])
     north = north_angle(u, v)
     if north is not None and scan.get("mirrored"):

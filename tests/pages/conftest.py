@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import chromium, serving
+from tests.browser import choose, chromium, serving
 
 expect.set_options(timeout=int(os.environ.get("HOOKECHO_PATIENCE", 40)) * 1000)
 _KEEP_SOCKETS = """
@@ -34,11 +34,7 @@ class Tab:
             self.page.keyboard.press(key)
 
     def choose(self, label, option):
-        self.page.locator(".MuiFormControl-root:visible", has_text=label).get_by_role(
-            "combobox"
-        ).click()
-        self.page.locator(".MuiMenuItem-root").get_by_text(option, exact=True).click()
-        expect(self.page.locator(".MuiMenu-root")).to_have_count(0)
+        choose(self.page, label, option)
 
     def sees(self, text):
         expect(self.page.get_by_text(text).locator("visible=true").first).to_be_visible()

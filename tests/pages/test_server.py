@@ -2,9 +2,14 @@ import asyncio
 import gc
 import threading
 import time
+import weakref
 
+import psutil
 import pytest
+import xarray as xr
 
+from hookecho import core
+from hookecho.dashboard import indices, tabs
 from hookecho.dashboard.library import Library, Store
 from hookecho.dashboard.server import free_port, listen
 from hookecho.dashboard.state import State
@@ -51,3 +56,34 @@ def test_closed_tabs_are_freed(visit, in_process, caplog):
     while states() > before and time.monotonic() < deadline:
         time.sleep(0.5)
     assert states() == before
+
+
+def test_a_crowds_indices_come_from_another_process_unchanged(hits, monkeypatch):
+    profile = core.storm_profile(hits.isel(storm=3))
+    monkeypatch.setattr(tabs, "count", lambda: 30)
+    found = indices.sounding_indices.__wrapped__(profile)
+    assert any("loky" in " ".join(child.cmdline()) for child in psutil.Process().children())
+    xr.testing.assert_identical(found, core.sounding_indices(profile))
+
+
+def test_garbage_that_was_frozen_alive_is_collected_once_its_tab_has_closed(monkeypatch):
+    class Cycle:
+        pass
+
+    monkeypatch.setattr(tabs, "_open", 1)
+    monkeypatch.setattr(tabs, "_closed", 0)
+    tabs.manage_garbage(loop := asyncio.new_event_loop())
+    try:
+        cycle = Cycle()
+        cycle.itself, alive = cycle, weakref.ref(cycle)
+        gc.collect()
+        del cycle
+        gc.collect()
+        assert alive()
+        tabs._leave(None)
+        loop.run_until_complete(asyncio.sleep(1.1))
+        assert not alive()
+    finally:
+        gc.callbacks.remove(tabs._freeze_survivors)
+        gc.unfreeze()
+        loop.close()

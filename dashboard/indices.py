@@ -1,0 +1,29 @@
+"""A sounding's indices. MetPy is the slowest part of a step, and holds the interpreter throughout."""
+
+import hashlib
+import signal
+import threading
+
+import xarray as xr
+from cachetools import LRUCache, cached
+from joblib.externals.loky import get_reusable_executor
+
+from hookecho import core
+from hookecho.dashboard import tabs
+
+_CROWD = 4  # tabs, from which another process is worth its memory
+_IDLE_SECONDS = 120
+_DEAF_TO_CTRL_C = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+
+
+def _fingerprint(profile: xr.Dataset) -> bytes:
+    return hashlib.sha1(b"".join(v.values.tobytes() for v in profile.variables.values())).digest()
+
+
+@cached(LRUCache(500), key=_fingerprint, lock=threading.Lock())
+def sounding_indices(profile: xr.Dataset) -> xr.Dataset:
+    """Remembered, since a track or a class shares its soundings."""
+    if tabs.count() < _CROWD:
+        return core.sounding_indices(profile)
+    helper = get_reusable_executor(1, timeout=_IDLE_SECONDS, **_DEAF_TO_CTRL_C)
+    return helper.submit(core.sounding_indices, profile).result()
