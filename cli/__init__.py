@@ -1,5 +1,7 @@
 """The command line. Commands import the science only when they run, so that help is instant."""
 
+import atexit
+import gc
 from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError
@@ -37,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake ends in one line, and a status that isn't 0."""
     from hookecho.core.errors import HookechoError
 
+    if arguments is None:  # the process is ours, and collections take a third of a short command
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         return command(*bound.args, **bound.kwargs) or 0

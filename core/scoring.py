@@ -51,11 +51,8 @@ def _table(model: Model, storms: xr.Dataset) -> np.ndarray:
 
 def _forecast(shared: tuple[Model, xr.Dataset], rows: np.ndarray) -> np.ndarray:
     model, storms = shared
-    # A run of storms is read several times faster than a list of them, even with a few to spare.
-    dense = rows[-1] - rows[0] < 1.25 * len(rows)
-    found = predict(model, storms.isel(storm=slice(rows[0], rows[-1] + 1) if dense else rows))
-    values = np.array([found.values, *(found[name].values for name in _COLUMNS[1:])])
-    return values[:, rows - rows[0]] if dense else values
+    found = predict(model, storms.isel(storm=rows))
+    return np.array([found.values, *(found[name].values for name in _COLUMNS[1:])])
 
 
 class Scores:

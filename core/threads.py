@@ -19,9 +19,10 @@ def _openmp() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def _keep_to_one_core() -> None:
+def use_cores(count: int) -> None:
+    """For this thread alone, in PyTorch and in `in_threads`."""
     torch.get_num_threads()  # PyTorch sets a thread up on first use, which would undo the limit
-    _openmp().limit(limits=1)  # OpenMP keeps this for each thread
+    _openmp().limit(limits=count)  # OpenMP keeps this for each thread
 
 
 def in_threads(
@@ -36,7 +37,7 @@ def in_threads(
     if count < 2:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(count, "hookecho", _keep_to_one_core)
+    pool = ThreadPoolExecutor(count, "hookecho", use_cores, (1,))
     waiting: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
+from dask.system import CPU_COUNT
 
 from hookecho.core.errors import HookechoError
+from hookecho.core.threads import use_cores
 from hookecho.dashboard import priority, tabs
 
 _log = logging.getLogger(__name__)
@@ -137,6 +139,8 @@ class Queue:
 
     def _do(self, work: Work) -> None:
         priority.lower_priority()
+        if tabs.count() == 1:  # nobody else's step can be held up
+            use_cores(CPU_COUNT)
         try:
             work()
             news = News(value=work.function(work))

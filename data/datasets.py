@@ -20,7 +20,12 @@ class _Checked:
         self.variable, self.path = variable, path
 
     def __call__(self, key: tuple[Any, ...]) -> np.ndarray:
+        rows, *others = key
         with decoding(f"{self.path}: {_DAMAGED}"):
+            # A run of rows is read four times faster than a list of them.
+            if np.ndim(rows) and len(rows) and np.ptp(rows) < 3 * len(rows):
+                first = rows.min()
+                return self.variable[first : rows.max() + 1, *others].values[rows - first]
             return self.variable[key].values
 
 

@@ -129,12 +129,15 @@ class CompositesPage(SheetPage):
         self._top = layout.grid(*(column.top for column in self._columns), gap=14)
         self._bottom = layout.grid(*(column.bottom for column in self._columns), gap=14)
         parameters = state.param
+        self._layer = layout.stack(
+            layout.select(parameters.kernel, "Layer to randomise"),
+            layout.switch(parameters.cascade, "…and all after it"),
+        )
         self._options = {
             "sets": layout.row(layout.select(parameters.second, "Beside", _SETS)),
             "sanity": layout.stack(
                 layout.select(parameters.check, "Check", _CHECKS),
-                layout.select(parameters.kernel, "Layer to randomise"),
-                layout.switch(parameters.cascade, "…and all after it"),
+                self._layer,
                 layout.switch(parameters.published, "Test as published"),
             ),
         }
@@ -167,6 +170,7 @@ class CompositesPage(SheetPage):
         view, workspace = self.state.snapshot(), self.workspace
         for name, options in self._options.items():
             layout.show(options, name == view.compare)
+        layout.show(self._layer, view.check == "parameters")
         layout.show(self._bottom, view.compare != "sanity")
         layout.show(self._deletion.view, view.compare == "sanity")
         names = (view.first, view.second) if view.compare == "sets" else (view.first,)

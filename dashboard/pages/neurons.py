@@ -80,7 +80,7 @@ class NeuronsPage(Page):
             self._note,
         )
         below = layout.grid(self._matrix, self._actions, columns="1fr 1fr", gap=20)
-        main = layout.grid(self._radar.view, below, rows="2fr 1fr")
+        main = layout.grid(self._radar.view, below, rows="1fr max(34%,250px)")
         return layout.grid(side, main, columns=f"{layout.SIDE} 1fr", gap=12)
 
     def refresh(self) -> None:

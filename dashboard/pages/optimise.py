@@ -11,6 +11,7 @@ import xarray as xr
 from hookecho import core
 from hookecho.core.explain.optimize import Optimisation
 from hookecho.core.explain.settings import Settings
+from hookecho.core.threads import use_cores
 from hookecho.dashboard import tabs
 from hookecho.dashboard.pages.page import SheetPage, ready
 from hookecho.dashboard.plots.changes import ChangedSkewT, Curves
@@ -63,6 +64,7 @@ class Run(NamedTuple):
 
 
 def _optimise(workspace: Workspace, view: SimpleNamespace, work: Work) -> Run:
+    use_cores(1)  # one storm gains little from more, and the browser has frames to draw
     storm, _ = workspace.scan(view.storm, view.environment)
     optimisation = Optimisation(workspace.aimed(view.aim), storm, view.optimiser)
     so_far = partial(Run, view.storm, view.aim, view.optimiser, optimisation.start)
