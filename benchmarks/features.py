@@ -157,7 +157,9 @@ def _timed(model: Any, storms: xr.Dataset, label: str, folder: Path) -> Iterator
             if seconds < 3:  # the first call may have had something to load
                 seconds = timeit.timeit(api, number=1)
             with cache_in(f"{folder}/{'cache' if k else 'empty'}"):
-                whole, _ = command(*words.format(inputs=inputs, set=SET, out=folder / str(k)).split())
+                whole, _ = command(
+                    *words.format(inputs=inputs, set=SET, out=folder / str(k)).split()
+                )
             note = f"command {duration(whole)}" + (f"; page {duration(act(page))}" if act else "")
             yield Result(title + label, seconds, note=note)
 

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING
 
 from hookecho import data
 from hookecho.cli.console import progress_bar, say
-from hookecho.cli.options import Count
+from hookecho.cli.options import Count, Flag, Paths
 
 if TYPE_CHECKING:
     from hookecho.data.radar.assemble import Outcome
-
-Paths = Annotated[tuple[Path, ...], Parameter(negative="", show_default=False)]
 
 
 def _some(count: int, thing: str) -> str:
@@ -52,7 +48,7 @@ def import_(
     margin: int = 0,
     scheduler: str | None = None,
     workers: Count | None = None,
-    overwrite: Annotated[bool, Parameter(negative="")] = False,
+    overwrite: Flag = False,
 ) -> int:
     """Add the storms in radar files to a store. If interrupted, repeat the command to resume.
 

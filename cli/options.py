@@ -20,6 +20,8 @@ Overwrite = Annotated[bool, Parameter(negative="", help="Replace the output if i
 Scheduler = Annotated[
     str | None, Parameter(help="The address of a Dask cluster, such as tcp://host:8786.")
 ]
+Flag = Annotated[bool, Parameter(negative="")]
+Paths = Annotated[tuple[Path, ...], Parameter(negative="", show_default=False)]
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
 

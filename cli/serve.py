@@ -8,11 +8,9 @@ from cyclopts import Parameter, validators
 
 from hookecho import core, data
 from hookecho.cli.console import say
-from hookecho.cli.options import read_profile
+from hookecho.cli.options import Flag, Paths, read_profile
 
-Flag = Annotated[bool, Parameter(negative="")]
 Names = Annotated[tuple[str, ...], Parameter(negative="")]
-Paths = Annotated[tuple[Path, ...], Parameter(negative="")]
 
 
 def serve(

@@ -9,7 +9,7 @@ from cachetools import TTLCache
 
 _LONGEST = 0.1
 """Seconds for which one piece of work may hold up the rest."""
-_changed = threading.Condition()
+_changed, _stopped = threading.Condition(), threading.Event()
 _urgent: TTLCache[object, None] = TTLCache(1000, _LONGEST)
 
 
@@ -31,6 +31,15 @@ def stand_aside() -> None:
     """Wait for the urgent work, but never for long."""
     with _changed:
         _changed.wait_for(lambda: not _urgent, 2 * _LONGEST)
+
+
+def stop() -> None:
+    """Tell all background work to give up. Python waits for its threads before it exits."""
+    _stopped.set()
+
+
+def stopped() -> bool:
+    return _stopped.is_set() or not threading.main_thread().is_alive()
 
 
 def lower_priority() -> None:

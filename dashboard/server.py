@@ -7,6 +7,7 @@ import secrets
 import socket
 import sys
 import threading
+import warnings
 import webbrowser
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +21,7 @@ from tornado.websocket import WebSocketClosedError
 
 from hookecho import core
 from hookecho.core.errors import HookechoError
-from hookecho.dashboard import tabs
+from hookecho.dashboard import priority, tabs
 from hookecho.dashboard.library import Library
 from hookecho.dashboard.plots.skewt import guide_lines
 from hookecho.dashboard.shell import Shell
@@ -121,6 +122,7 @@ def run(
     torch.set_num_threads(max(1, (os.cpu_count() or 2) // 2))
     # A step lets go of the interpreter hundreds of times, and would wait 5 ms to get it back.
     sys.setswitchinterval(2e-4)
+    warnings.filterwarnings("ignore", "reference already known")  # a dialog echoes its contents
     bokeh_settings.perform_document_validation.set_value(False)  # a tenth of a tab's opening
     threading.Thread(target=_warm_up, args=(library,), daemon=True).start()
     port = free_port(port, (sharing.host or "0.0.0.0") if sharing else LOOPBACK)
@@ -141,4 +143,7 @@ def run(
         )
     if browser:
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-    server.io_loop.start()
+    try:
+        server.io_loop.start()
+    finally:
+        priority.stop()

@@ -18,7 +18,13 @@ BELOW_THE_BAR: dict[str, Any] = {
     "width": "auto",
     "height": "auto",
 }
-ALERT = {"position": "fixed", "bottom": "16px", "left": "20%", "width": "60%", "z-index": "1400"}
+ALERT = {
+    "position": "fixed",
+    "bottom": "16px",
+    "left": "20vw",
+    "max-width": "60vw",
+    "z-index": "1400",
+}
 
 # Naming a model here also stops the page's theme from resizing its text.
 PLOTS = {

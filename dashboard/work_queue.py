@@ -51,7 +51,7 @@ class Work:
 
     def __call__(self, done: int = 0, total: int = 0, value: Any = None) -> None:
         """Report progress, and perhaps a result so far. Raises if the work is no longer wanted."""
-        if not (self.listeners and threading.main_thread().is_alive()):
+        if not self.listeners or priority.stopped():
             raise Abandoned
         priority.stand_aside()
         if value is not None or time.monotonic() - self._told > tabs.news_interval():

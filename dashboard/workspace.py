@@ -124,7 +124,7 @@ class Workspace:
 
     def _score(self, blocks: list[np.ndarray]) -> None:
         try:
-            for rows in itertools.takewhile(lambda _: threading.main_thread().is_alive(), blocks):
+            for rows in itertools.takewhile(lambda _: not priority.stopped(), blocks):
                 priority.stand_aside()
                 try:
                     self._scores.compute(rows)

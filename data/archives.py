@@ -14,6 +14,7 @@ from hookecho.core.blocks import Progress, silent
 from hookecho.core.errors import HookechoError
 from hookecho.core.files import PathOrText, writing
 from hookecho.data.samples import samples_folder
+from hookecho.data.tables import typed_time
 from hookecho.data.track_tables import read_tracks
 
 LEVEL2_URL = "https://unidata-nexrad-level2.s3.amazonaws.com"
@@ -26,13 +27,6 @@ _RETRY = Retry(
 )
 # Beside the volumes, the bucket holds tar files and model data that ends in _MDM.
 _VOLUME = re.compile(r"[A-Z0-9]{4}(\d{8}_\d{6})(?:_V\d\d)?(?:\.gz)?")
-
-
-def _time(text: str) -> pd.Timestamp:
-    time = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-    if pd.isna(time):
-        raise HookechoError(f"can't read the time {text!r}; write it like 1999-05-03T23:30 (UTC)")
-    return time.tz_localize(None)
 
 
 @contextmanager
@@ -108,7 +102,7 @@ def fetch_level2(
     progress: Progress = silent,
 ) -> list[Path]:
     """The NEXRAD Level II volumes that one radar began from `start` to `end` (UTC), in order."""
-    site, url, first, last = site.upper(), url.rstrip("/"), _time(start), _time(end)
+    site, url, first, last = site.upper(), url.rstrip("/"), typed_time(start), typed_time(end)
     if not re.fullmatch(r"[A-Z][A-Z0-9]{3}", site):
         raise HookechoError(f"{site!r} is no radar's id; give its four letters, like KTLX")
     if not first <= last <= first + LONGEST_RANGE:
@@ -146,8 +140,8 @@ def fetch_gridrad(
     An event is filed under the day on which it began, and runs on into the next. It has a volume
     every five minutes for as long as it has tracks.
     """
-    date, url = _time(day), url.rstrip("/")
-    bounds = [_time(text) if text else None for text in (start, end)]
+    date, url = typed_time(day), url.rstrip("/")
+    bounds = [typed_time(text) if text else None for text in (start, end)]
     folder = Path(folder) if folder else samples_folder() / "gridrad"
     table = folder / "tracks" / f"{date:%Y%m%d}.csv"
     with _connected(url) as session:

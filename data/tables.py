@@ -132,3 +132,11 @@ def dates(cells: pd.Series, example: str = "1984-01-31") -> pd.Series:
         parsed = parsed.dt.as_unit("us").fillna(others.dt.as_unit("us"))
     refuse(~parsed.dt.year.between(1700, 2200), cells, f"can't be read; write it like {example}")
     return parsed.dt.tz_localize(None)
+
+
+def typed_time(text: str) -> pd.Timestamp:
+    """A time from the command line, as UTC."""
+    time = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+    if pd.isna(time):
+        raise HookechoError(f"can't read the time {text!r}; write it like 1999-05-03T23:30 (UTC)")
+    return time.tz_localize(None)

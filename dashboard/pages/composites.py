@@ -129,6 +129,7 @@ class CompositesPage(SheetPage):
         self._top = layout.grid(*(column.top for column in self._columns), gap=14)
         self._bottom = layout.grid(*(column.bottom for column in self._columns), gap=14)
         parameters = state.param
+        self._method = layout.stack(*controls.method(state))
         self._layer = layout.stack(
             layout.select(parameters.kernel, "Layer to randomise"),
             layout.switch(parameters.cascade, "…and all after it"),
@@ -148,7 +149,7 @@ class CompositesPage(SheetPage):
             layout.select(self.state.param.compare, "Show", views),
             layout.select(self.state.param.first, "Storms", _SETS),
             *self._options.values(),
-            *controls.method(self.state),
+            self._method,
             self._sentence,
             self._caveat,
         )
@@ -170,6 +171,7 @@ class CompositesPage(SheetPage):
         view, workspace = self.state.snapshot(), self.workspace
         for name, options in self._options.items():
             layout.show(options, name == view.compare)
+        layout.show(self._method, view.compare != "optimised")
         layout.show(self._layer, view.check == "parameters")
         layout.show(self._bottom, view.compare != "sanity")
         layout.show(self._deletion.view, view.compare == "sanity")

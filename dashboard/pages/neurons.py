@@ -16,7 +16,7 @@ from hookecho.dashboard.plots.scales import field_scale, signed_scale
 from hookecho.dashboard.state import State
 from hookecho.dashboard.tasks import Paint, Task
 from hookecho.dashboard.widgets import controls, layout
-from hookecho.dashboard.widgets.live import Live, render
+from hookecho.dashboard.widgets.live import Live, render, sentence
 from hookecho.dashboard.work_queue import Work
 from hookecho.dashboard.workspace import Aim, Workspace
 
@@ -92,7 +92,7 @@ class NeuronsPage(Page):
 
     def _explain_why(self, reason: str, actions: str = "") -> None:
         self._actions.html = actions
-        self._note.html = render("note", text=f"{reason[0].upper()}{reason[1:]}.", style="warn")
+        self._note.html = render("note", text=sentence(reason), style="warn")
 
     def _places(self, ranking: xr.Dataset) -> list[np.ndarray]:
         return [np.flatnonzero(ranking["tornadic"].values == kind) for kind in (True, False)]

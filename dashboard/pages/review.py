@@ -65,6 +65,10 @@ def _probability(typed: str) -> float | None:
     value = pd.to_numeric(text, errors="coerce")
     if not 0 <= value <= 100:
         raise core.HookechoError("Not saved: type your probability as a number from 0 to 100.")
+    if 0 < value < 1 and "%" not in typed:  # a blind forecast can't be put right afterwards
+        raise core.HookechoError(
+            f"Not saved: {text} could mean {100 * value:g}% or {text}%; type one of those."
+        )
     return float(value) / 100
 
 
@@ -199,7 +203,7 @@ class ReviewPage(SheetPage):
             self._drafts[self._filled] = self._typed()
         draft, self._filled = self._drafts.pop(case, Draft()), case
         if entry and not any(draft):
-            percent = "" if entry.probability is None else f"{100 * entry.probability:g}"
+            percent = "" if entry.probability is None else f"{100 * entry.probability:g}%"
             draft = Draft(percent, entry.note, entry.rating or 0, entry.outline)
         self._percent.param.update(value=draft.percent, value_input=draft.percent)
         self._note.param.update(value=draft.note, value_input=draft.note)

@@ -14,7 +14,7 @@ from hookecho.dashboard.plots.base import BLUE, NEUTRAL, ORANGE, chart, empty
 from hookecho.dashboard.state import State
 from hookecho.dashboard.tasks import Paint
 from hookecho.dashboard.widgets import layout
-from hookecho.dashboard.widgets.live import Live, render
+from hookecho.dashboard.widgets.live import Live, render, sentence
 from hookecho.dashboard.work_queue import Work
 from hookecho.dashboard.workspace import Workspace
 
@@ -113,9 +113,7 @@ class SkillPage(Page):
         )
 
     def _explain_why(self, reason: str) -> None:
-        self._about.html = render(
-            "note", text=f"{reason[0].upper()}{reason[1:]}.", style="warn prose"
-        )
+        self._about.html = render("note", text=sentence(reason), style="warn prose")
 
     def _prepare(self, scores: xr.Dataset) -> Paint:
         at = scores.sel(threshold=self.state.cutoff, method="nearest")

@@ -15,7 +15,10 @@ _COLOURS = ("#6655cc", "#cc6677", "#44aa99", "#c9a227", "#aa4499", "#3f9fd8", "#
 
 class DeletionPlot:
     def __init__(self) -> None:
-        self._source, self._key = empty("xs", "ys", "colour", "title"), Live()
+        self._source, self._key = (
+            empty("xs", "ys", "colour", "title"),
+            Live(styles=layout.DENSE, **layout.FILL),
+        )
         self._figure = chart(
             x_range=(0, 8),
             y_range=(0, 1),

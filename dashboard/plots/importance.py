@@ -25,7 +25,7 @@ from hookecho.dashboard.widgets import layout
 from hookecho.dashboard.widgets.live import Live, render
 
 NOT_COMPARED = -1.0
-KIND_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED)
+_KIND_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED)
 _IMAGE = (
     "value",
     "importance",
@@ -200,7 +200,7 @@ class Shares:
         shares: list[Any] = [
             1 - each.searchsorted(thresholds, "right") / (len(each) or np.nan) for each in known
         ]
-        colours = [KIND_COLOURS[k % len(KIND_COLOURS)] for k in range(len(shares))]
+        colours = [_KIND_COLOURS[k % len(_KIND_COLOURS)] for k in range(len(shares))]
         lines = {
             "xs": [thresholds[1:]] * len(shares),
             "ys": [each[1:] for each in shares],

@@ -7,6 +7,7 @@ import pandas as pd
 from bokeh import models
 
 from hookecho import data
+from hookecho.core import geo
 from hookecho.dashboard.plots.base import BLUE, NEUTRAL, RED, chart, compact, empty
 from hookecho.dashboard.state import State
 from hookecho.dashboard.tasks import Paint
@@ -14,7 +15,6 @@ from hookecho.dashboard.widgets import layout
 from hookecho.dashboard.widgets.live import percent
 
 _REACH = 250.0  # km each way
-_KM = 111.2  # in a degree of latitude
 
 
 class StormMap:
@@ -63,9 +63,9 @@ class StormMap:
         table, here = workspace.table, workspace.table.iloc[row]
 
         def plane(longitude: Any, latitude: Any) -> tuple[np.ndarray, np.ndarray]:
-            east = (np.asarray(longitude) - here["longitude"] + 180) % 360 - 180
-            north = np.asarray(latitude) - here["latitude"]
-            return compact(_KM * east * np.cos(np.radians(here["latitude"]))), compact(_KM * north)
+            origin = here["latitude"], here["longitude"]
+            east, north = geo.offset(*origin, np.asarray(latitude), np.asarray(longitude))
+            return compact(east / 1000), compact(north / 1000)
 
         x, y = plane(*data.outlines())
         near = np.hypot(x, y) < 4 * _REACH

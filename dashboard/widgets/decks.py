@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -82,7 +81,13 @@ class Decks:
         deck = state.library.reviews.create(
             self._name.value_input, self._reviewer(), self._blind.value, workspace.subject, storms
         )
-        yield partial(state.param.update, deck=deck, card=0)
+
+        def paint() -> None:
+            state.session.complain("")
+            self._name.param.update(value="", value_input="")
+            state.param.update(deck=deck, card=0)
+
+        yield paint
 
     def _added(self, cancelled: threading.Event) -> Iterator[Paint]:
         state = self._state

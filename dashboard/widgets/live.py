@@ -24,6 +24,11 @@ def percent(probability: float) -> str:
     return f"{probability:.1%}"
 
 
+def sentence(clause: str) -> str:
+    """An error's message, as it reads on its own."""
+    return f"{clause[0].upper()}{clause[1:]}".removesuffix(".") + "."
+
+
 def figure(value: float, digits: int = 0) -> str:
     """A number, or a dash if it is missing."""
     return "–" if np.isnan(value) else f"{value:z,.{digits}f}"

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-import pandas as pd
 import xarray as xr
 
 from hookecho.core.errors import HookechoError, naming
 from hookecho.core.files import PathOrText
 from hookecho.data.soundings import coded, table
 from hookecho.data.soundings.report import Report, clean
+from hookecho.data.tables import typed_time
 
 LARGEST_FILE = 5_000_000
 """Bytes: room for a one-second ascent, or for days of BUFKIT hours."""
@@ -17,11 +17,9 @@ LARGEST_FILE = 5_000_000
 def _choose(reports: list[Report], time: str | None) -> Report:
     if time is None:
         return reports[0]
-    wanted = pd.to_datetime(time, format="ISO8601", errors="coerce", utc=True)
-    if pd.isna(wanted):
-        raise HookechoError(f"can't read the time {time!r}; write it like 1999-05-04T00:00")
+    wanted = typed_time(time)
     for report in reports:
-        if report.time == wanted.tz_localize(None):
+        if report.time == wanted:
             return report
     times = [f"{report.time:%Y-%m-%dT%H:%M}" for report in reports if report.time]
     held = f"its times run from {times[0]} to {times[-1]}" if times else "it states no times"

@@ -10,6 +10,7 @@ import xarray as xr
 from hookecho.core.errors import HookechoError
 from hookecho.core.sounding import thermo
 from hookecho.core.sounding.profile import make_profile
+from hookecho.data import tables
 
 MISSING = (-9999.0, -999.0, -999.9, -99.9, 99999.0, -32768.0)
 
@@ -40,9 +41,7 @@ class Report(NamedTuple):
 def number(text: str, line: int) -> float:
     """A cell's value, with NaN for the usual ways of writing "missing"."""
     cell = text.strip().replace("\u2212", "-")
-    if cell.lower() in ("", "-", "--", "m", "na", "n/a", "#n/a", "null", "none") or not cell.strip(
-        "/*"
-    ):
+    if cell.lower() in tables.MISSING or not cell.strip("/*"):
         return math.nan
     try:
         value = float(cell)

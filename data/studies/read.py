@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from hookecho.core import geo
 from hookecho.core.errors import HookechoError, checked, naming
 from hookecho.core.files import PathOrText, read_toml
 from hookecho.core.model.load import load_model
@@ -64,9 +65,8 @@ def _gauges(gauges: Gauges, locate: Locate) -> tuple[xr.DataArray, int]:
             raise HookechoError(
                 f"{gauges.positions.name} has no position for {places['latitude'].isna().idxmax()}"
             )
-        east = (places["longitude"] - places["longitude"].iloc[0] + 180) % 360 - 180
-        coords["east"] = ("point", 111.2 * east * np.cos(np.radians(places["latitude"].mean())))
-        coords["north"] = ("point", 111.2 * (places["latitude"] - places["latitude"].iloc[0]))
+        east, north = geo.offset(*places.iloc[0], *places.to_numpy().T)
+        coords |= {"east": ("point", east / 1000), "north": ("point", north / 1000)}
     attrs = {"units": gauges.units, "simulated": 0, "source": path.name}
     levels = xr.DataArray(table[names].to_numpy(), coords, ("time", "point"), attrs=attrs)
     return levels, names.index(target)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from hookecho.core.explain.method import Name
+from hookecho.core.explain.names import Name
 from hookecho.core.model.spec import Frozen
 from hookecho.core.variants.rain import RainModel
 from hookecho.core.variants.river import RiverModel

@@ -36,6 +36,9 @@ def test_a_blind_review(visit, office, tmp_path):
     tab.page.get_by_label("Your probability").fill("140")
     tab.press("Enter")
     expect(tab.page.get_by_role("alert")).to_contain_text("from 0 to 100")
+    tab.page.get_by_label("Your probability").fill("0,35")
+    tab.press("Enter")
+    expect(tab.page.get_by_role("alert")).to_contain_text("could mean 35% or 0.35%")
     assert not re.search(
         r"ornado followed|true chance|\d\.\d%<",
         "".join(re.findall(r'"html".{0,3000}', "".join(received))),

@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import signal
 import threading
 import time
 import weakref
@@ -13,6 +14,7 @@ from hookecho.dashboard import indices, tabs
 from hookecho.dashboard.library import Library, Store
 from hookecho.dashboard.server import free_port, listen
 from hookecho.dashboard.state import State
+from tests.browser import serving
 
 
 @pytest.fixture
@@ -87,3 +89,11 @@ def test_garbage_that_was_frozen_alive_is_collected_once_its_tab_has_closed(monk
         gc.callbacks.remove(tabs._freeze_survivors)
         gc.unfreeze()
         loop.close()
+
+
+def test_ctrl_c_stops_a_server_in_the_midst_of_heavy_work(visit):
+    with serving() as server:
+        tab = visit(f"{server.url}?page=composites&compare=optimised&steps=2000", ready="nav")
+        tab.sees("Original: 100 storms")
+        server.send_signal(signal.SIGINT)
+        assert server.wait(15) == 130
