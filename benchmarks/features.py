@@ -19,6 +19,7 @@ from benchmarks import gradients, pages
 from benchmarks.timing import Result, cache_in, command, duration
 from hookecho import core, data
 from hookecho.dashboard import figures, sheets
+from hookecho.data.reviews import Entry, Reviews, Subject
 from tests.browser import choose, chromium, serving
 
 SCANS, SET = 3000, "worst-false-alarms"  # the store has too few tornadoes for 100 best hits
@@ -62,6 +63,15 @@ def _figure(page: Any) -> float:
     seconds = time.perf_counter() - start
     page.keyboard.press("Escape")
     return seconds
+
+
+def _review(page: Any) -> float:
+    _until("press Create", "Review")(page)
+    page.get_by_label("Your name").fill("me")
+    page.get_by_label("Name of a new deck").fill("deck")
+    _until("Case 1 of", "Create")(page)
+    page.get_by_label("Your probability").fill("50")
+    return _until("Saved", "Save and reveal")(page)
 
 
 def _of_a_model(model: core.Model, storms: xr.Dataset, folder: Path) -> Iterator[Feature]:
@@ -136,6 +146,11 @@ def _of_no_model(folder: Path) -> Iterator[Feature]:
         "variants river-linear --scheduler here --out {out}",
         _until("2 downstream", "Variants", ("A small study", "River, linear"), "Run"),
     )
+    reviews = Reviews(folder / "api.sqlite")
+    deck = reviews.create("deck", "me", False, Subject(*"abcde"), ["storm"])
+    yield Feature(
+        "Save a forecast", partial(reviews.save, deck, "storm", "me", Entry(0.5)), "", _review
+    )
     volume = data.fetch_sample("ktlx")
     yield Feature(
         "Import a radar volume",
@@ -150,18 +165,22 @@ def _timed(model: Any, storms: xr.Dataset, label: str, folder: Path) -> Iterator
     data.save_storms(storms, store := folder / "storms.zarr")
     inputs, storms = f"{store} --model {folder / 'model'}", data.open_storms(store)
     features = [*_of_a_model(model, storms, folder), *(() if label else _of_no_model(folder))]
-    with chromium() as browser, serving(*inputs.split()) as server:
+    with (
+        chromium() as browser,
+        serving(*inputs.split(), "--reviews", folder / "page.sqlite") as server,
+    ):
         page, _ = pages.open_page(browser, f"{server.url}?first={SET}&second=best-nulls")
         for k, (title, api, words, act) in enumerate(features):
             seconds = timeit.timeit(api, number=1)
             if seconds < 3:  # the first call may have had something to load
                 seconds = timeit.timeit(api, number=1)
-            with cache_in(f"{folder}/{'cache' if k else 'empty'}"):
-                whole, _ = command(
-                    *words.format(inputs=inputs, set=SET, out=folder / str(k)).split()
-                )
-            note = f"command {duration(whole)}" + (f"; page {duration(act(page))}" if act else "")
-            yield Result(title + label, seconds, note=note)
+            notes = []
+            if words:
+                with cache_in(f"{folder}/{'cache' if k else 'empty'}"):
+                    line = words.format(inputs=inputs, set=SET, out=folder / str(k))
+                    notes.append(f"command {duration(command(*line.split())[0])}")
+            notes += [f"page {duration(act(page))}"] if act else []
+            yield Result(title + label, seconds, note="; ".join(notes))
 
 
 def run() -> Iterator[Result]:

@@ -32,7 +32,8 @@ _SETTLED = """([all, least]) => new Promise((done, fail) => {
   setTimeout(() => fail(new Error("the panels were not drawn again")), 30000)
   const check = setInterval(() => {
     const plots = [...Bokeh.index.query((view) => view.canvas_view && view.model.renderers)]
-    const panels = plots.filter((view) => all || view.model.name?.startsWith("panel"))
+    const panels = plots.filter((view) => view.el.checkVisibility({visibilityProperty: true})
+      && (all || view.model.name?.startsWith("panel")))
     const times = panels.map((view) => painted.get(view.canvas_view.primary.canvas) ?? 0)
     const last = Math.max(0, ...painted.values())
     if (times.length >= least && Math.min(...times) > (window.pressed ?? 0)

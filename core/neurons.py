@@ -14,6 +14,7 @@ from hookecho.core.errors import HookechoError
 from hookecho.core.model.inputs import Batch, model_window, over_batches, read_batch
 from hookecho.core.model.model import Model
 from hookecho.core.storms import NONTORNADIC, TORNADIC, track_numbers
+from hookecho.core.threads import in_threads
 
 _IN_MEMORY, MOST_BYTES = 400e6, 16e9
 _VALUES_AT_ONCE = 8_000_000
@@ -115,9 +116,8 @@ class Activations:
             )
         rows = np.array([self.top_storms(neuron, top) for neuron in neurons])
         radar = self.storms[self.model.spec.radar.names].drop_attrs(deep=False)
-        composites = [
-            composite(radar.isel(storm=each)).squeeze("storm", drop=True) for each in rows
-        ]
+        means = in_threads(lambda each: composite(radar.isel(storm=each)), list(rows))
+        composites = [mean.squeeze("storm", drop=True) for mean in means]
         scores, raw = self.standardised(neurons), self.values[:, neurons][self.readable]
         result = xr.concat(composites, "neuron").assign(
             auc=("neuron", self.auc[neurons]),

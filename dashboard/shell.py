@@ -21,6 +21,7 @@ from hookecho.dashboard.tasks import Paint, Session, Task
 from hookecho.dashboard.widgets import dialogs, layout
 from hookecho.dashboard.widgets.case_list import Lister
 from hookecho.dashboard.widgets.classroom import LessonBar, Presenter
+from hookecho.dashboard.widgets.island import Island
 from hookecho.dashboard.widgets.keys import Keys
 from hookecho.dashboard.widgets.live import Live, render
 from hookecho.dashboard.widgets.opener import Opener
@@ -43,18 +44,18 @@ class Shell:
         self.library, self.session = library, Session(library.queue)
         self.private: dict[str, Workspace] = {}
         """Files dropped on this tab, which no other can reach."""
-        self._pages: dict[str, tuple[Page, Any]] = {}
+        self._pages: dict[str, Page] = {}
         self._opening, self._addressing = Task(self.session), Task(self.session)
         self.opener, self.presenter, self.lessons = Opener(self), Presenter(self), LessonBar(self)
         self._lasting = list(self.session.slots)
 
         self._nav, self._bar = Live(self._clicked), Live(self._clicked)
         self._alert = Live(lambda _: self.session.complain(""), styles=theme.ALERT)
-        self._body = layout.grid()
+        self._islands = {key: Island() for key in PAGES}
         self._keys, self._dialog = self._bind_keys(), dialogs.Dialog()
         self._frame = layout.grid(
             self._bar,
-            self._body,
+            layout.grid(*(island.view for island in self._islands.values())),
             self.lessons.view,
             rows="auto 1fr auto",
             gap=5,
@@ -91,12 +92,14 @@ class Shell:
 
     @property
     def page(self) -> Page:
-        return self._pages[self.state.page][0]
+        return self._pages[self.state.page]
 
     def _mount(self, workspace: Workspace) -> None:
         """Start afresh on a store and a model."""
         self.session.cancel(but=self._lasting)
-        self._pages, self._body.objects = {}, []
+        for key in self._pages:
+            self._islands[key].contents.clear()
+        self._pages = {}
         self.state = State(workspace, self.library, self.session)
         self._lister = Lister(self.state)
         self.state.param.watch(self._open_page, "page")
@@ -104,12 +107,11 @@ class Shell:
 
     def _open_page(self, *events: Any) -> None:
         if (key := self.state.page) not in self._pages:
-            page = PAGES[key](self.state)
-            self._pages[key] = page, page.__panel__()
-            self._body.append(self._pages[key][1])
+            page = self._pages[key] = PAGES[key](self.state)
+            self._islands[key].contents.append(page.__panel__())
             page.refresh()
-        for name, (_, view) in self._pages.items():
-            layout.show(view, name == key)
+        for name, island in self._islands.items():
+            island.show(name == key)
         self.draw_bar()
 
     def draw_bar(self, *events: Any) -> None:

@@ -170,5 +170,7 @@ def optimize(
             progress(sum(list(taken.values())), count * settings.steps)
         return run.result()
 
-    results = list(in_threads(work, list(spans(count, CACHE_BLOCK)), stop))
+    # A step has overheads that a larger block shares, once there are enough storms for two.
+    block = 2 * CACHE_BLOCK if count >= 4 * CACHE_BLOCK else CACHE_BLOCK
+    results = list(in_threads(work, list(spans(count, block)), stop))
     return results[0] if len(results) == 1 else xr.concat(results, "storm", join="override")

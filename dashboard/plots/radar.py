@@ -139,9 +139,8 @@ class RadarGrid:
         ]
         self._brushes, self._linear = Brushes(), [models.LinearScale() for _ in "xy"]
         self._headings, self._bars = Live(), Live()
-        self._panels = models.GridBox(
-            rows="minmax(0, 1fr)", cols="minmax(0, 1fr)", spacing=_GAP, sizing_mode="stretch_both"
-        )
+        # Not a GridBox, which fails if the page is laid out while its new panels are being built.
+        self._panels = models.Column(sizing_mode="stretch_both")
         self._sized = layout.grid(
             self._headings, layout.plot(self._panels), self._bars, rows="auto 1fr auto", gap=0
         )
@@ -203,8 +202,9 @@ class RadarGrid:
     def _build(self, scales: list[list[Scale]]) -> None:
         self._mappers = [scale.mapper() for row in scales for scale in row]
         rows, columns = len(scales), len(scales[0])
+        self._panels.styles = layout.grid_styles("1fr " * columns, "1fr " * rows, _GAP)
         self._panels.children = [
-            (self._panel(r, c, self._mappers[r * columns + c]), r, c)
+            self._panel(r, c, self._mappers[r * columns + c])
             for r in range(rows)
             for c in range(columns)
         ]
@@ -221,6 +221,7 @@ class RadarGrid:
             toolbar=models.Toolbar(tools=[zoom, models.PanTool()], active_scroll=zoom),
             toolbar_location=None,
             min_border=1,
+            frame_align=False,
             styles=FONT,
             sizing_mode="stretch_both",
             background_fill_color=None,

@@ -24,17 +24,21 @@ def _tracks(sizes: str) -> str:
     return " ".join(f"minmax(0,{size})" if size.endswith("fr") else size for size in sizes.split())
 
 
-def grid(*items: Any, columns: str = "1fr", rows: str = "1fr", gap: int = 8, **styles: str) -> Any:
-    """Items dealt row by row into a grid whose tracks are given as in CSS."""
-    layout = {
+def grid_styles(columns: str, rows: str, gap: int) -> dict[str, str]:
+    return {
         "display": "grid",
         "grid-template-columns": _tracks(columns),
         "grid-template-rows": _tracks(rows),
         "gap": f"{gap}px",
         "min-width": "0",
         "min-height": "0",
-        **{name.replace("_", "-"): value for name, value in styles.items()},
     }
+
+
+def grid(*items: Any, columns: str = "1fr", rows: str = "1fr", gap: int = 8, **styles: str) -> Any:
+    """Items dealt row by row into a grid whose tracks are given as in CSS."""
+    own = {name.replace("_", "-"): value for name, value in styles.items()}
+    layout = grid_styles(columns, rows, gap) | own
     return pn.Column(*items, styles=layout, stylesheets=[_NO_SCROLL_BUTTON], **FILL)
 
 

@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.errors import HookechoError, naming
+from hookecho.data.radar.gridrad import LARGEST_GRID
 from hookecho.data.radar.survey import Request, survey
+from hookecho.data.unpack import require_within
 
 Result = dict[str, np.ndarray] | str
 """A survey, or why there is none."""
@@ -21,6 +23,8 @@ _MOST_WORKERS = 8  # unless asked for more: each takes up to a gigabyte
 
 def fingerprint(path: Path) -> str:
     """Tells one volume from another, whatever their files are called."""
+    with naming(path):
+        require_within(path.stat().st_size, LARGEST_GRID)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:20]
 

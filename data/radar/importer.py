@@ -47,6 +47,9 @@ def _survey_all(
         except OSError as error:
             outcome.failures.append(f"{path}: {error.strerror}; check the name")
             continue
+        except HookechoError as error:
+            outcome.failures.append(str(error))
+            continue
         if volume in seen:
             outcome.repeated += 1
         else:

@@ -9,10 +9,10 @@ from hookecho import core, data
 
 
 def test_no_reader_crashes_stalls_or_misreads_a_damaged_file(tmp_path):
-    command = [sys.executable, "-m", "tests.damage.sweep", tmp_path, "5"]
+    command = [sys.executable, "-m", "tests.damage.sweep", tmp_path, "8"]
     swept = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (swept.stdout, swept.returncode) == ("", 0), swept.stderr[-500:]
-    assert "reviews, changed, seed 4" in swept.stderr
+    assert "reviews, changed, seed 7" in swept.stderr
 
 
 def test_a_changed_byte_in_a_store_is_never_read_as_weather(model, hits, tmp_path):

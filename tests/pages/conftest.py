@@ -54,7 +54,8 @@ class Tab:
         """Where a named plot's frame is on the screen."""
         return self.page.evaluate(
             """name => {
-                const view = [...Bokeh.index.query(v => v.model.name == name && v.el.offsetWidth)][0]
+                const shown = v => v.el.checkVisibility({visibilityProperty: true})
+                const [view] = Bokeh.index.query(v => v.model.name == name && shown(v))
                 const outer = view.el.getBoundingClientRect(), {x, y, width, height} = view.frame.bbox
                 return {x: outer.x + x, y: outer.y + y, width, height}
             }""",

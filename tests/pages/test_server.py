@@ -4,6 +4,7 @@ import signal
 import threading
 import time
 import weakref
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -74,7 +75,8 @@ def test_garbage_that_was_frozen_alive_is_collected_once_its_tab_has_closed(monk
 
     monkeypatch.setattr(tabs, "_open", 1)
     monkeypatch.setattr(tabs, "_closed", 0)
-    tabs.manage_garbage(loop := asyncio.new_event_loop())
+    thresholds = gc.get_threshold()
+    tabs.manage_garbage(loop := Mock())
     try:
         cycle = Cycle()
         cycle.itself, alive = cycle, weakref.ref(cycle)
@@ -83,12 +85,12 @@ def test_garbage_that_was_frozen_alive_is_collected_once_its_tab_has_closed(monk
         gc.collect()
         assert alive()
         tabs._leave(None)
-        loop.run_until_complete(asyncio.sleep(1.1))
+        loop.call_later.call_args.args[1]()  # a second later
         assert not alive()
     finally:
         gc.callbacks.remove(tabs._freeze_survivors)
         gc.unfreeze()
-        loop.close()
+        gc.set_threshold(*thresholds)
 
 
 def test_ctrl_c_stops_a_server_in_the_midst_of_heavy_work(visit):
@@ -96,4 +98,4 @@ def test_ctrl_c_stops_a_server_in_the_midst_of_heavy_work(visit):
         tab = visit(f"{server.url}?page=composites&compare=optimised&steps=2000", ready="nav")
         tab.sees("Original: 100 storms")
         server.send_signal(signal.SIGINT)
-        assert server.wait(15) == 130
+        assert server.wait(15) == 0
