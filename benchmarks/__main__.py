@@ -1,14 +1,19 @@
-"""`python -m benchmarks [NAME ...]` runs the named benchmarks, or all of them."""
+"""`python -m benchmarks [NAME ...]` runs the named benchmarks, or all of them.
+
+Each has a process of its own, so that its peak memory is its own.
+"""
 
 import importlib
+import subprocess
 import sys
 
-from benchmarks.timing import report
+from benchmarks.timing import HEADING, report
 
 NAMES = ("gradients", "checks", "pages", "features", "studies", "radar", "load", "scale")
 
-report(
-    result
-    for name in sys.argv[1:] or NAMES
-    for result in importlib.import_module(f"benchmarks.{name}").run()
-)
+if __name__ == "__main__" and sys.argv[1:2] == ["--rows"]:
+    report(importlib.import_module(f"benchmarks.{sys.argv[2]}").run())
+elif __name__ == "__main__":
+    print(HEADING, flush=True)
+    for name in sys.argv[1:] or NAMES:
+        subprocess.run([sys.executable, "-m", "benchmarks", "--rows", name], check=True)

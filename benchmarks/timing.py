@@ -14,6 +14,8 @@ from unittest import mock
 
 import psutil
 
+HEADING = "| Job | hookecho | Baseline | Ratio | Target | Peak | Note |\n" + "|---" * 7 + "|"
+
 
 class Result(NamedTuple):
     """Times are in seconds. A result without a baseline is only reported."""
@@ -73,10 +75,9 @@ def _watch(sizes: list[int]) -> None:
 
 
 def report(results: Iterable[Result]) -> None:
-    """Print a Markdown table, a row at a time."""
+    """Print the rows of a Markdown table, as they come."""
     sizes = [0]
     threading.Thread(target=_watch, args=(sizes,), daemon=True).start()
-    print("| Job | hookecho | Baseline | Ratio | Target | Peak | Note |\n" + "|---" * 7 + "|")
     for job, ours, baseline, target, note in results:
         peak = f"{max(sizes) / 1e9:.1f} GB"
         del sizes[:-1]

@@ -9,11 +9,15 @@ from cachetools import LRUCache, cached
 from joblib.externals.loky import get_reusable_executor
 
 from hookecho import core
-from hookecho.dashboard import tabs
+from hookecho.dashboard import priority, tabs
 
 _CROWD = 4  # tabs, from which another process is worth its memory
 _IDLE_SECONDS = 120
-_DEAF_TO_CTRL_C = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+
+
+def _prepare_helper() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the server's to answer
+    priority.lower_priority()
 
 
 def _fingerprint(profile: xr.Dataset) -> bytes:
@@ -25,5 +29,5 @@ def sounding_indices(profile: xr.Dataset) -> xr.Dataset:
     """Remembered, since a track or a class shares its soundings."""
     if tabs.count() < _CROWD:
         return core.sounding_indices(profile)
-    helper = get_reusable_executor(1, timeout=_IDLE_SECONDS, **_DEAF_TO_CTRL_C)
+    helper = get_reusable_executor(1, timeout=_IDLE_SECONDS, initializer=_prepare_helper)
     return helper.submit(core.sounding_indices, profile).result()

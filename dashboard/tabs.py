@@ -9,7 +9,7 @@ import gc
 
 import panel as pn
 
-_MOST_CLOSED, _MOST_FREEZES = 20, 200
+_MOST_FREEZES = 200
 _open = _closed = _freezes = 0
 
 
@@ -46,7 +46,7 @@ def manage_garbage(loop: asyncio.AbstractEventLoop) -> None:
 
     def review() -> None:
         global _closed, _freezes
-        if _closed >= (_MOST_CLOSED if _open else 1) or _freezes >= _MOST_FREEZES:
+        if _closed > _open // 2 or _freezes >= _MOST_FREEZES:
             _closed = _freezes = 0
             gc.unfreeze()
             gc.collect()

@@ -129,10 +129,13 @@ class Task:
         """Run a short job when no step, anyone's, is under way."""
         cancelled = self._renew()
 
-        def run() -> None:
+        def politely(cancelled: threading.Event) -> Iterator[Paint]:
             priority.stand_aside()
-            self._run(job, cancelled)
+            for paint in () if cancelled.is_set() else job(cancelled):
+                priority.stand_aside()  # a painting can't be interrupted
+                yield paint
 
+        run = partial(self._run, politely, cancelled)
         self._session.when_loaded(threading.Timer(delay, _FOLLOWING.submit, [run]).start)
 
     def _renew(self) -> threading.Event:
@@ -147,7 +150,9 @@ class Task:
                     return
                 self._session.post(paint, cancelled)
         except Exception as error:
-            self._session.post(partial(self._session.complain, explain_failure(error)), cancelled)
+            if not priority.stopped():
+                complain = partial(self._session.complain, explain_failure(error))
+                self._session.post(complain, cancelled)
 
 
 class Heavy:

@@ -56,9 +56,7 @@ def _require_plausible(storms: xr.Dataset) -> None:
             values = storms[name].isel(storm=rows).values
             peak = np.abs(values[np.isfinite(values)]).max(initial=0)
             if peak and not least <= peak <= most:
-                units = QUANTITIES[name].units.replace(
-                    "1", "fractions", name == "relative_humidity"
-                )
+                units = "fractions" if name == "relative_humidity" else QUANTITIES[name].units
                 raise HookechoError(
                     f"the greatest {name} is {peak:.4g} in size, which can't be in {units}; "
                     "convert it, and write missing values as NaN"
@@ -83,9 +81,11 @@ def _conform(storms: xr.Dataset) -> xr.Dataset:
             raise HookechoError(
                 f"{name} has dimensions {storms[name].dims}; give it {('storm', *axes)}"
             )
+        if storms[name].dtype.kind not in "fiu":
+            raise HookechoError(f"{name} holds something other than numbers; store it as floats")
         require_units(name, storms.variables[name], QUANTITIES[name])
     for axis in {*RADAR_AXES, *SOUNDING_AXES} & storms.sizes.keys():
-        if axis not in storms.coords:
+        if axis not in storms.coords or storms[axis].dtype.kind not in "fiu":
             raise HookechoError(f"has no {axis} coordinate; add one, in metres")
         require_units(axis, storms.variables[axis], METRES)
         if not storms.indexes[axis].is_monotonic_increasing:

@@ -1,5 +1,6 @@
 """Fitting and describing the second paper's models, on arrays of standardised samples."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -15,6 +16,7 @@ from hookecho.core.explain.method import Method
 from hookecho.core.model.engine import Autograd, Engine
 from hookecho.core.variants.networks import NETWORKS
 
+_SEEDING = threading.Lock()  # PyTorch has one generator for all of a worker's threads
 _COSTLY = {"integrated-gradients": 96, "smoothgrad": 96, "occlusion-patch": 48}
 _OTHERS = 256
 """Samples that describe a network by methods other than saliency."""
@@ -108,7 +110,7 @@ def fit_network(name: str, x: np.ndarray, y: np.ndarray, epochs: int, seed: int)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     block = 32 if x.ndim == 4 else 256
     loss = functional.binary_cross_entropy_with_logits if y.dtype == bool else functional.mse_loss
-    with torch.random.fork_rng([]):
+    with _SEEDING, torch.random.fork_rng([]):
         torch.manual_seed(seed)
         network = NETWORKS[name](x.shape[1:]).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     rng, batches = np.random.default_rng(seed), max(len(x) // block, 1)

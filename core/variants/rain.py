@@ -1,5 +1,6 @@
 """The rain task: whether it rains at a site, from geopotential in a window round it."""
 
+import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +20,7 @@ from hookecho.core.variants.study import Skill, Study, Variant, sampling_variant
 RainModel = Literal["logistic", "cnn1", "resnet18"]
 VALIDATION_SHARE = 0.15
 _FEWEST = 10
+_REMEMBERING = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +97,9 @@ class RainTask:
         """The fields at `rows`. Sampling variants take theirs from the whole training set."""
         whole, recent = replace(self, share=1.0).rows(validation), self.weather.recent
         key = (self.site, self.window, whole.tobytes())
-        if (fields := recent.get(key)) is None:
-            fields = recent[key] = self.fields(whole).load()
+        with _REMEMBERING:  # a cluster's worker may have several threads
+            if (fields := recent.get(key)) is None:
+                fields = recent[key] = self.fields(whole).load()
         rows = self.rows(validation)
         return fields if len(rows) == len(whole) else fields[whole.searchsorted(rows)]
 

@@ -60,6 +60,7 @@ def test_a_users_own_layout_is_put_in_order(storms, tmp_path):
         (lambda s: s.assign(pressure=s.pressure / 100).drop_attrs(), "can't be in Pa"),
         (lambda s: s[["reflectivity"]].where(s.height < 2000, -9999).drop_attrs(), "as NaN"),
         (lambda s: s.assign_coords(height=s.height / 1000).drop_attrs(), "aren't in metres"),
+        (lambda s: s.assign(vorticity=s.vorticity.astype(str)), "other than numbers"),
         (lambda s: s.assign(label=s.label + 2), "has the label 2"),
         (lambda s: s.isel(storm=[0, 0]), "twice"),
         (lambda s: s[["label"]], "holds no storms"),
