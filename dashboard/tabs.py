@@ -52,6 +52,6 @@ def manage_garbage(loop: asyncio.AbstractEventLoop) -> None:
             gc.collect()
         loop.call_later(1, review)
 
-    gc.set_threshold(2000)  # little and often
+    gc.set_threshold(700)  # little and often
     gc.callbacks.append(_freeze_survivors)
     review()

@@ -129,13 +129,10 @@ class Task:
         """Run a short job when no step, anyone's, is under way."""
         cancelled = self._renew()
 
-        def politely(cancelled: threading.Event) -> Iterator[Paint]:
+        def run() -> None:
             priority.stand_aside()
-            for paint in () if cancelled.is_set() else job(cancelled):
-                priority.stand_aside()  # a painting can't be interrupted
-                yield paint
+            self._run(job, cancelled)
 
-        run = partial(self._run, politely, cancelled)
         self._session.when_loaded(threading.Timer(delay, _FOLLOWING.submit, [run]).start)
 
     def _renew(self) -> threading.Event:
