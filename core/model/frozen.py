@@ -38,7 +38,7 @@ def _volume(sizes: Sequence[int]) -> tuple[int, ...]:
     return (1, 1, *sizes)[-3:]
 
 
-def _channels_last(x: Tensor) -> np.ndarray:
+def channels_last(x: Tensor) -> np.ndarray:
     return x.detach().movedim(1, -1).contiguous().numpy()
 
 
@@ -145,7 +145,7 @@ class FrozenNetwork:
     ) -> tuple[np.ndarray, np.ndarray, list[list[Trace]]]:
         hidden, traces = self.bias, []
         for blocks, weight, tensor in zip(self.branches, self.weights, inputs, strict=True):
-            x, trail = _channels_last(tensor), []
+            x, trail = channels_last(tensor), []
             for block in blocks:
                 x, trace = block.forward(x)
                 trail.append(trace)
@@ -156,7 +156,7 @@ class FrozenNetwork:
 
     def block_output(self, inputs: Sequence[Tensor], branch: int, depth: int) -> np.ndarray:
         """A block's output as (storm, neuron), in PyTorch's order: by map, then by place."""
-        x = _channels_last(inputs[branch])
+        x = channels_last(inputs[branch])
         for block in self.branches[branch][: depth + 1]:
             x, _ = block.forward(x)
         return x.swapaxes(1, 2).reshape(len(x), -1)

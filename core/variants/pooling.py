@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hookecho.core.model.frozen import channels_last
+
 _compiled = numba.njit(cache=True, nogil=True)
 _NOBODY = 4  # the winner of a window in which nothing is above zero
 
@@ -45,21 +47,17 @@ def _unpool(gradient: np.ndarray, winners: np.ndarray, result: np.ndarray) -> No
                 result[k, row, column, m] = value if winners[k, y, x, m] == place else 0
 
 
-def _maps_last(x: Tensor) -> np.ndarray:
-    return x.detach().movedim(1, -1).contiguous().numpy()
-
-
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor) -> Tensor:
-        pooled, context.winners = _pool(values := _maps_last(x))
+        pooled, context.winners = _pool(values := channels_last(x))
         context.shape = values.shape
         return torch.from_numpy(pooled).movedim(-1, 1)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
         result = gradient.new_empty(context.shape)
-        _unpool(_maps_last(gradient), context.winners, result.numpy())
+        _unpool(channels_last(gradient), context.winners, result.numpy())
         return result.movedim(-1, 1)
 
 
