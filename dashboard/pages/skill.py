@@ -99,7 +99,7 @@ class SkillPage(Page):
         return layout.grid(
             diagrams,
             layout.grid(table, self._about, card, columns="1fr 1fr 1fr", gap=24),
-            rows="3fr 2fr",
+            rows="1fr max(26%,275px)",
         )
 
     def step(self, by: int) -> None:
