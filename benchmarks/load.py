@@ -1,4 +1,4 @@
-"""A class of 30 on loopback, and 200 tabs opened and closed. It stops by itself, in about 6 minutes.
+"""A class of 30 on loopback, and 200 tabs opened and closed. It stops by itself, in about 12 minutes.
 
 The clients speak Bokeh's protocol and draw nothing, so a step here is from key to the panels' data.
 """
@@ -10,6 +10,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,12 @@ from hookecho import core, data
 from hookecho.data.bundled import archive_forecasts
 from tests.browser import serving
 
-CLIENTS, OPTIMISERS, STEPS, TABS = 30, 5, 15, 200
+CLIENTS, OPTIMISERS, ROUNDS, TABS = 30, 5, 3, 200
+STEPS, LONE_STEPS = 12, 40
+"""At 12 steps each, no two clients share a storm, so none gains from another's cached sounding."""
+BEAT, WAVER = 2.0, 0.5
+"""Seconds between a client's keys, and how late each may be. On an exact beat, the same few pairs
+of clients would collide at every step, and the percentile would be theirs."""
 
 
 class Client:
@@ -81,18 +87,17 @@ async def _step(client: Client, ids: list[str]) -> list[tuple[float, float]]:
 
     A storm that isn't the next in this client's own list never arrives, and times out.
     """
-    times = []
-    await asyncio.sleep(2 * random.random())
+    times, beat = [], time.perf_counter() + BEAT * random.random()
     for name in ids:
-        start, rest = time.perf_counter(), np.inf
+        await asyncio.sleep(max(0.0, beat + WAVER * random.random() - time.perf_counter()))
+        start, rest, beat = time.perf_counter(), np.inf, beat + BEAT
         await client.press("ArrowRight")
         await client.until(f">{name}</b>")
         panels = time.perf_counter() - start
         with suppress(TimeoutError):
-            await client.until("Along the track", max(0.0, 2 - panels))
+            await client.until("Along the track", max(0.0, beat - time.perf_counter()))
             rest = time.perf_counter() - start
         times.append((panels, rest))
-        await asyncio.sleep(max(0.0, start + 2 - time.perf_counter()))
     return times
 
 
@@ -103,25 +108,30 @@ async def _optimise(client: Client, finished: list[Client]) -> None:
         finished.append(client)
 
 
-async def _class(url: str, server: psutil.Process) -> list[Result]:
+@cache
+def _lists() -> dict[str, list[str]]:
     archive, forecasts = data.default_archive(), archive_forecasts()
-    lists = {
+    return {
         name: archive["storm"].values[core.case_set(archive, forecasts, name)].tolist()
         for name in core.CASE_SETS
     }
 
-    async def stepper(k: int) -> tuple[Client, list[str]]:
-        name = list(lists)[k % 4]
-        first, *following = lists[name][k // 4 * 10 :][: STEPS + 1]
-        client = await Client().open(url, f"?cases={name}&storm={first}")
-        await client.until("MLCAPE")
-        return client, following
 
-    lone = await stepper(33)
-    alone = np.percentile([panels for panels, _ in await _step(*lone)], 95)
-    lone[0].socket.close()
-    steppers = [await stepper(k) for k in range(CLIENTS)]
-    queries = (f"?page=optimise&storm={lists['best-hits'][15 * k]}" for k in range(OPTIMISERS))
+async def _stepper(url: str, k: int, steps: int) -> tuple[Client, list[str]]:
+    name = list(_lists())[k % 4]
+    first, *following = _lists()[name][k // 4 * steps :][: steps + 1]
+    client = await Client().open(url, f"?cases={name}&storm={first}")
+    await client.until("MLCAPE")
+    return client, following
+
+
+async def _alone(url: str) -> list[float]:
+    return [panels for panels, _ in await _step(*await _stepper(url, 0, LONE_STEPS))]
+
+
+async def _class(url: str, server: psutil.Process, lone: list[float]) -> Result:
+    steppers = [await _stepper(url, k, STEPS) for k in range(CLIENTS)]
+    queries = (f"?page=optimise&storm={_lists()['best-hits'][15 * k]}" for k in range(OPTIMISERS))
     optimisers = [await Client().open(url, query) for query in queries]
     finished: list[Client] = []
     running = [asyncio.create_task(_optimise(client, finished)) for client in optimisers]
@@ -129,13 +139,14 @@ async def _class(url: str, server: psutil.Process) -> list[Result]:
     memory = sum(each.memory_info().rss for each in (server, *server.children()))
     for task in running:
         task.result() if task.done() else task.cancel()
-    busy = float(np.percentile(panels, 95))
+    busy, alone = (float(np.percentile(each, 95)) for each in (panels, lone))
     note = (
         f"{busy / alone:.1f}x a lone user's {1000 * alone:.0f} ms (limit 3x); "
-        f"median {1000 * np.median(panels):.0f} ms, with the sounding {np.median(rest):.2f} s; "
+        f"median {1000 * np.median(panels):.0f} ms against {1000 * np.median(lone):.0f}, "
+        f"with the sounding {np.median(rest):.2f} s; "
         f"{len(finished)} optimisations finished; {memory / 1e9:.2f} GB (limit 2)"
     )
-    return [Result("Step's 95th percentile, 30 stepping and 5 optimising", busy, note=note)]
+    return Result("Step's 95th percentile, 30 stepping and 5 optimising", busy, note=note)
 
 
 async def _churn(url: str, server: psutil.Process) -> Result:
@@ -154,7 +165,12 @@ async def _churn(url: str, server: psutil.Process) -> Result:
 
 
 def run() -> Iterator[Result]:
-    with serving() as server:
-        yield from asyncio.run(_class(server.url, psutil.Process(server.pid)))
+    for _ in range(ROUNDS):
+        with serving() as server:
+            lone = asyncio.run(_alone(server.url))
+        with serving() as server:
+            yield asyncio.run(_class(server.url, psutil.Process(server.pid), lone))
+            server.terminate()
+            server.wait(30)  # killed, it would leave its helper behind
     with serving() as server:
         yield asyncio.run(_churn(server.url, psutil.Process(server.pid)))

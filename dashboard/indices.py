@@ -11,7 +11,6 @@ from joblib.externals.loky import get_reusable_executor
 from hookecho import core
 from hookecho.dashboard import priority, tabs
 
-_CROWD = 4  # tabs, from which another process is worth its memory
 _IDLE_SECONDS = 120
 
 
@@ -27,7 +26,7 @@ def _fingerprint(profile: xr.Dataset) -> bytes:
 @cached(LRUCache(500), key=_fingerprint, lock=threading.Lock())
 def sounding_indices(profile: xr.Dataset) -> xr.Dataset:
     """Remembered, since a track or a class shares its soundings."""
-    if tabs.count() < _CROWD:
+    if not tabs.crowded():  # another process isn't worth its memory
         return core.sounding_indices(profile)
     helper = get_reusable_executor(1, timeout=_IDLE_SECONDS, initializer=_prepare_helper)
     return helper.submit(core.sounding_indices, profile).result()

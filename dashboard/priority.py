@@ -3,34 +3,43 @@
 import os
 import sys
 import threading
-from collections.abc import Callable
 
 from cachetools import TTLCache
 
 _LONGEST = 0.1
 """Seconds for which one piece of work may hold up the rest."""
 _changed, _stopped = threading.Condition(), threading.Event()
-_urgent: TTLCache[object, None] = TTLCache(1000, _LONGEST)
+_line: TTLCache["Claim", None] = TTLCache(1000, _LONGEST)
 
 
-def claim() -> Callable[[], None]:
-    """Announce work that somebody is waiting for. Returns what to call when it is over."""
-    with _changed:
-        _urgent[token := object()] = None
+class Claim:
+    """A place in the line of work that somebody is waiting for."""
 
-    def release() -> None:
+    def __init__(self) -> None:
         with _changed:
-            _urgent.pop(token, None)
-            if not _urgent:
-                _changed.notify_all()
+            _line[self] = None
 
-    return release
+    def wait_turn(self) -> None:
+        """Two steps side by side both end late. In turn, the first is on time."""
+        with _changed:
+            _changed.wait_for(
+                lambda: self not in _line or next(iter(_line), self) is self, _LONGEST
+            )
+
+    def wait_over(self) -> None:
+        with _changed:
+            _changed.wait_for(lambda: self not in _line, _LONGEST)
+
+    def release(self) -> None:
+        with _changed:
+            _line.pop(self, None)
+            _changed.notify_all()
 
 
 def stand_aside() -> None:
     """Wait for the urgent work, but never for long."""
     with _changed:
-        _changed.wait_for(lambda: not _urgent, 2 * _LONGEST)
+        _changed.wait_for(lambda: not _line, 2 * _LONGEST)
 
 
 def stop() -> None:

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import os
 import secrets
+import signal
 import socket
 import sys
 import threading
@@ -21,7 +22,7 @@ from tornado.websocket import WebSocketClosedError
 
 from hookecho import core
 from hookecho.core.errors import HookechoError
-from hookecho.dashboard import priority, tabs
+from hookecho.dashboard import garbage, priority
 from hookecho.dashboard.library import Library
 from hookecho.dashboard.plots.skewt import guide_lines
 from hookecho.dashboard.shell import Shell
@@ -130,7 +131,8 @@ def run(
     server = listen(
         library, port, sharing and sharing._replace(password=sharing.password or made_up)
     )
-    tabs.manage_garbage(server.io_loop.asyncio_loop)
+    garbage.Collector(server.io_loop.asyncio_loop)
+    signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))  # a service manager's Ctrl+C
     address = f"http://localhost:{port}/{view}"
     print(f"hookecho is at {address} (Ctrl+C stops it)", flush=True)
     if sharing and not sharing.password:

@@ -61,6 +61,7 @@ class Session(param.Parameterized):
         super().__init__()
         self.queue, self.document, self.id = queue, pn.state.curdoc, uuid.uuid4()
         self.reviewer = ""
+        self._loop = asyncio.get_running_loop()
         self.slots: list[Task | Heavy] = []
         self._early: list[Callable[[], Any]] | None = []
         tabs.enrol()
@@ -76,11 +77,16 @@ class Session(param.Parameterized):
         """Panel drops what is sent while a browser is still loading the page."""
         start() if self._early is None else self._early.append(start)
 
+    def after(self, delay: float, start: Callable[[], Any]) -> None:
+        """From any thread, have the event loop start something later."""
+        self._loop.call_soon_threadsafe(self._loop.call_later, delay, start)
+
     def complain(self, message: str) -> None:
         self.message = message
 
-    def post(self, paint: Paint, cancelled: threading.Event | None = None) -> None:
+    def post(self, paint: Paint, cancelled: threading.Event | None = None) -> priority.Claim:
         """From any thread, have the event loop paint, in one message."""
+        claim = priority.Claim()
 
         def held() -> None:
             if self.document.session_context and not (cancelled and cancelled.is_set()):
@@ -90,11 +96,13 @@ class Session(param.Parameterized):
                     pn.io.hold(self.document),
                 ):
                     paint()
-            release()
+            claim.release()
 
         if self.document.session_context:
-            release = priority.claim()
             self.document.add_next_tick_callback(held)
+        else:
+            claim.release()
+        return claim
 
     def cancel(self, but: Sequence["Task | Heavy"] = ()) -> None:
         """Stop all the work, for good, but for some slots'."""
@@ -119,21 +127,25 @@ class Task:
         """Run a job that somebody is waiting for."""
         cancelled = self._renew()
 
-        def begin() -> None:
-            release = priority.claim()
-            _STEPS.submit(self._run, job, cancelled).add_done_callback(lambda _: release())
+        def run(claim: priority.Claim) -> None:
+            claim.wait_turn()
+            self._run(job, cancelled)
+            claim.release()
 
-        self._session.when_loaded(begin)
+        self._session.when_loaded(lambda: _STEPS.submit(run, priority.Claim()))
 
     def follow(self, job: Job, delay: float = 0.0) -> None:
-        """Run a short job when no step, anyone's, is under way."""
+        """Run a short job, and paint it, when no step, anyone's, is under way."""
         cancelled = self._renew()
 
-        def run() -> None:
+        def between_steps(cancelled: threading.Event) -> Iterator[Paint]:
             priority.stand_aside()
-            self._run(job, cancelled)
+            for paint in job(cancelled):
+                priority.stand_aside()
+                yield paint
 
-        self._session.when_loaded(threading.Timer(delay, _FOLLOWING.submit, [run]).start)
+        run = partial(_FOLLOWING.submit, self._run, between_steps, cancelled)
+        self._session.when_loaded(partial(self._session.after, delay, run))
 
     def _renew(self) -> threading.Event:
         self.cancel()
@@ -145,7 +157,7 @@ class Task:
             for paint in () if cancelled.is_set() else job(cancelled):
                 if cancelled.is_set():
                     return
-                self._session.post(paint, cancelled)
+                self._session.post(paint, cancelled).wait_over()
         except Exception as error:
             if not priority.stopped():
                 complain = partial(self._session.complain, explain_failure(error))

@@ -43,6 +43,7 @@ class Work:
     function: Callable[["Work"], Any]
     listeners: dict[Listener, object] = field(default_factory=dict)
     """Each with its owner."""
+    is_long: bool = False
     _told: float = 0.0
 
     def tell(self, news: News) -> None:
@@ -75,10 +76,16 @@ def explain_failure(error: Exception) -> str:
 
 
 class Queue:
-    """The next work to start is that of the owner who was served longest ago."""
+    """The next work to start is that of the owner who was served longest ago.
 
-    def __init__(self, workers: int = 2, longest: int = 64, cache_bytes: float = 200e6) -> None:
-        self._idle, self._longest = workers, longest
+    With a crowd, short jobs run one at a time: side by side they end no sooner, and leave no core
+    for steps. Work that has taken `head_start` seconds no longer keeps the next waiting.
+    """
+
+    def __init__(
+        self, workers: int = 2, longest: int = 64, cache_bytes: float = 200e6, head_start: float = 3
+    ) -> None:
+        self._workers, self._longest, self._head_start = workers, longest, head_start
         self._lock = threading.RLock()
         self._waiting: list[Work] = []
         self._running: set[Work] = set()
@@ -123,21 +130,30 @@ class Queue:
 
         return withdraw
 
+    def _has_room(self) -> bool:
+        held = tabs.crowded() and not all(work.is_long for work in self._running)
+        return len(self._running) < self._workers and not held
+
+    def _make_way(self, work: Work) -> None:
+        with self._lock:
+            work.is_long = True
+            self._advance()
+
     def _advance(self) -> None:
         while True:
             self._waiting.sort(
                 key=lambda work: min(self._served.get(o, 0) for o in work.listeners.values())
             )
-            if not (self._idle and self._waiting):
+            if not (self._waiting and self._has_room()):
                 break
-            work, self._idle = self._waiting.pop(0), self._idle - 1
-            self._running.add(work)
+            self._running.add(work := self._waiting.pop(0))
             self._served.update(dict.fromkeys(work.listeners.values(), next(self._clock)))
             threading.Thread(target=self._do, args=(work,), name="hookecho-heavy").start()
         for place, work in enumerate(self._waiting, 1):
             work.tell(News(f"{work.title}: waiting, number {place} in the queue"))
 
     def _do(self, work: Work) -> None:
+        (overdue := threading.Timer(self._head_start, self._make_way, [work])).start()
         priority.lower_priority()
         if tabs.count() == 1:  # nobody else's step can be held up
             use_cores(CPU_COUNT)
@@ -148,6 +164,7 @@ class Queue:
             news = News()
         except Exception as error:
             news = News(error=explain_failure(error))
+        overdue.cancel()
         with self._lock:
             if (
                 work.key is not None
@@ -156,6 +173,5 @@ class Queue:
             ):
                 self._results[work.key] = news.value
             self._running.remove(work)
-            self._idle += 1
             work.tell(news)
             self._advance()

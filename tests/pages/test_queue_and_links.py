@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hookecho.core.explain.settings import Settings
-from hookecho.dashboard import links
+from hookecho.dashboard import links, priority, tabs
 from hookecho.dashboard.library import Library, Store
 from hookecho.dashboard.state import State
 from hookecho.dashboard.work_queue import Queue
@@ -60,6 +60,45 @@ def test_work_stops_when_its_last_listener_leaves():
     assert not done
     leave[1]()
     until(lambda: done)
+
+
+@pytest.mark.parametrize(
+    ("open_tabs", "head_start", "overlap"), [(1, 60, True), (30, 60, False), (30, 0.01, True)]
+)
+def test_a_crowds_work_overlaps_only_once_it_is_long(monkeypatch, open_tabs, head_start, overlap):
+    monkeypatch.setattr(tabs, "count", lambda: open_tabs)
+    queue, gate, second = Queue(head_start=head_start), threading.Event(), threading.Event()
+    queue.request("a", 1, "Job", lambda report: gate.wait(), lambda news: None)
+    queue.request("b", 2, "Job", lambda report: second.set(), lambda news: None)
+    began = second.wait(10 if overlap else 0.2)
+    gate.set()
+    assert began == overlap
+    assert second.wait(10)
+
+
+def test_steps_run_in_the_order_of_their_keys(monkeypatch):
+    monkeypatch.setattr(priority, "_LONGEST", 10)
+    monkeypatch.setattr(priority, "_line", {})  # nothing expires, however slow the machine
+    claims, order = [priority.Claim() for _ in range(5)], []
+
+    def step(k):
+        claims[k].wait_turn()
+        order.append(k)
+        claims[k].release()
+
+    for k in (4, 2, 0, 3, 1):
+        threading.Thread(target=step, args=(k,)).start()
+    priority.stand_aside()
+    assert order == [0, 1, 2, 3, 4]
+
+
+def test_a_stuck_step_does_not_stop_the_next():
+    stuck, following = priority.Claim(), priority.Claim()
+    (waiter := threading.Thread(target=following.wait_turn)).start()
+    waiter.join(5)
+    assert not waiter.is_alive()
+    stuck.release()
+    following.release()
 
 
 @pytest.fixture(scope="module")

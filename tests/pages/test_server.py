@@ -1,6 +1,6 @@
 import asyncio
 import gc
-import signal
+import subprocess
 import threading
 import time
 import weakref
@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 from hookecho import core
-from hookecho.dashboard import indices, tabs
+from hookecho.dashboard import garbage, indices, tabs
 from hookecho.dashboard.library import Library, Store
 from hookecho.dashboard.server import free_port, listen
 from hookecho.dashboard.state import State
@@ -73,10 +73,10 @@ def test_garbage_that_was_frozen_alive_is_collected_once_its_tab_has_closed(monk
     class Cycle:
         pass
 
-    monkeypatch.setattr(tabs, "_open", 1)
+    monkeypatch.setattr(tabs, "_opened", 1)
     monkeypatch.setattr(tabs, "_closed", 0)
     thresholds = gc.get_threshold()
-    tabs.manage_garbage(loop := Mock())
+    collector = garbage.Collector(loop := Mock())
     try:
         cycle = Cycle()
         cycle.itself, alive = cycle, weakref.ref(cycle)
@@ -88,14 +88,15 @@ def test_garbage_that_was_frozen_alive_is_collected_once_its_tab_has_closed(monk
         loop.call_later.call_args.args[1]()  # a second later
         assert not alive()
     finally:
-        gc.callbacks.remove(tabs._freeze_survivors)
+        gc.callbacks.remove(collector._freeze_survivors)
         gc.unfreeze()
         gc.set_threshold(*thresholds)
 
 
-def test_ctrl_c_stops_a_server_in_the_midst_of_heavy_work(visit):
-    with serving() as server:
+def test_a_server_stops_quietly_in_the_midst_of_heavy_work(visit):
+    with serving(stderr=subprocess.PIPE) as server:
         tab = visit(f"{server.url}?page=composites&compare=optimised&steps=2000", ready="nav")
         tab.sees("Original: 100 storms")
-        server.send_signal(signal.SIGINT)
-        assert server.wait(15) == 0
+        tab.page.keyboard.press("c")  # the address is about to follow
+        server.terminate()  # which runs the handler of Ctrl+C
+        assert (server.wait(15), server.stderr.read()) == (0, "")
