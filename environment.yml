@@ -7,7 +7,7 @@ dependencies:
   - python >=3.11,<3.14
   - arm_pyart >=2.0,<3
   - bokeh >=3.8,<4
-  - cachetools >=5
+  - cachetools >=6
   - cmweather >=0.3
   - contourpy >=1.3
   - cyclopts >=4

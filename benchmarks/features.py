@@ -51,6 +51,7 @@ def _until(text: str, *steps: str | tuple[str, str]) -> Callable[[Any], float]:
 
 
 def _method(title: str, page: Any) -> float:
+    pages.key_to_paint(page, ["ArrowRight"])  # to a storm that no cache has under this method
     return pages.to_paint(page, [partial(choose, page, "Method", title)])[0]
 
 

@@ -23,7 +23,11 @@ def _fingerprint(profile: xr.Dataset) -> bytes:
     return hashlib.sha1(b"".join(v.values.tobytes() for v in profile.variables.values())).digest()
 
 
-@cached(LRUCache(500), key=_fingerprint, lock=threading.Lock())
+def _size(indices: xr.Dataset) -> int:
+    return indices.nbytes + 500 * len(indices.variables)  # most of which are single numbers
+
+
+@cached(LRUCache(5e6, _size), _fingerprint, condition=threading.Condition())
 def sounding_indices(profile: xr.Dataset) -> xr.Dataset:
     """Remembered, since a track or a class shares its soundings."""
     if not tabs.crowded():  # another process isn't worth its memory

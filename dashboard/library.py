@@ -22,6 +22,8 @@ from hookecho.data import bundled
 from hookecho.data.reviews import Reviews
 
 Item = TypeVar("Item")
+MASKS = ("sampling", "size", "location")
+"""The types of variant in the paper. A user's study may have others."""
 
 
 class Store(NamedTuple):
@@ -91,6 +93,9 @@ class Library:
 
     def study(self, name: str) -> xr.Dataset:
         return self._own[name] if name in self._own else self._load(name)
+
+    def masks(self) -> set[str]:
+        return {*MASKS, *(k for study in self._own.values() for k in study["kind"].values[1:])}
 
     def comparison(self, name: str, method: str) -> Comparison:
         """By that method if the study has it, and otherwise by its first."""

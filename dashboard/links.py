@@ -76,6 +76,11 @@ def _readers(state: State) -> dict[str, Callable[[str], Any]]:
         row, column = map(int, text.split(","))
         return range(len(workspace.y)).index(row), range(len(workspace.x)).index(column)
 
+    def masks(text: str) -> list[str]:
+        if not (kinds := set(text.split(","))) <= state.library.masks():
+            raise ValueError(text)
+        return sorted(kinds)
+
     def aim(text: str) -> Aim:
         layer, neuron, mean, deviation = text.rsplit(",", 3)
         found = Aim(layer, int(neuron), float(mean), float(deviation))
@@ -90,7 +95,7 @@ def _readers(state: State) -> dict[str, Callable[[str], Any]]:
         "heights": lambda text: sorted(set(map(height, text.split(",")))),
         "field": workspace.fields.index,
         "height": height,
-        "masks": lambda text: sorted(set(text.split(","))),
+        "masks": masks,
         "sounding": {"none": RADAR_ONLY}.__getitem__,
         "percent": percent,
         "point": point,
@@ -119,9 +124,7 @@ def restore(state: State, view: Mapping[str, str]) -> list[str]:
     for focus, shown in (("field", "fields"), ("height", "heights")):
         if values[focus] not in values[shown] and (shown in found or focus not in found):
             values[focus] = values[shown][0]
-    state.restoring = True
-    state.param.update(values)
-    state.restoring = False
+    state.settle(**values)
     if "storm" not in found and len(rows := state.matching()):
         state.storm = int(rows[0])
     return lost

@@ -10,9 +10,9 @@ import pandas as pd
 from hookecho import core
 from hookecho.core.blocks import Progress, silent
 from hookecho.core.review import disagreements, scoreboard
-from hookecho.dashboard.figures import sheets_figure
 from hookecho.dashboard.sheets import Sheet
 from hookecho.dashboard.widgets.live import render
+from hookecho.dashboard.work_queue import MATPLOTLIB
 from hookecho.dashboard.workspace import Workspace
 from hookecho.data.reviews import Deck
 
@@ -20,17 +20,26 @@ MOST_PICTURES = 100
 
 
 def _picture(workspace: Workspace, storm: str, outlines: pd.Series) -> str:
+    from hookecho.dashboard.figures import sheets_figure
+
     case = workspace.case(
         int(workspace.storms.indexes["storm"].get_loc(storm)), None, core.Method()
     )
     radar = case.storm.drop_dims("level", errors="ignore")
-    figure = sheets_figure([Sheet(storm, radar, case.explanation)], heights=[2000])
-    for corners in filter(None, map(json.loads, outlines)):
-        figure.subfigs[0].axes[0].fill(
-            *np.array(corners).T / 1000, fill=False, color="#8e24aa", lw=1.2
-        )
-    figure.savefig(image := io.BytesIO(), format="png", dpi=110)
+    with MATPLOTLIB:
+        figure = sheets_figure([Sheet(storm, radar, case.explanation)], heights=[2000])
+        for corners in filter(None, map(json.loads, outlines)):
+            figure.subfigs[0].axes[0].fill(
+                *np.array(corners).T / 1000, fill=False, color="#8e24aa", lw=1.2
+            )
+        figure.savefig(image := io.BytesIO(), format="png", dpi=110)
     return base64.b64encode(image.getvalue()).decode()
+
+
+def summary(entries: pd.DataFrame) -> str:
+    """Each reviewer's score beside the model's, and where they differ most."""
+    board, gaps = (list(table(entries).itertuples()) for table in (scoreboard, disagreements))
+    return render("scoreboard", board=board, gaps=gaps)
 
 
 def review_report(
@@ -43,9 +52,6 @@ def review_report(
         drawn = done < MOST_PICTURES and storm in workspace.storms.indexes["storm"]
         picture = _picture(workspace, str(storm), rows["outline"]) if drawn else ""
         cases.append({"storm": storm, "picture": picture, "entries": list(rows.itertuples())})
-    summary = render(
-        "scoreboard",
-        board=list(scoreboard(entries).itertuples()),
-        gaps=list(disagreements(entries).itertuples()),
+    return render(
+        "report", deck=deck, subject=workspace.subject, summary=summary(entries), cases=cases
     )
-    return render("report", deck=deck, subject=workspace.subject, summary=summary, cases=cases)

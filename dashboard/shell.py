@@ -29,6 +29,11 @@ from hookecho.dashboard.workspace import Workspace
 
 # The address holds the view, so coming back is a matter of loading it again once the server answers.
 _RECONNECT = """
+const notice = Object.assign(document.createElement("div"), {
+  role: "alert", textContent: "The connection was lost. This view comes back once the server answers."})
+notice.style.cssText = `position: fixed; inset: 0 0 auto; z-index: 2000; padding: 13px;
+  text-align: center; font: 15px sans-serif; color: white; background: #a14e00`
+document.body.append(notice)
 const retry = () => fetch("static/js/bokeh.min.js", {method: "HEAD", cache: "no-store"})
   .then((answer) => answer.status < 500 ? location.reload() : Promise.reject())
   .catch(() => setTimeout(retry, 1000))
@@ -47,6 +52,7 @@ class Shell:
         self._pages: dict[str, Page] = {}
         self._opening, self._addressing = Task(self.session), Task(self.session)
         self.opener, self.presenter, self.lessons = Opener(self), Presenter(self), LessonBar(self)
+        self._exports = dialogs.Exports(self.session)
         self._lasting = list(self.session.slots)
 
         self._nav, self._bar = Live(self._clicked), Live(self._clicked)
@@ -232,7 +238,7 @@ class Shell:
             contents: dict[str, tuple[str, Any]] = {
                 "data": ("Storms and models", self.opener.view),
                 "lessons": ("Lessons", partial(self.lessons.menu, self._dialog.close)),
-                "export": ("Export this view", partial(dialogs.exports, self.session, self.page)),
+                "export": ("Export this view", lambda: self._exports.view(self.page)),
                 "keys": ("Keys", partial(dialogs.keys, self._clicked)),
             }
             self._dialog.open(contents[action][0], contents[action][1]())
@@ -256,6 +262,7 @@ class Shell:
             "b": lambda: self.state.param.update(
                 palette="NWS" if self.state.palette != "NWS" else "ChaseSpectral"
             ),
+            "f": lambda: self.page.focus(),
             "Escape": lambda: self.session.complain(""),
         }
         tools = {

@@ -1,7 +1,7 @@
 """What one browser is looking at. It holds no widgets, and carries from page to page."""
 
 from types import SimpleNamespace
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import param
@@ -118,6 +118,12 @@ class State(param.Parameterized):
         self.listed = self.matching()
         self.storm, self._place = int(self.listed[0]), 0
         self.defaults = self.param.values()
+
+    def settle(self, **values: Any) -> None:
+        """Change the view on behalf of a link or a page, and not of the user."""
+        self.restoring = True
+        self.param.update(values)
+        self.restoring = False
 
     def snapshot(self) -> SimpleNamespace:
         """The values of this moment, for a thread to work from."""

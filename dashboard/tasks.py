@@ -60,7 +60,6 @@ class Session(param.Parameterized):
     def __init__(self, queue: Queue) -> None:
         super().__init__()
         self.queue, self.document, self.id = queue, pn.state.curdoc, uuid.uuid4()
-        self.reviewer = ""
         self._loop = asyncio.get_running_loop()
         self.slots: list[Task | Heavy] = []
         self._early: list[Callable[[], Any]] | None = []
@@ -103,6 +102,9 @@ class Session(param.Parameterized):
         else:
             claim.release()
         return claim
+
+    def post_when_loaded(self, paint: Paint) -> None:
+        self.when_loaded(partial(self.post, paint))
 
     def cancel(self, but: Sequence["Task | Heavy"] = ()) -> None:
         """Stop all the work, for good, but for some slots'."""

@@ -16,6 +16,8 @@ from hookecho.core.threads import use_cores
 from hookecho.dashboard import priority, tabs
 
 _log = logging.getLogger(__name__)
+MATPLOTLIB = threading.Lock()
+"""Held by work that draws a figure, which isn't safe in two threads at once."""
 
 
 class News(NamedTuple):
@@ -64,7 +66,7 @@ def size_of(value: Any) -> int:
     """Roughly the bytes that a result holds."""
     if isinstance(value, tuple | list):
         return sum(map(size_of, value))
-    return 1000 + getattr(value, "nbytes", 0)
+    return 1000 + (len(value) if isinstance(value, bytes) else getattr(value, "nbytes", 0))
 
 
 def explain_failure(error: Exception) -> str:

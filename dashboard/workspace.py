@@ -5,14 +5,16 @@ import itertools
 import logging
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from cachetools import LRUCache, cached
+from cachetools.keys import hashkey
 
 from hookecho import core
 from hookecho.core.blocks import Progress
@@ -67,6 +69,16 @@ class Case(NamedTuple):
     def probability(self) -> float:
         found = self.explanation
         return np.nan if found is None else float(found.variables["probability"].values[0])
+
+
+def _case_key(workspace: "Workspace", *args: Any, **named: Any) -> Hashable:
+    return hashkey(workspace.key, *args, **named)  # so that a closed tab's storms aren't held
+
+
+# A case's datasets hold as much again as its arrays.
+_CASES: LRUCache[Hashable, Case] = LRUCache(
+    24e6, lambda case: 2 * (case.radar.nbytes + case.saliency.nbytes)
+)
 
 
 class Workspace:
@@ -203,10 +215,17 @@ class Workspace:
             return case._replace(remark=f"No forecast: {reason}.")
         return case._replace(saliency=self.on_grid(explanation), explanation=explanation)
 
+    @cached(_CASES, _case_key, condition=threading.Condition())
     def case(
-        self, row: int, environment: Environment | None, method: core.Method, aim: Aim | None = None
+        self,
+        row: int,
+        environment: Environment | None,
+        method: core.Method,
+        aim: Aim | None = None,
+        rival: core.Model | None = None,
     ) -> Case:
-        return self.explained(self.unexplained(row, environment), method, self.aimed(aim))
+        """Worked out once for all the tabs that ask, as they do behind a presenter."""
+        return self.explained(self.unexplained(row, environment), method, rival or self.aimed(aim))
 
     def _remembered(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         """Rows that are worked out again only when more storms have been scored."""

@@ -80,6 +80,8 @@ class Reviews:
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = path or platformdirs.user_data_path("hookecho") / "reviews.sqlite"
+        self.saves = 0
+        """Changes whenever an entry is saved through this object."""
         with self._transaction(write=False):  # refuse at once a file that is something else
             pass
 
@@ -184,6 +186,7 @@ class Reviews:
                 "coalesce(probability, excluded.probability), excluded.probability)",
                 (deck, storm, _tidy(reviewer, "your name"), *values),
             )
+        self.saves += 1
 
     def entry(self, deck: int, storm: str, reviewer: str) -> Entry | None:
         query = f"SELECT {', '.join(Entry._fields)} FROM entry WHERE deck = ? AND storm = ? AND reviewer = ?"

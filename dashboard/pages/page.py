@@ -50,6 +50,9 @@ class Page(pn.viewable.Viewer):
         """What the left and right keys do."""
         self.state.step(by)
 
+    def focus(self) -> None:
+        """Put the cursor in the page's form, if it has one."""
+
     def dataset(self) -> xr.Dataset:
         """What the page shows, to save as NetCDF. Called off the event loop."""
         raise NotImplementedError

@@ -10,6 +10,7 @@ import numpy as np
 
 from hookecho import core
 from hookecho.core.storms import is_simulated
+from hookecho.dashboard.library import MASKS
 from hookecho.dashboard.pages.page import SheetPage
 from hookecho.dashboard.plots.pictures import Pictures
 from hookecho.dashboard.plots.radar import Picture, RadarGrid, edges
@@ -26,7 +27,6 @@ from hookecho.dashboard.widgets.headline import headline
 from hookecho.dashboard.widgets.live import Live, percent, render
 from hookecho.dashboard.workspace import Aim, Case, Environment
 
-KINDS = ("sampling", "size", "location")
 _SETTLE = 0.1
 """Seconds after the radar that the slower parts follow, so that they never hold up the next key."""
 
@@ -86,7 +86,7 @@ class StormsPage(SheetPage):
         radar = layout.grid(self._radar.view, self._caption, rows="1fr auto", gap=0)
         section = layout.grid(self._cut, layout.plot(self._section.figure), rows="auto 1fr", gap=0)
         beside = layout.grid(
-            self._matrix, controls.MaskToggles(state, KINDS).view, rows="1fr auto", gap=4
+            self._matrix, controls.MaskToggles(state, MASKS).view, rows="1fr auto", gap=4
         )
         centre = layout.grid(
             self._headline,
@@ -127,11 +127,9 @@ class StormsPage(SheetPage):
         aim: Aim | None,
         rival: str,
     ) -> tuple[Case, Case | None]:
-        workspace = self.workspace
-        bare = workspace.unexplained(row, environment)
-        other = self.state.library.models.get(rival)
-        own = workspace.explained(bare, method, workspace.aimed(aim))
-        return own, workspace.explained(bare, method, other) if other else None
+        case, other = self.workspace.case, self.state.library.models.get(rival)
+        own = case(row, environment, method, aim)
+        return own, case(row, environment, method, rival=other) if other else None
 
     def sheets(self) -> list[Sheet]:
         view = self.state.snapshot()

@@ -23,12 +23,10 @@ class Presenter:
         self._shell, self._stage, self._me = shell, shell.library.stage, shell.session.id
         self._left: object = None  # the leader whom this tab has stopped following
         self._seen: Scene | None = None
-        self._stage.join(
-            self._me, lambda: shell.session.when_loaded(lambda: shell.session.post(self._notice))
-        )
+        self._stage.join(self._me, lambda: shell.session.post_when_loaded(self._notice))
         pn.state.on_session_destroyed(lambda _: self._stage.leave(self._me))
         if self._stage.scene:
-            shell.session.when_loaded(lambda: shell.session.post(self._notice))
+            shell.session.post_when_loaded(self._notice)
 
     @property
     def status(self) -> dict[str, bool]:

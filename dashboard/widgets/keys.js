@@ -3,6 +3,7 @@ export function render({model}) {
   const listen = (event) => {
     const typing = event.composedPath().some((element) => element.matches?.(
       "textarea, input:not([type=checkbox], [type=file]), .MuiMenu-root, .MuiPopover-root, .MuiDialog-root"))
+    if (event.key === "Escape" && event.composedPath()[0].matches?.("textarea, input")) event.composedPath()[0].blur()
     const key = (event.shiftKey && event.key.length > 1 ? "Shift+" : "") + event.key
     if (typing || event.ctrlKey || event.metaKey || event.altKey || !model.keys.includes(key)) return
     event.preventDefault()

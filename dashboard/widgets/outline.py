@@ -1,6 +1,7 @@
 """A reviewer's outline, drawn by hand on any panel or typed as a box."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,33 @@ from bokeh import models
 
 from hookecho.core.errors import HookechoError
 from hookecho.dashboard.plots.base import empty
-from hookecho.dashboard.widgets import layout
 
+Corners = tuple[tuple[float, float], ...]
+"""As (x, y) in metres."""
 _MOST_CORNERS = 200
 
 
+def _corners(km: np.ndarray) -> Corners:
+    km = km[np.isfinite(km).all(axis=1)]
+    if len(km) < 3:
+        return ()
+    return tuple(map(tuple, np.round(1000 * km[:: math.ceil(len(km) / _MOST_CORNERS)]).tolist()))
+
+
+def box_corners(typed: str) -> Corners:
+    """Of a box typed as x1 y1 x2 y2, in kilometres."""
+    try:
+        left, bottom, right, top = np.asarray_chkfinite(typed.replace(",", " ").split(), float)
+    except ValueError:
+        raise HookechoError("Not saved: type the box as four numbers, like -14 -5 -4 5.") from None
+    return _corners(np.array([(left, bottom), (right, bottom), (right, top), (left, top)]))
+
+
 class Outline:
-    def __init__(self) -> None:
+    def __init__(self, changed: Callable[[], Any]) -> None:
         self._source = empty("xs", "ys")
         self._source.name = "outline"
-        self.box = layout.text_input("Drag on a panel, or type x1 y1 x2 y2 in km", 60)
+        self._source.on_change("data", lambda attr, old, new: changed())
 
     def allow_on(self, plot: Any) -> None:
         look = models.Patches(
@@ -29,25 +47,13 @@ class Outline:
         plot.add_tools(tool)
         plot.toolbar.active_drag = tool
 
-    def show(self, corners: Sequence[Sequence[float]]) -> None:
+    def show(self, corners: Corners) -> None:
         x, y = np.reshape(corners, (-1, 2)).T / 1000
         self._source.data = (
             {"xs": [x.tolist()], "ys": [y.tolist()]} if len(x) else {"xs": [], "ys": []}
         )
-        self.box.param.update(value="", value_input="")
 
-    def corners(self) -> list[list[float]]:
-        """As (x, y) in metres; none if nothing was drawn."""
-        points = np.empty((0, 2))
-        if typed := self.box.value_input.replace(",", " ").split():
-            try:
-                left, bottom, right, top = map(float, typed)
-            except ValueError:
-                raise HookechoError(
-                    "Not saved: type the box as four numbers, like -14 -5 -4 5."
-                ) from None
-            points = np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
-        elif len(self._source.data["xs"]):
-            points = np.array([self._source.data[axis][-1] for axis in ("xs", "ys")], float).T
-        points = points[np.isfinite(points).all(axis=1)][:: len(points) // _MOST_CORNERS + 1]
-        return np.round(1000 * points).tolist() if len(points) > 2 else []
+    def corners(self) -> Corners:
+        """Of what was drawn last, if anything was."""
+        xs, ys = (self._source.data[axis] for axis in ("xs", "ys"))
+        return _corners(np.array([xs[-1], ys[-1]], float).T) if len(xs) else ()

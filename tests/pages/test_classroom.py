@@ -7,6 +7,9 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from hookecho.dashboard.workspace import Workspace
+from hookecho.data.bundled import archive_forecasts
+from hookecho.data.reviews import Entry, Reviews
 from tests.browser import serving
 
 NAME, NOTE = "=Ann <b>", "<script>alert(1)</script> a clear hook"
@@ -44,10 +47,14 @@ def test_a_blind_review(visit, office, tmp_path):
         "".join(re.findall(r'"html".{0,3000}', "".join(received))),
     )
 
+    leader.page.get_by_label("Your probability").fill("60")
+    leader.press("Enter")
+    expect(leader["scoreboard"]).to_contain_text("Leader")
     tab.page.get_by_label("Your probability").fill("35")
     tab.press("Enter")
     tab.sees("Tornado followed")
     assert "Tornado followed" in "".join(received)
+    expect(leader["scoreboard"]).to_contain_text(NAME)  # without the leader's doing anything
     tab.page.get_by_label("Notes").fill(NOTE)
     tab.page.get_by_label("Drag on a panel").fill("-16 -8 2 8")
 
@@ -62,19 +69,68 @@ def test_a_blind_review(visit, office, tmp_path):
     tab.page.get_by_role("button", name="Save").click()
     expect(tab["card"]).to_contain_text(re.compile(r"Saved.*outline covers 1\d\.\d%", re.S))
     expect(tab["scoreboard"]).to_contain_text(re.compile(rf"{NAME}\s*1\s*0\.42[23]"))
-    assert sqlite3.connect(office.file).execute("SELECT note FROM entry").fetchall() == [(NOTE,)]
+    assert sqlite3.connect(office.file).execute("SELECT max(note) FROM entry").fetchone() == (NOTE,)
 
-    for button in ("CSV", "Report"):
+    for button in ("CSV", "Report", "CSV", "Report"):  # the same file may be asked for again
         with tab.page.expect_download() as download:
             tab.page.get_by_role("button", name=button).click()
         download.value.save_as(tmp_path / download.value.suggested_filename)
-    assert pd.read_csv(tmp_path / "review.csv").reviewer.tolist() == [f"'{NAME}"]
+    assert pd.read_csv(tmp_path / "review.csv").reviewer.tolist() == [f"'{NAME}", "Leader"]
     report = (tmp_path / "review.html").read_text()
     assert "<script>" not in report
     assert "data:image/png" in report
     tab.press("ArrowRight")
     expect(tab["card"]).to_contain_text(re.compile("Case 2.*hidden", re.S))
     expect(tab.page.get_by_label("Notes")).to_have_value("")
+
+
+def test_a_reviewer_keeps_their_deck_and_their_text(visit, office, archive, model):
+    reviews, subject = (
+        Reviews(office.file),
+        Workspace(archive, model, None, archive_forecasts()).subject,
+    )
+    storms = archive.storm.values[:3].tolist()
+    deck = reviews.create("Open", "Lee", False, subject, storms)
+    reviews.save(deck, storms[0], "Bo", Entry(0.9, 0.5, 0, "Bo's own"))
+    tab = visit(f"{office.url}?page=review&deck=99")
+    name, percent, notes, box = map(
+        tab.page.get_by_label, ("Your name", "Your probability", "Notes", "Drag on a panel")
+    )
+    tab.sees("couldn't restore deck=99")
+    reviews.create("Newer", "Lee", False, subject, storms[:2])
+    name.fill("Al")
+    tab.press("Escape", "f")
+    expect(percent).to_be_focused()
+    percent.fill("20")
+    notes.fill("Al's own")
+    percent.press("Enter")
+    expect(tab["card"]).to_contain_text(re.compile("Case 1 of 3.*Saved", re.S))
+
+    # Someone else at the same keyboard gets their own entry, and the first stays as it was.
+    name.fill("Bo")
+    tab.press("Escape")
+    expect(notes).to_have_value("Bo's own")
+    expect(percent).to_have_value("90%")
+    notes.fill("second thoughts")
+    box.fill("1 2 three")
+    tab.sees("aren't saved yet")
+    tab.press("Escape", "ArrowRight")
+    expect(notes).to_have_value("")
+    tab.page.wait_for_url(re.compile("card=1"))
+
+    # The server never hears of what is typed after the connection has dropped.
+    tab.page.route("**/bokeh.min.js", lambda route: route.abort())
+    tab.page.evaluate("window.stale = true; sockets.at(-1).close(4000)")
+    tab.sees("The connection was lost")
+    notes.fill("typed in the dark")
+    tab.page.unroute("**/bokeh.min.js")
+    tab.page.wait_for_function("!window.stale", polling=100)
+    expect(notes).to_have_value("typed in the dark")
+    expect(name).to_have_value("Bo")
+    tab.press("ArrowLeft")
+    expect(notes).to_have_value("second thoughts")
+    expect(box).to_have_value("1 2 three")
+    assert reviews.entries(deck).note.tolist() == ["Al's own", "Bo's own"]
 
 
 def test_a_class_follows_a_lesson_until_one_breaks_away(visit, office):

@@ -135,9 +135,10 @@ def test_a_stale_or_greedy_link_says_what_was_lost(new_state):
         "smoothing": "nan",
         "store2": "/etc",
         "heights": "2,40",
+        "masks": "size,colour",
         "method": "lrp",
     }
-    assert [item.split("=")[0] for item in links.restore(state, asked)] == list(asked)[:5]
+    assert [item.split("=")[0] for item in links.restore(state, asked)] == list(asked)[:6]
     assert (state.method, state.optimiser.steps) == ("lrp", 200)
 
 

@@ -1,0 +1,171 @@
+"""The form that a reviewer fills in. What is typed and not yet saved is never thrown away."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+import panel_material_ui as mui
+import pydantic
+
+from hookecho.core.errors import HookechoError
+from hookecho.dashboard.tasks import Session
+from hookecho.dashboard.widgets import layout
+from hookecho.dashboard.widgets.keepsake import Keepsake
+from hookecho.dashboard.widgets.outline import Corners, Outline, box_corners
+from hookecho.data.reviews import LONGEST_NAME, LONGEST_NOTE, Entry
+
+_RATINGS = ("not rated", "1 misleading", "2 poor", "3 fair", "4 good", "5 convincing")
+
+
+class Draft(pydantic.BaseModel, frozen=True):
+    """The form's contents."""
+
+    percent: str = ""
+    note: str = ""
+    rating: int = pydantic.Field(default=0, ge=0, lt=len(_RATINGS))
+    box: str = ""
+    drawn: Corners = ()
+
+    @classmethod
+    def of(cls, entry: Entry | None) -> "Draft":
+        if entry is None:
+            return cls()
+        percent = "" if entry.probability is None else f"{100 * entry.probability:g}%"
+        drawn = tuple((x, y) for x, y in entry.outline)
+        return cls(percent=percent, note=entry.note, rating=entry.rating or 0, drawn=drawn)
+
+    def changes(self, before: "Draft") -> dict[str, Any]:
+        return {name: value for name, value in self if value != getattr(before, name)}
+
+    def probability(self) -> float | None:
+        if not (text := self.percent.strip().removesuffix("%").replace(",", ".")):
+            return None
+        value = pd.to_numeric(text, errors="coerce")
+        if not 0 <= value <= 100:
+            raise HookechoError("Not saved: type your probability as a number from 0 to 100.")
+        if 0 < value < 1 and "%" not in self.percent:  # a blind forecast can't be put right later
+            raise HookechoError(
+                f"Not saved: {text} could mean {100 * value:g}% or {text}%; type one of those."
+            )
+        return float(value) / 100
+
+    def outline(self) -> Corners:
+        return box_corners(self.box) if self.box.strip() else self.drawn
+
+
+class _Kept(pydantic.BaseModel):
+    reviewer: str = ""
+    edits: dict[str, Draft] = {}
+
+
+class EntryForm:
+    """Shows the reviewer's saved entry for a case, with their unsaved edits laid over it."""
+
+    def __init__(
+        self,
+        session: Session,
+        save: Callable[[], Any],
+        renamed: Callable[[], Any],
+        edited: Callable[[], Any],
+    ) -> None:
+        self._renamed, self._edited = renamed, edited
+        self._case, self._saved, self._filling = "", Draft(), False
+        self._edits: dict[str, dict[str, Any]] = {}
+        self._who = layout.text_input("Your name", LONGEST_NAME)
+        self._who.param.watch(self._named, "value")
+        self._keepsake, self.outline = Keepsake(session, self._restore), Outline(self._typed)
+        self._texts = {
+            "percent": layout.text_input("Your probability, %", 8),
+            "note": mui.TextAreaInput(
+                label="Notes", rows=2, max_length=LONGEST_NOTE, sx=layout.SMALL_TEXT, **layout.WIDE
+            ),
+            "box": layout.text_input("Drag on a panel, or type x1 y1 x2 y2 in km", 60),
+        }
+        for name, text in self._texts.items():
+            text.css_classes = [f"kept-{name}"]
+            text.param.watch(self._typed, "value_input")
+            text.param.watch(lambda _: save(), "enter_pressed")
+        ratings = {words: rating for rating, words in enumerate(_RATINGS)}
+        self._rating = layout.menu("The explanation is", ratings, value=0)
+        self._rating.param.watch(self._typed, "value")
+        self._saver = layout.button("Save", save, variant="contained")
+
+        percent, note, box = self._texts.values()
+        self.name_row = layout.row(self._who, self._keepsake, columns="1fr")
+        self.rows = [
+            layout.row(percent, self._rating, box, columns="2fr 2fr 4fr"),
+            layout.row(note, self._saver, columns="1fr 150px"),
+        ]
+
+    @property
+    def reviewer(self) -> str:
+        return " ".join((self._who.value_input or self._who.value).split())
+
+    @property
+    def unsaved(self) -> bool:
+        return bool(self._edits.get(self._case))
+
+    def draft(self) -> Draft:
+        texts = {name: text.value_input or "" for name, text in self._texts.items()}
+        return Draft(**texts, rating=self._rating.value, drawn=self.outline.corners())
+
+    def focus(self) -> None:
+        """Put the cursor in the probability or, once that is fixed, in the notes."""
+        self._texts["note" if self._texts["percent"].disabled else "percent"].focus()
+
+    def show(self, case: str, entry: Entry | None, hidden: bool, blind: bool) -> None:
+        """`case` is a key for the card, and empty for the preview."""
+        self._case, self._saved = case, Draft.of(entry)
+        self._texts["percent"].disabled = blind and entry is not None
+        self._rating.disabled, self._saver.disabled = hidden, not case
+        self._saver.label = "Save and reveal" if hidden else "Save"
+        self._fill()
+
+    def mark_saved(self, case: str, draft: Draft) -> None:
+        """Only what has been typed since `draft` is still an edit."""
+        edits = self._edits.get(case, {})
+        self._edits[case] = {k: v for k, v in edits.items() if v != getattr(draft, k)}
+        if case == self._case:
+            self._saved = draft
+        self._typed()
+
+    def _fill(self) -> None:
+        edits = self._edits.get(self._case, {})
+        if self._texts["percent"].disabled:
+            edits.pop("percent", None)
+        self._filling = True
+        for name, value in self._saved.model_copy(update=edits).changes(self.draft()).items():
+            if name in self._texts:
+                self._texts[name].param.update(value=value, value_input=value)
+            elif name == "rating":
+                self._rating.value = value
+            else:
+                self.outline.show(value)
+        self._filling = False
+        self._typed()
+
+    def _typed(self, *events: Any) -> None:
+        if not self._filling:
+            self._edits[self._case] = self.draft().changes(self._saved)
+            self._keep()
+            self._edited()
+
+    def _named(self, event: Any) -> None:
+        self._keep()
+        self._renamed()
+
+    def _keep(self) -> None:
+        self._edits = {case: edits for case, edits in self._edits.items() if edits}
+        kept = json.dumps({"reviewer": self.reviewer, "edits": self._edits})
+        self._keepsake.param.update(kept=kept, case=self._case)
+
+    def _restore(self, found: str) -> None:
+        with suppress(pydantic.ValidationError):  # from another release, and of no use
+            kept = _Kept.model_validate_json(found)
+            earlier = {k: v.model_dump(exclude_unset=True) for k, v in kept.edits.items()}
+            self._edits = earlier | self._edits
+            self._fill()
+            if not self.reviewer:
+                self._who.param.update(value=kept.reviewer, value_input=kept.reviewer)
