@@ -9,7 +9,7 @@ import random
 import re
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -35,25 +35,25 @@ class Client:
     """One tab."""
 
     async def open(self, url: str, query: str = "") -> "Client":
-        page = (await AsyncHTTPClient().fetch(url + query, request_timeout=120)).body.decode()
+        page = (
+            await AsyncHTTPClient(max_clients=CLIENTS).fetch(url + query, request_timeout=120)
+        ).body.decode()
         token = re.search(r'"token":\s*"([^"]+)"', page)[1]
         self._inbox: asyncio.Queue[str | None] = asyncio.Queue()
         self.socket = await websocket_connect(
             f"ws{url[4:]}ws",
             subprotocols=["bokeh", token],
             max_message_size=10**8,
+            connect_timeout=120,
             on_message_callback=lambda m: (
                 None if isinstance(m, bytes) else self._inbox.put_nowait(m)
             ),
         )
         self.socket.protocol.set_nodelay(True)  # as a browser does; or every key waits 40 ms
-        await self.until("ACK")
+        await self.until("ACK", 120)
         await self._send("PULL-DOC-REQ", {})
-        document = await self.until('"roots"')
-        self.keys = re.findall(
-            r'"name":\s*"[\w.]*ReactiveESM",\s*"id":\s*"([^"]+)"',
-            document[: document.index('"ArrowRight"')],
-        )[-1]
+        self._document = await self.until('"roots"', 120)
+        self._keys = self._component('"ArrowRight"')
         await self._event("document_ready", [])
         return self
 
@@ -78,8 +78,17 @@ class Client:
                 if text in message:
                     return message
 
+    def _component(self, marker: str) -> dict[str, str]:
+        """The one that holds `marker`."""
+        before = self._document[: self._document.index(marker)]
+        return {"id": re.findall(r'"name":\s*"[\w.]*ReactiveESM",\s*"id":\s*"([^"]+)"', before)[-1]}
+
     async def press(self, key: str) -> None:
-        await self._event("data_event", [["model", {"id": self.keys}], ["data", key]])
+        await self._event("data_event", [["model", self._keys], ["data", key]])
+
+    async def click(self, action: str) -> None:
+        bar = self._component(f'data-pick=\\"{action}')
+        await self._event("data_event", [["model", bar], ["data", action]])
 
 
 async def _step(client: Client, ids: list[str]) -> list[tuple[float, float]]:
@@ -149,6 +158,36 @@ async def _class(url: str, server: psutil.Process, lone: list[float]) -> Result:
     return Result("Step's 95th percentile, 30 stepping and 5 optimising", busy, note=note)
 
 
+async def _lecture(url: str) -> list[Result]:
+    """A class joins all at once, and follows a presenter."""
+
+    async def seen(client: Client, text: str) -> float:
+        await client.until(text, 120)
+        return time.perf_counter() - start
+
+    async def join() -> tuple[Client, float]:
+        return (client := await Client().open(url)), await seen(client, "MLCAPE")
+
+    leader, (storm,) = await _stepper(url, 0, 1)
+    start = time.perf_counter()
+    students, waits = zip(*await asyncio.gather(*(join() for _ in range(CLIENTS))), strict=True)
+    rows = [
+        Result("30 join at once, to the last", max(waits), note=f"median {np.median(waits):.1f} s")
+    ]
+    await leader.click("present")
+    for job, key, text, then in (
+        ("A presenter steps", "ArrowRight", f">{storm}</b>", "Along the track"),
+        ("A presenter first opens Optimise", "]", "Optimised", "done</p>"),
+    ):
+        await asyncio.sleep(5)
+        start = time.perf_counter()
+        await leader.press(key)
+        own, *waits = await asyncio.gather(seen(leader, then), *(seen(s, text) for s in students))
+        note = f"median {np.median(waits):.2f} s; the presenter's own page is whole in {own:.2f} s"
+        rows.append(Result(f"{job}, to the last follower", max(waits), note=note))
+    return rows
+
+
 async def _churn(url: str, server: psutil.Process) -> Result:
     async def visit(count: int) -> int:
         for _ in range(count):
@@ -164,13 +203,21 @@ async def _churn(url: str, server: psutil.Process) -> Result:
     return Result("Open and close a tab", (time.perf_counter() - start - 12) / TABS, note=note)
 
 
+@contextmanager
+def _server() -> Iterator[Any]:
+    with serving() as server:
+        yield server
+        server.terminate()
+        server.wait(30)  # killed, it would leave its helper behind
+
+
 def run() -> Iterator[Result]:
     for _ in range(ROUNDS):
-        with serving() as server:
+        with _server() as server:
             lone = asyncio.run(_alone(server.url))
-        with serving() as server:
+        with _server() as server:
             yield asyncio.run(_class(server.url, psutil.Process(server.pid), lone))
-            server.terminate()
-            server.wait(30)  # killed, it would leave its helper behind
-    with serving() as server:
+    with _server() as server:
+        yield from asyncio.run(_lecture(server.url))
+    with _server() as server:
         yield asyncio.run(_churn(server.url, psutil.Process(server.pid)))

@@ -11,7 +11,7 @@ from joblib.externals.loky import get_reusable_executor
 from hookecho import core
 from hookecho.dashboard import priority, tabs
 
-_IDLE_SECONDS = 120
+_IDLE_SECONDS, _PATIENCE = 120, 0.2
 
 
 def _prepare_helper() -> None:
@@ -33,4 +33,9 @@ def sounding_indices(profile: xr.Dataset) -> xr.Dataset:
     if not tabs.crowded():  # another process isn't worth its memory
         return core.sounding_indices(profile)
     helper = get_reusable_executor(1, timeout=_IDLE_SECONDS, initializer=_prepare_helper)
-    return helper.submit(core.sounding_indices, profile).result()
+    asked = helper.submit(core.sounding_indices, profile)
+    try:
+        return asked.result(_PATIENCE)
+    except TimeoutError:  # it takes seconds to start
+        asked.cancel()
+        return core.sounding_indices(profile)

@@ -1,15 +1,16 @@
 """Key presses come first. Threads share one interpreter, so slower work stands aside for a step."""
 
+import asyncio
 import os
 import sys
 import threading
 
 from cachetools import TTLCache
 
-_LONGEST = 0.1
+LONGEST = 0.1
 """Seconds for which one piece of work may hold up the rest."""
 _changed, _stopped = threading.Condition(), threading.Event()
-_line: TTLCache["Claim", None] = TTLCache(1000, _LONGEST)
+_line: TTLCache["Claim", None] = TTLCache(1000, LONGEST)
 
 
 class Claim:
@@ -22,13 +23,11 @@ class Claim:
     def wait_turn(self) -> None:
         """Two steps side by side both end late. In turn, the first is on time."""
         with _changed:
-            _changed.wait_for(
-                lambda: self not in _line or next(iter(_line), self) is self, _LONGEST
-            )
+            _changed.wait_for(lambda: self not in _line or next(iter(_line), self) is self, LONGEST)
 
     def wait_over(self) -> None:
         with _changed:
-            _changed.wait_for(lambda: self not in _line, _LONGEST)
+            _changed.wait_for(lambda: self not in _line, LONGEST)
 
     def release(self) -> None:
         with _changed:
@@ -39,7 +38,13 @@ class Claim:
 def stand_aside() -> None:
     """Wait for the urgent work, but never for long."""
     with _changed:
-        _changed.wait_for(lambda: not _line, 2 * _LONGEST)
+        _changed.wait_for(lambda: not _line, 2 * LONGEST)
+
+
+async def pause() -> None:
+    """Let the event loop catch up. A single long sleep could all go on one thing that was waiting."""
+    for _ in range(10):
+        await asyncio.sleep(0.01)
 
 
 def stop() -> None:

@@ -22,13 +22,15 @@ from tornado.websocket import WebSocketClosedError
 
 from hookecho import core
 from hookecho.core.errors import HookechoError
-from hookecho.dashboard import garbage, priority
+from hookecho.dashboard import garbage, priority, tabs
+from hookecho.dashboard.door import Door
 from hookecho.dashboard.library import Library
 from hookecho.dashboard.plots.skewt import guide_lines
 from hookecho.dashboard.shell import Shell
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 5006
+MOST_TABS = 150
 
 
 class Sharing(NamedTuple):
@@ -70,6 +72,12 @@ def _ignore_closed_tabs(loop: asyncio.AbstractEventLoop, context: dict[str, Any]
         loop.default_exception_handler(context)
 
 
+def _tab(library: Library) -> Any:
+    if tabs.count() >= MOST_TABS:
+        return pn.pane.Str(f"hookecho is full, with {MOST_TABS} tabs open. Try again in a minute.")
+    return Shell(library).view
+
+
 def listen(library: Library, port: int, sharing: Sharing | None = None, **options: Any) -> Any:
     """A Bokeh server that is ready for its loop to start."""
     origins = [f"{host}:{port}" for host in ("localhost", LOOPBACK)]
@@ -93,7 +101,7 @@ def listen(library: Library, port: int, sharing: Sharing | None = None, **option
             "secret_key": secrets.token_bytes(32),
         }
     server = pn.serve(
-        {"/": lambda: Shell(library).view},
+        {"/": lambda: _tab(library)},
         address=(sharing.host or "0.0.0.0") if sharing else LOOPBACK,
         port=port,
         websocket_origin=origins,
@@ -103,6 +111,7 @@ def listen(library: Library, port: int, sharing: Sharing | None = None, **option
         verbose=False,
         **options,
     )
+    server._tornado.applications["/"].application.add(Door())
     # A step is many small messages, which Nagle's algorithm would hold back for 40 ms.
     for listener in server._http._sockets.values():
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

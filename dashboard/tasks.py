@@ -97,10 +97,14 @@ class Session(param.Parameterized):
                     paint()
             claim.release()
 
-        if self.document.session_context:
-            self.document.add_next_tick_callback(held)
-        else:
-            claim.release()
+        def schedule() -> None:
+            # Added from another thread, a callback can be lost among the events that Panel holds.
+            if self.document.session_context:
+                self.document.add_next_tick_callback(held)
+            else:
+                claim.release()
+
+        self._loop.call_soon_threadsafe(schedule)
         return claim
 
     def post_when_loaded(self, paint: Paint) -> None:

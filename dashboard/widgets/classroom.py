@@ -49,11 +49,15 @@ class Presenter:
 
     def lead(self, view: dict[str, str]) -> None:
         if self.status["leading"]:
-            self._stage.show(Scene(self._me, view))
+            self._show(view)
+
+    def _show(self, view: dict[str, str]) -> None:
+        """The size of type is each screen's own."""
+        self._stage.show(Scene(self._me, {k: v for k, v in view.items() if k != "projector"}))
 
     def present(self) -> None:
         if not self._stage.scene:
-            self._stage.show(Scene(self._me, self._shell.link()))
+            self._show(self._shell.link())
 
     def stop(self) -> None:
         if self.status["leading"]:

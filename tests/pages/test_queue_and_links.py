@@ -12,13 +12,7 @@ from hookecho.dashboard.state import State
 from hookecho.dashboard.work_queue import Queue
 from hookecho.dashboard.workspace import RADAR_ONLY, Aim
 from hookecho.data.bundled import archive_forecasts
-
-
-def until(condition):
-    deadline = time.monotonic() + 10
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.005)
-    assert condition()
+from tests.browser import until
 
 
 def test_the_queue_is_fair_bounded_and_shares():
@@ -77,7 +71,7 @@ def test_a_crowds_work_overlaps_only_once_it_is_long(monkeypatch, open_tabs, hea
 
 
 def test_steps_run_in_the_order_of_their_keys(monkeypatch):
-    monkeypatch.setattr(priority, "_LONGEST", 10)
+    monkeypatch.setattr(priority, "LONGEST", 10)
     monkeypatch.setattr(priority, "_line", {})  # nothing expires, however slow the machine
     claims, order = [priority.Claim() for _ in range(5)], []
 

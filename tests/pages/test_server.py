@@ -8,20 +8,21 @@ from unittest.mock import Mock
 
 import psutil
 import pytest
+import requests
 import xarray as xr
 
 from hookecho import core
-from hookecho.dashboard import garbage, indices, tabs
+from hookecho.dashboard import door, garbage, indices, server, tabs
 from hookecho.dashboard.library import Library, Store
-from hookecho.dashboard.server import free_port, listen
+from hookecho.dashboard.stage import Scene, Stage
 from hookecho.dashboard.state import State
-from tests.browser import serving
+from tests.browser import serving, until
 
 
 @pytest.fixture
 def in_process(model, hits):
     """A server in this process, so that its memory can be looked into."""
-    port, started = free_port(0), []
+    port, started = server.free_port(0), []
     hasty = {
         "unused_session_lifetime_milliseconds": 1500,
         "check_unused_sessions_milliseconds": 200,
@@ -29,7 +30,9 @@ def in_process(model, hits):
 
     def serve():
         asyncio.set_event_loop(asyncio.new_event_loop())
-        started.append(listen(Library({"hits": Store(hits)}, {"model": model}), port, **hasty))
+        started.append(
+            server.listen(Library({"hits": Store(hits)}, {"model": model}), port, **hasty)
+        )
         started[0].io_loop.start()
 
     threading.Thread(target=serve, daemon=True).start()
@@ -61,9 +64,42 @@ def test_closed_tabs_are_freed(visit, in_process, caplog):
     assert states() == before
 
 
+def test_a_slow_browser_is_waited_for_but_not_for_ever(in_process, monkeypatch):
+    monkeypatch.setattr(door, "_PATIENCE", 3)
+    before = tabs.closed()
+    assert requests.get(in_process).ok  # and no websocket follows
+    time.sleep(2)  # a closed tab would have gone by now
+    assert tabs.closed() == before
+    until(lambda: tabs.closed() > before)
+
+
+def test_a_full_server_says_so(visit, in_process, monkeypatch):
+    monkeypatch.setattr(server, "MOST_TABS", 0)
+    visit(in_process, ready="pre").sees("hookecho is full")
+
+
+def test_followers_hear_of_the_newest_scene_once_and_the_loop_runs_between_them():
+    stage, heard = Stage(), []
+
+    async def lecture():
+        for tab in "abc":
+            stage.join(tab, lambda tab=tab: heard.append(tab + stage.scene.view["storm"]))
+        stage.show(Scene("a", {"storm": "1"}))
+        await asyncio.sleep(0)
+        stage.show(Scene("a", {"storm": "2"}))
+        stage.leave("c")
+        await stage._telling
+
+    in_a_thread = threading.Thread(target=asyncio.run, args=(lecture(),))  # Playwright has this one
+    in_a_thread.start()
+    in_a_thread.join()
+    assert heard == ["a1", "b2", "a2"]
+
+
 def test_a_crowds_indices_come_from_another_process_unchanged(hits, monkeypatch):
     profile = core.storm_profile(hits.isel(storm=3))
     monkeypatch.setattr(tabs, "count", lambda: 30)
+    monkeypatch.setattr(indices, "_PATIENCE", 60)
     found = indices.sounding_indices.__wrapped__(profile)
     assert any("loky" in " ".join(child.cmdline()) for child in psutil.Process().children())
     xr.testing.assert_identical(found, core.sounding_indices(profile))
@@ -94,9 +130,9 @@ def test_garbage_that_was_frozen_alive_is_collected_once_its_tab_has_closed(monk
 
 
 def test_a_server_stops_quietly_in_the_midst_of_heavy_work(visit):
-    with serving(stderr=subprocess.PIPE) as server:
-        tab = visit(f"{server.url}?page=composites&compare=optimised&steps=2000", ready="nav")
+    with serving(stderr=subprocess.PIPE) as process:
+        tab = visit(f"{process.url}?page=composites&compare=optimised&steps=2000", ready="nav")
         tab.sees("Original: 100 storms")
         tab.page.keyboard.press("c")  # the address is about to follow
-        server.terminate()  # which runs the handler of Ctrl+C
-        assert (server.wait(15), server.stderr.read()) == (0, "")
+        process.terminate()  # which runs the handler of Ctrl+C
+        assert (process.wait(15), process.stderr.read()) == (0, "")
