@@ -157,7 +157,7 @@ class Queue:
     def _do(self, work: Work) -> None:
         (overdue := threading.Timer(self._head_start, self._make_way, [work])).start()
         priority.lower_priority()
-        if tabs.count() == 1:  # nobody else's step can be held up
+        if not tabs.crowded():
             use_cores(CPU_COUNT)
         try:
             work()

@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,8 @@ import panel_material_ui as mui
 from hookecho import core
 from hookecho.dashboard.tasks import Paint, Session, Task
 from hookecho.dashboard.widgets import layout
+
+_NETCDF = threading.Lock()  # its library isn't safe in threads
 
 
 def written(filename: str, write: Callable[[Path], None]) -> bytes:
@@ -56,4 +59,10 @@ def netcdf_download(
     session: Session, filename: str, result: Callable[[], Any], label: str = "Download"
 ) -> Any:
     """A button that downloads whatever `result` then returns, as NetCDF."""
-    return download(session, filename, lambda path: core.save_result(result(), path), label)
+
+    def write(path: Path) -> None:
+        found = result()
+        with _NETCDF:
+            core.save_result(found, path)
+
+    return download(session, filename, write, label)

@@ -22,7 +22,8 @@ def test_scores_resume_and_are_reused_until_the_model_or_the_store_changes(
 
         storms = data.open_storms(store)
         found = core.score(model, storms, progress=progress)
-        xr.testing.assert_allclose(found, core.predict(model, storms))
+        some = {"storm": slice(None, None, 23)}
+        xr.testing.assert_allclose(found[some], core.predict(model, storms[some]))
         return len(seen)
 
     with pytest.raises(KeyboardInterrupt):

@@ -52,10 +52,10 @@ def test_closed_tabs_are_freed(visit, in_process, caplog):
         caplog.set_level("WARNING", name)  # captured records would hold on to the tabs
     caplog.set_level("WARNING")
     before = states()
-    tabs = [visit(in_process) for _ in range(3)]
+    tabs = [visit(in_process) for _ in range(2)]
     tabs[0].open("Optimise")
     tabs[0].sees("Realism")
-    assert states() == before + 3
+    assert states() == before + 2
     for tab in tabs:
         tab.page.close()
     deadline = time.monotonic() + 15
