@@ -70,8 +70,9 @@ def _keras(path: Path) -> nn.Module:
     try:
         warnings.filterwarnings("ignore", "Argument .* is deprecated", module="keras")  # old files
         return keras.saving.load_model(path, compile=False, safe_mode=True)
-    except (OSError, ValueError, TypeError) as error:
-        raise HookechoError(f"{path.name} can't be loaded: {str(error).splitlines()[0]}") from error
+    except Exception as error:  # a damaged file gives errors of every kind
+        reason = str(error).strip().partition("\n")[0]
+        raise HookechoError(f"{path.name} can't be loaded: {reason}") from error
 
 
 def _torch(wrapping: Wrapping, locate: Callable[[Path], Path]) -> nn.Module:

@@ -20,7 +20,8 @@ from hookecho.data.datasets import open_dataset
 from hookecho.data.soundings.report import Report, clean
 from hookecho.data.unpack import HDF5, NETCDF3, signature
 
-_GRIB = b"GRIB"
+_GRIB, _GRIB_END = b"GRIB", b"7777"
+_PADDING = 65_536  # the most bytes that may follow a GRIB file's last message
 # Names as ECMWF's tools, Unidata's and CF give them.
 _ALOFT = {
     "temperature": "t Temperature_isobaric air_temperature",
@@ -46,6 +47,7 @@ _PASCALS = {
 _SCALES = {"%": 0.01, "percent": 0.01, "g/kg": 1e-3, "gkg-1": 1e-3, "m2s-2": 1 / thermo.GRAVITY}
 _SCALES |= {"m2/s2": 1 / thermo.GRAVITY, "knots": thermo.KNOT, "kt": thermo.KNOT}
 _TOP = 7000.0  # Pa
+_DAMAGED = "is damaged, or isn't model output; download it again"
 
 
 def is_model_output(path: Path) -> bool:
@@ -163,7 +165,9 @@ class ModelOutput:
         plane, corner = self._grid[0][0].dims, cells.min(axis=1)
         box = dict(zip(plane, map(slice, corner, cells.max(axis=1) + 1), strict=True))
         first = {name: 0 for name in array.dims if name != _level_axis(array)}
-        block = array.variable.isel(first | box | _nearest(_clock(array), time)).load()
+        block = array.variable.isel(first | box | _nearest(_clock(array), time))
+        with decoding(_DAMAGED):
+            block.load()
         values = block.transpose(*plane, ...).values[*(cells - corner[:, None])].astype(float)
         celsius = _units(array) in ("c", "degc", "celsius")
         return values * _SCALES.get(_units(array), 1) + celsius * thermo.FREEZING
@@ -200,6 +204,12 @@ def _grib_parts(path: Path) -> list[xr.Dataset]:
         import cfgrib
     except (ImportError, RuntimeError) as error:
         raise HookechoError("is GRIB, which needs an extra: pip install '.[grib]'") from error
+    with path.open(
+        "rb"
+    ) as file:  # ecCodes would search gigabytes of an unfinished download's zeros
+        file.seek(max(path.stat().st_size - _PADDING, 0))
+        if _GRIB_END not in file.read():
+            raise HookechoError("is cut short; download it again")
     wanted = ["t", "gh", "z", "u", "v", "q", "r", "2t", "10u", "10v"]
     options = {"indexpath": "", "errors": "raise", "filter_by_keys": {"shortName": wanted}}
     return cfgrib.open_datasets(str(path), backend_kwargs=options)
@@ -210,7 +220,7 @@ def _parts(path: Path) -> list[xr.Dataset]:
     with warnings.catch_warnings(action="ignore"):
         if not signature(path).startswith(_GRIB):
             return [open_dataset(path, "model output", decode_coords="all")]
-        with decoding("is damaged, or isn't model output; download it again"):
+        with decoding(_DAMAGED):
             return _grib_parts(path)
 
 

@@ -1,3 +1,7 @@
+import re
+import shutil
+
+import h5py
 import numpy as np
 import pytest
 import safetensors.torch
@@ -5,6 +9,7 @@ import torch
 from scipy.special import expit
 
 from hookecho import core, data
+from hookecho.data import bundled
 
 CODE = """
 import torch
@@ -114,3 +119,14 @@ def test_a_poorly_observed_storm_gets_no_probability(model, hits):
     assert core.saliency(model, storms).vorticity[1].isnull().all()
     with pytest.raises(core.HookechoError, match="only 25% of the storm was observed"):
         core.optimize(model, storms)
+
+
+def test_a_damaged_keras_file_is_named(real, tmp_path):
+    with h5py.File(
+        shutil.copyfile(real("models/initialrun_model2.h5"), tmp_path / "m.h5"), "r+"
+    ) as file:
+        del file["model_weights"]
+    spec = (bundled.FOLDER / "ai2es.toml").read_text()
+    (tmp_path / "m.toml").write_text(re.sub(r"\$SAMPLES.*h5", "m.h5", spec))
+    with pytest.raises(core.HookechoError, match=r"m\.h5 can't be loaded"):
+        core.load_model(tmp_path / "m.toml")

@@ -15,11 +15,12 @@ from hookecho.data import bundled
 from hookecho.data.radar.environment import open_environment
 from hookecho.data.reviews import Entry, Reviews, Subject
 from hookecho.data.series import read_positions, read_series
+from hookecho.data.soundings.gridded import open_model_output
 from hookecho.data.track_tables import read_tracks
 from tests.core import test_own_model as own
 from tests.data import test_study_files as studies
 from tests.radar import helpers, test_tables
-from tests.radar.test_model_output import write_era5
+from tests.radar.test_model_output import START, write_era5, write_rap_grib
 
 SUBJECT = Subject("store", "storms", "model", "teaching", "")
 PLAIN_SOUNDING = """pressure (hPa), height (m), temperature (C), dewpoint (C), direction, speed (kt)
@@ -39,6 +40,7 @@ class Reader(NamedTuple):
     file: Path
     """The one to damage."""
     job: Callable[[], object]
+    fuzzed: bool = True
 
 
 def _text(path, text):
@@ -129,7 +131,24 @@ def made_up(folder):
     return {name: reader for part in parts for name, reader in part(folder)}
 
 
+def _forecast_by_keras(path):
+    spec = (bundled.FOLDER / "ai2es.toml").read_text().replace("$SAMPLES/models/", "")
+    model = core.load_model(_text(path.with_name("keras.toml"), spec))
+    return core.predict(model, data.simulate_storms(1, seed=1))
+
+
+def _grib(folder):
+    def job():
+        with open_model_output(path) as model:
+            return dict(model.profiles(START, *np.array([[40], [-75], [0]]))).get(0)
+
+    write_rap_grib(path := folder / "rap.grib2")
+    return Reader(path, job, fuzzed=False)  # ecCodes aborts Python on some changed headers
+
+
 def real(folder, samples):
+    """The samples' formats, and the two that need an extra."""
+
     def volume(path):
         return data.import_radar(path, motion="240/25")
 
@@ -138,9 +157,11 @@ def real(folder, samples):
         "radar/KDMX20220305_232324.bin": volume,
         "radar/KTLX19990503_235621.gz": volume,
         "radar/40_20181220_060630.pvol.h5": volume,
+        "models/initialrun_model2.h5": _forecast_by_keras,
     }
     jobs |= {f"soundings/{path.name}": data.read_sounding for path in samples.glob("soundings/*")}
     copies = {
         name: Path(shutil.copyfile(samples / name, folder / Path(name).name)) for name in jobs
     }
-    return {name: Reader(path, lambda n=name: jobs[n](copies[n])) for name, path in copies.items()}
+    found = {name: Reader(path, lambda n=name: jobs[n](copies[n])) for name, path in copies.items()}
+    return found | {"GRIB": _grib(folder)}

@@ -75,9 +75,9 @@ def attempt(job, sound):
 
 
 def sweep(all_readers, strangers, rounds):
-    for name, (file, job) in all_readers.items():
+    for name, (file, job, fuzzed) in all_readers.items():
         content, sound = file.read_bytes(), job()
-        for damage, spoilt in damages(content, strangers, rounds):
+        for damage, spoilt in damages(content, strangers, rounds * fuzzed):
             print(f"{name}, {damage}", file=sys.stderr, flush=True)  # in case it crashes Python
             file.unlink()  # a library may still have the last one open
             file.write_bytes(content if isinstance(spoilt, int) else spoilt)

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pyproj
@@ -121,3 +123,11 @@ def test_rap_winds_are_turned_from_the_grid_to_the_compass(tmp_path, write):
         profile["temperature"], 288.15 - 0.0065 * profile["height"], atol=0.01
     )
     assert list(tmp_path.iterdir()) == [tmp_path / "rap"]
+
+
+def test_an_unfinished_grib_download_is_refused_unread(tmp_path):
+    pytest.importorskip("cfgrib")
+    write_rap_grib(path := tmp_path / "rap")
+    os.truncate(path, 200_000)
+    with pytest.raises(core.HookechoError, match="cut short"), open_model_output(path):
+        pass
