@@ -18,8 +18,12 @@ import xarray as xr
 from benchmarks import gradients, pages
 from benchmarks.timing import Result, cache_in, command, duration
 from hookecho import core, data
+from hookecho.core.explain.settings import Settings
 from hookecho.dashboard import figures, sheets
-from hookecho.data.reviews import Entry, Reviews, Subject
+from hookecho.dashboard.report import review_report
+from hookecho.dashboard.workspace import Workspace
+from hookecho.data.bundled import shuffled_twin
+from hookecho.data.reviews import Entry, Reviews
 from tests.browser import choose, chromium, serving
 
 SCANS, SET = 3000, "worst-false-alarms"  # the store has too few tornadoes for 100 best hits
@@ -55,13 +59,17 @@ def _method(title: str, page: Any) -> float:
     return pages.to_paint(page, [partial(choose, page, "Method", title)])[0]
 
 
-def _figure(page: Any) -> float:
-    page.keyboard.press("e")
-    (button := page.get_by_role("button", name="PNG")).hover()
+def _download(label: str, page: Any) -> float:
+    (button := page.get_by_role("button", name=label)).hover()
     start = time.perf_counter()
     with page.expect_download(timeout=120_000):
         button.click()
-    seconds = time.perf_counter() - start
+    return time.perf_counter() - start
+
+
+def _figure(page: Any) -> float:
+    page.keyboard.press("e")
+    seconds = _download("PNG", page)
     page.keyboard.press("Escape")
     return seconds
 
@@ -136,9 +144,27 @@ def _of_a_model(model: core.Model, storms: xr.Dataset, folder: Path) -> Iterator
         partial(core.deletion_curves, model, cases.isel(storm=slice(8))),
         "composite {inputs} --cases {set} --deletion --count 8",
     )
+    yield Feature(
+        "A set of 8, optimised both ways",
+        lambda: list(sheets.optimised_sheets(model, cases.isel(storm=slice(8)), Settings())),
+        "composite {inputs} --cases {set} --optimised 0 --count 8",
+    )
 
 
-def _of_no_model(folder: Path) -> Iterator[Feature]:
+def _timed_once(model: core.Model, storms: xr.Dataset, folder: Path) -> Iterator[Feature]:
+    """What doesn't depend on the network, or would have to train another."""
+    cases = storms.isel(storm=core.case_set(storms, core.score(model, storms), SET))
+    yield Feature(
+        "Shuffled-labels check",
+        lambda: core.sanity_check(model, cases, "data", shuffled=shuffled_twin(model, storms)),
+        "sanity {inputs} --cases {set} --check data",
+        _until("fitted to shuffled labels", ("Check", "Shuffled labels")),
+    )
+    yield Feature(
+        "Simulate 2,000 scans",
+        lambda: data.simulate_storms(2000).load(),
+        "simulate --out {out}.zarr",
+    )
     yield Feature(
         "A river study",
         lambda: core.run_study(
@@ -148,9 +174,17 @@ def _of_no_model(folder: Path) -> Iterator[Feature]:
         _until("2 downstream", "Variants", ("A small study", "River, linear"), "Run"),
     )
     reviews = Reviews(folder / "api.sqlite")
-    deck = reviews.create("deck", "me", False, Subject(*"abcde"), ["storm"])
+    workspace, storm = Workspace(cases.isel(storm=[0]), model), cases["storm"].item(0)
+    deck = reviews.create("deck", "me", False, workspace.subject, [storm])
+    save = partial(reviews.save, deck, storm, "me", Entry(0.5, 0.5, 0))
+    yield Feature("Save a forecast", save, "", _review)
     yield Feature(
-        "Save a forecast", partial(reviews.save, deck, "storm", "me", Entry(0.5)), "", _review
+        "A review's report, of one case",
+        lambda: review_report(
+            workspace, reviews.decks(workspace.subject)[deck], reviews.entries(deck)
+        ),
+        "",
+        partial(_download, "Report"),
     )
     volume = data.fetch_sample("ktlx")
     yield Feature(
@@ -165,7 +199,10 @@ def _timed(model: Any, storms: xr.Dataset, label: str, folder: Path) -> Iterator
     model.save(folder / "model")
     data.save_storms(storms, store := folder / "storms.zarr")
     inputs, storms = f"{store} --model {folder / 'model'}", data.open_storms(store)
-    features = [*_of_a_model(model, storms, folder), *(() if label else _of_no_model(folder))]
+    features = [
+        *_of_a_model(model, storms, folder),
+        *(() if label else _timed_once(model, storms, folder)),
+    ]
     with (
         chromium() as browser,
         serving(*inputs.split(), "--reviews", folder / "page.sqlite") as server,
