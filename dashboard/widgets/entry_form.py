@@ -39,6 +39,15 @@ class Draft(pydantic.BaseModel, frozen=True):
     def changes(self, before: "Draft") -> dict[str, Any]:
         return {name: value for name, value in self if value != getattr(before, name)}
 
+    def edits(self, saved: "Draft") -> dict[str, Any]:
+        """The changes, but for another way of typing what is saved."""
+        found = self.changes(saved)
+        for name, meaning in (("percent", Draft.probability), ("box", Draft.outline)):
+            with suppress(HookechoError):
+                if meaning(self) == meaning(saved):
+                    found.pop(name, None)
+        return found
+
     def probability(self) -> float | None:
         if not (text := self.percent.strip().removesuffix("%").replace(",", ".")):
             return None
@@ -148,7 +157,7 @@ class EntryForm:
 
     def _typed(self, *events: Any) -> None:
         if not self._filling:
-            self._edits[self._case] = self.draft().changes(self._saved)
+            self._edits[self._case] = self.draft().edits(self._saved)
             self._keep()
             self._edited()
 

@@ -7,6 +7,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from hookecho.dashboard.widgets.entry_form import Draft
 from hookecho.dashboard.workspace import Workspace
 from hookecho.data.bundled import archive_forecasts
 from hookecho.data.reviews import Entry, Reviews
@@ -131,6 +132,13 @@ def test_a_reviewer_keeps_their_deck_and_their_text(visit, office, archive, mode
     expect(notes).to_have_value("second thoughts")
     expect(box).to_have_value("1 2 three")
     assert reviews.entries(deck).note.tolist() == ["Al's own", "Bo's own"]
+
+
+def test_another_spelling_of_what_is_saved_is_no_edit():
+    typed = Draft(percent="40,5", box="0 0 3 3", note="hook")
+    saved = Draft.of(Entry(typed.probability(), note="hook", outline=typed.outline()))
+    assert typed.model_copy(update={"drawn": saved.drawn}).edits(saved) == {}
+    assert Draft(percent="x", note="hook", drawn=saved.drawn).edits(saved) == {"percent": "x"}
 
 
 def test_a_class_follows_a_lesson_until_one_breaks_away(visit, office):
