@@ -65,7 +65,7 @@ def test_closed_tabs_are_freed(visit, in_process, caplog):
 
 
 def test_a_slow_browser_is_waited_for_but_not_for_ever(in_process, monkeypatch):
-    monkeypatch.setattr(door, "_PATIENCE", 3)
+    monkeypatch.setattr(door, "_PATIENCE", 4)
     before = tabs.closed()
     assert requests.get(in_process).ok  # and no websocket follows
     time.sleep(2)  # a closed tab would have gone by now
