@@ -188,9 +188,10 @@ class Reviews:
             )
         self.saves += 1
 
-    def entry(self, deck: int, storm: str, reviewer: str) -> Entry | None:
+    def entry(self, deck: int, storm: str, reviewer: str, to_change: bool = False) -> Entry | None:
+        """`to_change` makes it fail as a save would."""
         query = f"SELECT {', '.join(Entry._fields)} FROM entry WHERE deck = ? AND storm = ? AND reviewer = ?"
-        with self._transaction(write=False) as database:
+        with self._transaction(write=to_change) as database:
             row: Any = database.execute(query, (deck, storm, " ".join(reviewer.split()))).fetchone()
         return row and Entry(*row)._replace(outline=json.loads(Entry(*row).outline))  # type: ignore[arg-type]
 

@@ -168,13 +168,22 @@ class ReviewPage(SheetPage):
 
     def _save(self) -> None:
         if (card := self._card) and card.deck:
-            store = partial(self._store, card, card.deck, self._form.reviewer, self._form.draft())
+            store = partial(self._store, card, card.deck, self._form.reviewer, self._form.unsaved)
             Task(self.session, kept=False).start(store)  # a step to the next case can't cancel it
 
     def _store(
-        self, card: Card, deck: Deck, reviewer: str, draft: Draft, cancelled: threading.Event
+        self,
+        card: Card,
+        deck: Deck,
+        reviewer: str,
+        edits: dict[str, Any],
+        cancelled: threading.Event,
     ) -> Iterator[Paint]:
-        workspace, probability, outline = self.workspace, draft.probability(), draft.outline()
+        """Only the edits are saved: the rest of the form may be out of date, or someone else's."""
+        workspace, storm = self.workspace, deck.storms[card.place]
+        stored = self._reviews.entry(deck.id, storm, reviewer, to_change=True)
+        draft = Draft.of(stored).model_copy(update=edits)
+        probability, outline = draft.probability(), draft.outline()
         if card.hidden and probability is None:
             raise core.HookechoError(
                 "Type your probability first: the answer is revealed once it is saved."
@@ -187,11 +196,11 @@ class ReviewPage(SheetPage):
         )
         label, rating = int(workspace.columns["label"][card.row]), draft.rating or None
         entry = Entry(probability, case.probability, label, draft.note, rating, outline, *shares)
-        self._reviews.save(deck.id, deck.storms[card.place], reviewer, entry)
+        self._reviews.save(deck.id, storm, reviewer, entry)
 
         def paint() -> None:
             self.session.complain("")
-            self._form.mark_saved(card.key, draft)
+            self._form.mark_saved(card.key, edits)
             self.refresh()
 
         yield paint

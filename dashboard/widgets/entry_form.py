@@ -113,10 +113,10 @@ class EntryForm:
         return " ".join((self._who.value_input or self._who.value).split())
 
     @property
-    def unsaved(self) -> bool:
-        return bool(self._edits.get(self._case))
+    def unsaved(self) -> dict[str, Any]:
+        return dict(self._edits.get(self._case, {}))
 
-    def draft(self) -> Draft:
+    def _draft(self) -> Draft:
         texts = {name: text.value_input or "" for name, text in self._texts.items()}
         return Draft(**texts, rating=self._rating.value, drawn=self.outline.corners())
 
@@ -132,12 +132,12 @@ class EntryForm:
         self._saver.label = "Save and reveal" if hidden else "Save"
         self._fill()
 
-    def mark_saved(self, case: str, draft: Draft) -> None:
-        """Only what has been typed since `draft` is still an edit."""
+    def mark_saved(self, case: str, saved: dict[str, Any]) -> None:
+        """Of the edits, only what has been typed since these is still unsaved."""
         edits = self._edits.get(case, {})
-        self._edits[case] = {k: v for k, v in edits.items() if v != getattr(draft, k)}
+        self._edits[case] = {k: v for k, v in edits.items() if v != saved.get(k)}
         if case == self._case:
-            self._saved = draft
+            self._saved = self._saved.model_copy(update=saved)
         self._typed()
 
     def _fill(self) -> None:
@@ -145,7 +145,7 @@ class EntryForm:
         if self._texts["percent"].disabled:
             edits.pop("percent", None)
         self._filling = True
-        for name, value in self._saved.model_copy(update=edits).changes(self.draft()).items():
+        for name, value in self._saved.model_copy(update=edits).changes(self._draft()).items():
             if name in self._texts:
                 self._texts[name].param.update(value=value, value_input=value)
             elif name == "rating":
@@ -157,7 +157,7 @@ class EntryForm:
 
     def _typed(self, *events: Any) -> None:
         if not self._filling:
-            self._edits[self._case] = self.draft().edits(self._saved)
+            self._edits[self._case] = self._draft().edits(self._saved)
             self._keep()
             self._edited()
 

@@ -133,6 +133,13 @@ def test_a_reviewer_keeps_their_deck_and_their_text(visit, office, archive, mode
     expect(box).to_have_value("1 2 three")
     assert reviews.entries(deck).note.tolist() == ["Al's own", "Bo's own"]
 
+    # What Bo has saved elsewhere meanwhile isn't undone.
+    reviews.save(deck, storms[0], "Bo", Entry(0.7, 0.5, 0, "Bo's own", 4))
+    box.fill("")
+    box.press("Enter")
+    expect(percent).to_have_value("70%")
+    assert reviews.entry(deck, storms[0], "Bo")[3:5] == ("second thoughts", 4)
+
 
 def test_another_spelling_of_what_is_saved_is_no_edit():
     typed = Draft(percent="40,5", box="0 0 3 3", note="hook")
