@@ -22,8 +22,7 @@ def test_scores_resume_and_are_reused_until_the_model_or_the_store_changes(
 
         storms = data.open_storms(store)
         found = core.score(model, storms, progress=progress)
-        some = {"storm": slice(None, None, 23)}
-        xr.testing.assert_allclose(found[some], core.predict(model, storms[some]))
+        xr.testing.assert_allclose(found, core.predict(model, storms))
         return len(seen)
 
     with pytest.raises(KeyboardInterrupt):

@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import signal
 import subprocess
 import threading
 import time
@@ -52,10 +53,10 @@ def test_closed_tabs_are_freed(visit, in_process, caplog):
         caplog.set_level("WARNING", name)  # captured records would hold on to the tabs
     caplog.set_level("WARNING")
     before = states()
-    tabs = [visit(in_process) for _ in range(2)]
+    tabs = [visit(in_process) for _ in range(3)]
     tabs[0].open("Optimise")
     tabs[0].sees("Realism")
-    assert states() == before + 2
+    assert states() == before + 3
     for tab in tabs:
         tab.page.close()
     deadline = time.monotonic() + 15
@@ -129,10 +130,11 @@ def test_garbage_that_was_frozen_alive_is_collected_once_its_tab_has_closed(monk
         gc.set_threshold(*thresholds)
 
 
-def test_a_server_stops_quietly_in_the_midst_of_heavy_work(visit):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_server_stops_quietly_in_the_midst_of_heavy_work(visit, stop):
     with serving(stderr=subprocess.PIPE) as process:
         tab = visit(f"{process.url}?page=composites&compare=optimised&steps=2000", ready="nav")
         tab.sees("Original: 100 storms")
         tab.page.keyboard.press("c")  # the address is about to follow
-        process.terminate()  # which runs the handler of Ctrl+C
+        process.send_signal(stop)
         assert (process.wait(15), process.stderr.read()) == (0, "")
