@@ -1,4 +1,4 @@
-"""A class of 30 on loopback, and 200 tabs opened and closed. It stops by itself, in about 12 minutes.
+"""A class of 30 on loopback, and 200 tabs opened and closed. It stops by itself, in about 14 minutes.
 
 The clients speak Bokeh's protocol and draw nothing, so a step here is from key to the panels' data.
 """

@@ -75,10 +75,12 @@ def _case_key(workspace: "Workspace", *args: Any, **named: Any) -> Hashable:
     return hashkey(workspace.key, *args, **named)  # so that a closed tab's storms aren't held
 
 
-# A case's datasets hold as much again as its arrays.
-_CASES: LRUCache[Hashable, Case] = LRUCache(
-    24e6, lambda case: 2 * (case.radar.nbytes + case.saliency.nbytes)
-)
+def _case_size(case: Case) -> int:
+    return 2 * (case.radar.nbytes + case.saliency.nbytes)  # its datasets hold as much again
+
+
+_shared = cached(LRUCache(24e6, _case_size), _case_key, condition=threading.Condition())
+"""Works a case out once for all the tabs that ask, as they do behind a presenter."""
 
 
 class Workspace:
@@ -195,7 +197,8 @@ class Workspace:
         self._shuffled = self._shuffled or shuffled_twin(self.model, self.storms, progress)
         return self._shuffled
 
-    def unexplained(self, row: int, environment: Environment | None = None) -> Case:
+    @_shared
+    def unexplained(self, row: int, environment: Environment | None) -> Case:
         """A scan, with nothing from the model."""
         storm, remark = self.scan(row, environment)
         radar = read_fields(storm, self.fields, RADAR_AXES, slice(None))[0]
@@ -215,7 +218,7 @@ class Workspace:
             return case._replace(remark=f"No forecast: {reason}.")
         return case._replace(saliency=self.on_grid(explanation), explanation=explanation)
 
-    @cached(_CASES, _case_key, condition=threading.Condition())
+    @_shared
     def case(
         self,
         row: int,
@@ -224,7 +227,6 @@ class Workspace:
         aim: Aim | None = None,
         rival: core.Model | None = None,
     ) -> Case:
-        """Worked out once for all the tabs that ask, as they do behind a presenter."""
         return self.explained(self.unexplained(row, environment), method, rival or self.aimed(aim))
 
     def _remembered(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
@@ -249,7 +251,7 @@ class Workspace:
     @cached_property
     def subject(self) -> Subject:
         """What ties a review to these storms. The first scan names a store, so it may grow."""
-        first = self.unexplained(0)
+        first = self.unexplained(0, None)
         store = hashlib.sha256(
             first.storm["storm"].item().encode() + (first.radar[0] > 20).tobytes()
         )

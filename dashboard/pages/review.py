@@ -110,7 +110,9 @@ class ReviewPage(SheetPage):
         if row < 0:
             raise core.HookechoError(f"Case {place + 1} of this deck is no longer in the store.")
         hidden = deck is None or (deck.blind and entry is None)
-        case = workspace.unexplained(row) if hidden else workspace.case(row, None, core.Method())
+        case = (
+            workspace.unexplained(row, None) if hidden else workspace.case(row, None, core.Method())
+        )
         return Card(deck, place, row, case, entry, hidden)
 
     def _draw(

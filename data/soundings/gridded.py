@@ -204,9 +204,8 @@ def _grib_parts(path: Path) -> list[xr.Dataset]:
         import cfgrib
     except (ImportError, RuntimeError) as error:
         raise HookechoError("is GRIB, which needs an extra: pip install '.[grib]'") from error
-    with path.open(
-        "rb"
-    ) as file:  # ecCodes would search gigabytes of an unfinished download's zeros
+    # ecCodes would search gigabytes of an unfinished download's zeros.
+    with path.open("rb") as file:
         file.seek(max(path.stat().st_size - _PADDING, 0))
         if _GRIB_END not in file.read():
             raise HookechoError("is cut short; download it again")

@@ -20,7 +20,7 @@ from hookecho.data.track_tables import read_tracks
 from tests.core import test_own_model as own
 from tests.data import test_study_files as studies
 from tests.radar import helpers, test_tables
-from tests.radar.test_model_output import START, write_era5, write_rap_grib
+from tests.radar.test_model_output import write_era5, write_rap_grib
 
 SUBJECT = Subject("store", "storms", "model", "teaching", "")
 PLAIN_SOUNDING = """pressure (hPa), height (m), temperature (C), dewpoint (C), direction, speed (kt)
@@ -140,7 +140,7 @@ def _forecast_by_keras(path):
 def _grib(folder):
     def job():
         with open_model_output(path) as model:
-            return dict(model.profiles(START, *np.array([[40], [-75], [0]]))).get(0)
+            return dict(model.profiles(helpers.START, *np.array([[40], [-75], [0]]))).get(0)
 
     write_rap_grib(path := folder / "rap.grib2")
     return Reader(path, job, fuzzed=False)  # ecCodes aborts Python on some changed headers
