@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python >=3.11,<3.14
   - arm_pyart >=2.0,<3
-  - bokeh >=3.8,<4
+  - bokeh >=3.9,<3.10
   - cachetools >=6
   - cmweather >=0.3
   - contourpy >=1.3
@@ -23,8 +23,8 @@ dependencies:
   - numba >=0.61
   - numpy >=2
   - pandas >=2.2
-  - panel >=1.9.4,<2
-  - panel-material-ui >=0.14,<1
+  - panel >=1.9.4,<1.10
+  - panel-material-ui >=0.14,<0.17
   - param >=2.2
   - platformdirs >=4
   - pooch >=1.8
