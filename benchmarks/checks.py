@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks import plain_statistics as plain
 from benchmarks.timing import Result, race
 from hookecho import core, data
-from hookecho.core.sanity.dummies import edges
-from hookecho.core.storms import track_numbers
+from hookecho.core.dataset.schema import track_numbers
+from hookecho.core.explain.sanity.dummies import edges
 
 _SHUFFLES, _TIMED = 10_000, 12
 

@@ -11,10 +11,10 @@ import xarray as xr
 from sklearn.metrics import roc_auc_score
 
 from hookecho import core, data
-from hookecho.core.sounding.profile import without_sounding
-from hookecho.core.sounding.thermo import KNOT
+from hookecho.core.weather.profile import without_sounding
+from hookecho.core.weather.thermo import KNOT
 from hookecho.data import bundled
-from hookecho.data.samples import samples_folder
+from hookecho.data.download.samples import samples_folder
 from hookecho.data.soundings.read import parse_sounding
 
 

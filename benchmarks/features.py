@@ -18,7 +18,7 @@ import xarray as xr
 from benchmarks import gradients, pages
 from benchmarks.timing import Result, cache_in, command, duration
 from hookecho import core, data
-from hookecho.core.explain.settings import Settings
+from hookecho.core.explain.optimize.settings import Settings
 from hookecho.dashboard import figures, sheets
 from hookecho.dashboard.report import review_report
 from hookecho.dashboard.workspace import Workspace

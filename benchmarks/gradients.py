@@ -14,7 +14,7 @@ from benchmarks import plain
 from benchmarks.timing import Result, race
 from hookecho import core, data
 from hookecho.core.explain.attribution import baselines
-from hookecho.core.explain.settings import Settings
+from hookecho.core.explain.optimize.settings import Settings
 
 
 def _saliency(model: core.Model, storms: xr.Dataset, turn: int) -> Result:

@@ -9,8 +9,8 @@ from captum.attr import Saliency
 from torch import Tensor
 
 from hookecho import core
-from hookecho.core.explain.descent import MOMENTUM, SOFT_SHARE
-from hookecho.core.explain.settings import Settings
+from hookecho.core.explain.optimize.descent import MOMENTUM, SOFT_SHARE
+from hookecho.core.explain.optimize.settings import Settings
 
 
 class Calibrated(torch.nn.Module):

@@ -18,8 +18,8 @@ from hookecho.core.variants.comparison import Comparison
 from hookecho.core.variants.rain import Weather, rain_study
 from hookecho.core.variants.river import river_study
 from hookecho.core.variants.tornado import TornadoTask
-from hookecho.data.lazy import on_demand
 from hookecho.data.simulator.rain import UPWIND
+from hookecho.data.store.lazy import on_demand
 
 WORK = Path(".cache/planted")
 Regions = Callable[[xr.DataArray], tuple[xr.DataArray, xr.DataArray]]

@@ -21,8 +21,8 @@ import xarray as xr
 
 from benchmarks.timing import Result, race
 from hookecho import data
-from hookecho.core import geo
-from hookecho.core.storms import HEIGHTS, SPACING
+from hookecho.core.dataset.schema import HEIGHTS, SPACING
+from hookecho.core.weather import geo
 
 _LEVEL2 = ("reflectivity", "velocity", "spectrum_width")
 _VOLUMES = {"ktlx": _LEVEL2, "klbb": _LEVEL2, "australia-1": ("DBZH", "VRADH", "WRADH")}

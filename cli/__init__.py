@@ -37,7 +37,7 @@ for order, command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake ends in one line, and a status that isn't 0."""
-    from hookecho.core.errors import HookechoError
+    from hookecho.core.support.errors import HookechoError
 
     if arguments is None:  # the process is ours, and collections take a third of a short command
         gc.set_threshold(200_000)

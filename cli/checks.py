@@ -46,7 +46,7 @@ def evaluate(
     draws
         Resamples of whole tracks.
     """
-    from hookecho.core.errors import naming
+    from hookecho.core.support.errors import naming
 
     outputs.check()
     model, opened = inputs.open(storms)
@@ -95,8 +95,8 @@ def composite(
     deletion
         Instead, rank the methods of attribution by the set's deletion curves.
     """
-    from hookecho.core.errors import checked
-    from hookecho.core.explain.settings import Settings
+    from hookecho.core.explain.optimize.settings import Settings
+    from hookecho.core.support.errors import checked
     from hookecho.dashboard import sheets
 
     outputs.check()

@@ -38,8 +38,8 @@ def explain(
     out
         The NetCDF file to write.
     """
-    from hookecho.core.blocks import deferred
-    from hookecho.core.files import require_free
+    from hookecho.core.support.blocks import deferred
+    from hookecho.core.support.files import require_free
 
     require_free(out, overwrite)
     model, opened = inputs.open(storms)
@@ -101,8 +101,8 @@ def optimize(
     """
     import xarray as xr
 
-    from hookecho.core.blocks import deferred
-    from hookecho.core.files import require_free
+    from hookecho.core.support.blocks import deferred
+    from hookecho.core.support.files import require_free
 
     require_free(out, overwrite)
     given = {"l2": l2, "minmax": minmax, "roughness": roughness, "physical": physical}

@@ -10,7 +10,7 @@ from hookecho.cli.console import progress_bar, say
 
 
 def _samples(names: tuple[str, ...], everything: bool) -> None:
-    from hookecho.data.samples import SAMPLES, samples_folder
+    from hookecho.data.download.samples import SAMPLES, samples_folder
 
     for name in SAMPLES if everything else names:
         for member in [key for key in SAMPLES if key.startswith(f"{name}/")] or [name]:
@@ -52,7 +52,7 @@ def fetch(
     url
         A mirror of the archive.
     """
-    from hookecho.core.errors import HookechoError
+    from hookecho.core.support.errors import HookechoError
 
     if sum(map(bool, (names or everything, site, gridrad))) > 1:
         raise HookechoError("samples, --site and --gridrad are separate downloads; give one")

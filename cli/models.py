@@ -46,9 +46,9 @@ def train(
     device
         The default is CUDA if there is one.
     """
-    from hookecho.core.errors import checked, naming
-    from hookecho.core.files import read_toml, require_free
     from hookecho.core.model.native import SPEC_FILE
+    from hookecho.core.support.errors import checked, naming
+    from hookecho.core.support.files import read_toml, require_free
 
     require_free(out, overwrite, SPEC_FILE)
     given = {"epochs": epochs, "epoch_size": epoch_size, "seed": seed}
@@ -98,8 +98,8 @@ def predict(
     out
         The file to write: NAME.csv, or NAME.nc for NetCDF.
     """
-    from hookecho.core.files import require_free, save_table
     from hookecho.core.model.inputs import refusal
+    from hookecho.core.support.files import require_free, save_table
 
     require_free(out, overwrite)
     model, opened = inputs.open(storms)

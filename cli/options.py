@@ -45,8 +45,8 @@ class Inputs:
 
     def open(self, path: Path) -> tuple[core.Model, xr.Dataset]:
         """The model, and the storms checked against it."""
-        from hookecho.core.errors import naming
         from hookecho.core.model.inputs import model_window
+        from hookecho.core.support.errors import naming
 
         storms = data.open_storms(path)
         model = data.open_model(self.model)
@@ -114,7 +114,7 @@ class Outputs:
 
     def check(self) -> None:
         """Refuse, before any work is done, what couldn't be written."""
-        from hookecho.core.files import require_free
+        from hookecho.core.support.files import require_free
 
         if self.out:
             require_free(self.out, self.overwrite)

@@ -62,8 +62,8 @@ def serve(
     origin
         With --share, another name that browsers reach this server by, such as storms.example.org.
     """
-    from hookecho.core.errors import naming
     from hookecho.core.model.inputs import model_window
+    from hookecho.core.support.errors import naming
     from hookecho.dashboard.library import Library, Store, named
     from hookecho.dashboard.server import Sharing, run
     from hookecho.data.bundled import archive_forecasts

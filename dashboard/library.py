@@ -12,8 +12,8 @@ import xarray as xr
 from cachetools import LRUCache
 
 from hookecho import core
-from hookecho.core.sounding.profile import with_sounding
 from hookecho.core.variants.comparison import Comparison
+from hookecho.core.weather.profile import with_sounding
 from hookecho.dashboard.lessons import Lesson, read_lessons
 from hookecho.dashboard.stage import Stage
 from hookecho.dashboard.work_queue import Queue

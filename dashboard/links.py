@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import param
 
-from hookecho.core.explain.settings import Settings
+from hookecho.core.explain.optimize.settings import Settings
 from hookecho.dashboard.state import EVERY_STORM, PICKED, State
 from hookecho.dashboard.widgets.lambdas import DIALS, Dials
 from hookecho.dashboard.workspace import RADAR_ONLY, Aim

@@ -9,7 +9,7 @@ import panel as pn
 import xarray as xr
 
 from hookecho import core, data
-from hookecho.core.storms import as_batch, complete
+from hookecho.core.dataset.schema import as_batch, complete
 from hookecho.dashboard.library import Library, Store
 from hookecho.dashboard.server import free_port, listen
 from hookecho.data.bundled import archive_forecasts, teaching_model

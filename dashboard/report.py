@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hookecho import core
-from hookecho.core.blocks import Progress, silent
-from hookecho.core.review import disagreements, scoreboard
+from hookecho.core.support.blocks import Progress, silent
+from hookecho.core.verify.reviewers import disagreements, scoreboard
 from hookecho.dashboard.sheets import Sheet
 from hookecho.dashboard.widgets.live import render
 from hookecho.dashboard.work_queue import MATPLOTLIB

@@ -21,7 +21,7 @@ from bokeh.settings import settings as bokeh_settings
 from tornado.websocket import WebSocketClosedError
 
 from hookecho import core
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard import garbage, priority, tabs
 from hookecho.dashboard.door import Door
 from hookecho.dashboard.library import Library

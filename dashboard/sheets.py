@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 
 from hookecho import core
-from hookecho.core.blocks import Progress, silent, spans
-from hookecho.core.explain.optimize import seeded
-from hookecho.core.explain.settings import Settings
+from hookecho.core.explain.optimize.run import seeded
+from hookecho.core.explain.optimize.settings import Settings
 from hookecho.core.model.inputs import CACHE_BLOCK, model_window
+from hookecho.core.support.blocks import Progress, silent, spans
 
 
 class Sheet(NamedTuple):

@@ -8,8 +8,8 @@ import param
 
 from hookecho import core
 from hookecho.core.explain.method import Baseline
-from hookecho.core.explain.settings import Settings
-from hookecho.core.sanity.checks import CHECKS
+from hookecho.core.explain.optimize.settings import Settings
+from hookecho.core.explain.sanity.checks import CHECKS
 from hookecho.core.variants.distance import EPS, THRESHOLD
 from hookecho.dashboard.library import Library
 from hookecho.dashboard.tasks import Session

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from cachetools import LRUCache
 from dask.system import CPU_COUNT
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.threads import use_cores
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.threads import use_cores
 from hookecho.dashboard import priority, tabs
 
 _log = logging.getLogger(__name__)

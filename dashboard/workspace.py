@@ -17,17 +17,12 @@ from cachetools import LRUCache, cached
 from cachetools.keys import hashkey
 
 from hookecho import core
-from hookecho.core.blocks import Progress
+from hookecho.core.dataset.fields import RADAR_FIELDS
+from hookecho.core.dataset.schema import RADAR_AXES, is_simulated, positions, track_numbers
+from hookecho.core.model.forecast_cache import Scores
 from hookecho.core.model.inputs import model_window, read_fields, refusal
-from hookecho.core.scoring import Scores
-from hookecho.core.sounding.profile import without_sounding
-from hookecho.core.storms import (
-    RADAR_AXES,
-    RADAR_FIELDS,
-    is_simulated,
-    positions,
-    track_numbers,
-)
+from hookecho.core.support.blocks import Progress
+from hookecho.core.weather.profile import without_sounding
 from hookecho.dashboard import priority
 from hookecho.data.bundled import shuffled_twin
 from hookecho.data.reviews import Subject

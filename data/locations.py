@@ -3,12 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.files import PathOrText
 from hookecho.core.model.load import load_model, load_wrapped
 from hookecho.core.model.model import Model
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.files import PathOrText
 from hookecho.data import bundled
-from hookecho.data.samples import samples_folder
+from hookecho.data.download.samples import samples_folder
 
 _SAMPLES = "$SAMPLES"
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import platformdirs
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 
 SCHEMA_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"hook")

@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 
 HDF5, NETCDF3 = b"\x89HDF", b"CDF"
 

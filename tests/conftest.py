@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from hookecho import core, data
 from hookecho.data.bundled import archive_forecasts
-from hookecho.data.samples import samples_folder
+from hookecho.data.download.samples import samples_folder
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

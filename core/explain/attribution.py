@@ -6,14 +6,14 @@ import numpy as np
 import torch
 import xarray as xr
 
-from hookecho.core.blocks import Progress, silent
-from hookecho.core.errors import HookechoError, checked
 from hookecho.core.explain.maps import predictor_maps
 from hookecho.core.explain.method import METHODS, Baseline, Method
 from hookecho.core.model.inputs import Batch, model_window, over_batches
 from hookecho.core.model.model import Model
 from hookecho.core.model.predict import Forecasts
 from hookecho.core.model.spec import Spec
+from hookecho.core.support.blocks import Progress, silent
+from hookecho.core.support.errors import HookechoError, checked
 
 
 def baselines(spec: Spec, kind: Baseline) -> list[torch.Tensor]:

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 import xarray as xr
 
-from hookecho.core.blocks import Progress, silent
-from hookecho.core.errors import HookechoError, checked
 from hookecho.core.explain.attribution import baselines
 from hookecho.core.explain.method import METHODS, Baseline, Method
 from hookecho.core.model.inputs import Batch, model_window, over_batches
 from hookecho.core.model.model import Model
+from hookecho.core.support.blocks import Progress, silent
+from hookecho.core.support.errors import HookechoError, checked
 
 SHARES = np.array([0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2])
 RANDOM = "random"

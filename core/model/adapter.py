@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from hookecho.core.errors import HookechoError
 from hookecho.core.model.wrapping import Layout, Reading
+from hookecho.core.support.errors import HookechoError
 
 _TINY = 1e-37
 

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 import xarray as xr
 
-from hookecho.core.blocks import Progress, silent, spans
-from hookecho.core.errors import HookechoError
+from hookecho.core.dataset.fields import field_record
+from hookecho.core.dataset.schema import as_batch, positions, require_units
 from hookecho.core.model.spec import Input, Spec
-from hookecho.core.storms import QUANTITIES, Quantity, as_batch, positions, require_units
-from hookecho.core.threads import in_threads
+from hookecho.core.support.blocks import Progress, silent, spans
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.threads import in_threads
 
 LEAST_OBSERVED = 0.5
 CACHE_BLOCK = 4
@@ -57,7 +58,7 @@ def model_window(spec: Spec, storms: xr.Dataset) -> xr.Dataset:
             raise HookechoError(f"the storms have no {absent[0]}, which the model needs; {fix}")
         for field in source.fields:
             variable = storms.variables[field.name]
-            require_units(field.name, variable, QUANTITIES.get(field.name, Quantity(field.units)))
+            require_units(field.name, variable, field_record(field.name, {"units": field.units}))
             if set(variable.dims) != {"storm", *source.axes}:
                 raise HookechoError(
                     f"{field.name} has dimensions {variable.dims}; "

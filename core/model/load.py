@@ -12,15 +12,17 @@ import numpy as np
 import safetensors.torch
 from torch import nn
 
-from hookecho.core.errors import HookechoError, checked, naming
-from hookecho.core.files import PathOrText, read_toml
-from hookecho.core.fingerprint import stamp
+from hookecho.core.dataset.fields import RADAR_FIELDS, SOUNDING_FIELDS
+from hookecho.core.dataset.fields import Field as Quantity
+from hookecho.core.dataset.schema import centred_axis
 from hookecho.core.model.adapter import Adapter, Arrangement
 from hookecho.core.model.model import Model
 from hookecho.core.model.native import load_folder
 from hookecho.core.model.spec import Field, Input, Output, Spec
 from hookecho.core.model.wrapping import Layout, Predictor, Wrapping
-from hookecho.core.storms import RADAR_FIELDS, SOUNDING_FIELDS, Quantity, centred_axis
+from hookecho.core.support.errors import HookechoError, checked, naming
+from hookecho.core.support.files import PathOrText, read_toml
+from hookecho.core.support.fingerprint import stamp
 
 
 def _field(predictor: Predictor, known: dict[str, Quantity], heights: int) -> Field:

@@ -12,11 +12,11 @@ import torch
 import xarray as xr
 from torch import Tensor, nn
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.dataset.schema import is_simulated, scan_marks
 from hookecho.core.model.engine import Autograd, Calibrated, Engine
 from hookecho.core.model.probe import Neuron, Probe, parts
 from hookecho.core.model.spec import Spec
-from hookecho.core.storms import is_simulated, scan_marks
+from hookecho.core.support.errors import HookechoError
 
 RESULT_VERSION = 1
 NEURON_MIDPOINT = 3.0

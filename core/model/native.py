@@ -11,13 +11,13 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from hookecho.core.errors import HookechoError, checked, decoding, naming
-from hookecho.core.files import PathOrText, read_settings, writing
 from hookecho.core.model.engine import Engine
-from hookecho.core.model.frozen import FrozenNetwork
+from hookecho.core.model.fast_engine import FrozenNetwork
 from hookecho.core.model.model import Model
 from hookecho.core.model.network import TornadoNet
 from hookecho.core.model.spec import Spec
+from hookecho.core.support.errors import HookechoError, checked, decoding, naming
+from hookecho.core.support.files import PathOrText, read_settings, writing
 
 SPEC_FILE = "spec.json"
 WEIGHTS_FILE = "weights.safetensors"

@@ -4,9 +4,9 @@ import numpy as np
 import xarray as xr
 from scipy.special import expit
 
-from hookecho.core.blocks import Progress, silent
 from hookecho.core.model.inputs import LEAST_OBSERVED, Batch, model_window, over_batches
 from hookecho.core.model.model import Model
+from hookecho.core.support.blocks import Progress, silent
 
 
 class Forecasts:

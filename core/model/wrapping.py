@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from hookecho.core.dataset.schema import HEIGHTS, LEVELS, SPACING
 from hookecho.core.model.spec import Frozen
-from hookecho.core.storms import HEIGHTS, LEVELS, SPACING
 
 
 class Predictor(Frozen):

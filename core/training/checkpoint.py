@@ -8,8 +8,8 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.files import writing
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.files import writing
 
 Weights = dict[str, torch.Tensor]
 

@@ -5,18 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from hookecho.core.blocks import spans
-from hookecho.core.errors import HookechoError
+from hookecho.core.dataset.fields import RADAR_FIELDS, SOUNDING_FIELDS
+from hookecho.core.dataset.fields import Field as Quantity
+from hookecho.core.dataset.schema import RADAR_AXES, SOUNDING_AXES, is_simulated
 from hookecho.core.model.inputs import read_fields
 from hookecho.core.model.spec import Field, Input, Spec
-from hookecho.core.storms import (
-    RADAR_AXES,
-    RADAR_FIELDS,
-    SOUNDING_AXES,
-    SOUNDING_FIELDS,
-    Quantity,
-    is_simulated,
-)
+from hookecho.core.support.blocks import spans
+from hookecho.core.support.errors import HookechoError
 from hookecho.core.training.recipe import Recipe
 
 _RADAR_SAMPLE, _SOUNDING_SAMPLE = 2048, 8192

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.storms import NONTORNADIC, TORNADIC, track_numbers
+from hookecho.core.dataset.schema import NONTORNADIC, TORNADIC, track_numbers
+from hookecho.core.support.errors import HookechoError
 from hookecho.core.training.recipe import Recipe
 
 GAP = np.timedelta64(7, "D")

@@ -10,13 +10,13 @@ import torch
 import xarray as xr
 from torch.nn import functional
 
-from hookecho.core.blocks import Progress, silent, spans
-from hookecho.core.errors import HookechoError
+from hookecho.core.dataset.schema import scan_marks
 from hookecho.core.model.inputs import LEAST_OBSERVED, model_window, read_batch
 from hookecho.core.model.native import NativeModel
 from hookecho.core.model.network import TornadoNet
 from hookecho.core.model.spec import Spec
-from hookecho.core.storms import scan_marks
+from hookecho.core.support.blocks import Progress, silent, spans
+from hookecho.core.support.errors import HookechoError
 from hookecho.core.training import assess
 from hookecho.core.training.augment import VERSIONS, augmented
 from hookecho.core.training.checkpoint import Run

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 from hookecho.core.variants.distance import (
     EPS,
     THRESHOLD,

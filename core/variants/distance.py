@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 
 Distance = Callable[[np.ndarray, np.ndarray, float], np.ndarray]
 EPS, THRESHOLD = 0.001, 0.5

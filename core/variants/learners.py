@@ -11,9 +11,9 @@ from scipy import linalg
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from torch.nn import functional
 
-from hookecho.core.blocks import spans
 from hookecho.core.explain.method import Method
 from hookecho.core.model.engine import Autograd, Engine
+from hookecho.core.support.blocks import spans
 from hookecho.core.variants.networks import NETWORKS
 
 _SEEDING = threading.Lock()  # PyTorch has one generator for all of a worker's threads

@@ -12,8 +12,8 @@ import xarray as xr
 from cachetools import LRUCache
 from sklearn.metrics import roc_auc_score
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.fingerprint import fingerprint
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.fingerprint import fingerprint
 from hookecho.core.variants.learners import Fitted, fit_logistic, fit_network, part_of
 from hookecho.core.variants.study import Skill, Study, Variant, sampling_variants
 

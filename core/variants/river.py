@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 from hookecho.core.variants.learners import Fitted, fit_linear, fit_network, part_of
 from hookecho.core.variants.study import Skill, Study, Variant, sampling_variants
 

@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 from dask.base import tokenize
 
-from hookecho.core.blocks import Progress, silent
-from hookecho.core.errors import HookechoError, decoding
-from hookecho.core.files import PathOrText, save_result
-from hookecho.core.spread import as_given
+from hookecho.core.support.blocks import Progress, silent
+from hookecho.core.support.errors import HookechoError, decoding
+from hookecho.core.support.files import PathOrText, save_result
+from hookecho.core.support.spread import as_given
 from hookecho.core.variants.study import Study
 
 STUDY_FILE = "study.nc"
@@ -64,7 +64,7 @@ def carried_out(
         return
     from distributed import KilledWorker, as_completed
 
-    from hookecho.core.cluster import cluster
+    from hookecho.core.support.cluster import cluster
 
     with cluster(scheduler, min(workers or len(indices), len(indices))) as client:
         shared = client.submit(as_given, study, pure=False)

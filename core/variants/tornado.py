@@ -7,12 +7,13 @@ from functools import cached_property
 import xarray as xr
 from sklearn.metrics import roc_auc_score
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.dataset.fields import RADAR_FIELDS
+from hookecho.core.dataset.schema import is_simulated
 from hookecho.core.explain.attribution import baselines
-from hookecho.core.fingerprint import fingerprint
 from hookecho.core.model.inputs import CACHE_BLOCK, model_window, read_batch
 from hookecho.core.model.model import Model
-from hookecho.core.storms import RADAR_FIELDS, is_simulated
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.fingerprint import fingerprint
 from hookecho.core.training import assess
 from hookecho.core.training.recipe import Recipe
 from hookecho.core.training.splits import Splits, split

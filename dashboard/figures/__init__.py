@@ -4,8 +4,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.files import PathOrText, require_free, writing
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.files import PathOrText, require_free, writing
 from hookecho.dashboard.figures.radar import neurons_figure, sheets_figure
 from hookecho.dashboard.figures.scores import deletion_figure, skill_figure
 from hookecho.dashboard.figures.study import study_figure

@@ -9,8 +9,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from hookecho import core
-from hookecho.core.sounding.thermo import FREEZING, KNOT
-from hookecho.core.storms import RADAR_FIELDS
+from hookecho.core.dataset.fields import RADAR_FIELDS
+from hookecho.core.weather.thermo import FREEZING, KNOT
 from hookecho.dashboard.figures.paper import WORDS, page
 from hookecho.dashboard.plots import contours
 from hookecho.dashboard.plots.scales import NOT_OBSERVED, Scale, field_scale

@@ -6,9 +6,9 @@ from urllib.parse import parse_qsl
 
 from pydantic import Field
 
-from hookecho.core.errors import HookechoError, checked, naming
-from hookecho.core.files import read_toml
 from hookecho.core.model.spec import Frozen
+from hookecho.core.support.errors import HookechoError, checked, naming
+from hookecho.core.support.files import read_toml
 
 FOLDER = Path(__file__).parent
 

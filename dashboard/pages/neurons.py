@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from hookecho import core
-from hookecho.core.neurons import Activations
+from hookecho.core.explain.neurons import Activations
 from hookecho.dashboard.pages.page import Page, ready
 from hookecho.dashboard.plots.radar import Picture, RadarGrid
 from hookecho.dashboard.plots.scales import field_scale, signed_scale

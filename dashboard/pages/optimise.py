@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 
 from hookecho import core
-from hookecho.core.explain.optimize import Optimisation
-from hookecho.core.explain.settings import Settings
-from hookecho.core.threads import use_cores
+from hookecho.core.explain.optimize.run import Optimisation
+from hookecho.core.explain.optimize.settings import Settings
+from hookecho.core.support.threads import use_cores
 from hookecho.dashboard import tabs
 from hookecho.dashboard.pages.page import SheetPage, ready
 from hookecho.dashboard.plots.changes import ChangedSkewT, Curves

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import panel as pn
 import xarray as xr
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.sheets import Sheet, as_dataset
 from hookecho.dashboard.state import State
 from hookecho.dashboard.tasks import Heavy, Paint

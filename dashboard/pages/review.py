@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from hookecho import core
-from hookecho.core.files import save_table
-from hookecho.core.review import outline_score
+from hookecho.core.support.files import save_table
+from hookecho.core.verify.reviewers import outline_score
 from hookecho.dashboard.pages.page import SheetPage, ready
 from hookecho.dashboard.plots.pictures import Pictures
 from hookecho.dashboard.plots.radar import RadarGrid

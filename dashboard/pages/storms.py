@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hookecho import core
-from hookecho.core.storms import is_simulated
+from hookecho.core.dataset.schema import is_simulated
 from hookecho.dashboard.library import MASKS
 from hookecho.dashboard.pages.page import SheetPage
 from hookecho.dashboard.plots.pictures import Pictures

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from bokeh import models
 
-from hookecho.core.sounding.thermo import KNOT
+from hookecho.core.weather.thermo import KNOT
 from hookecho.dashboard.plots.base import BLUE, GREEN, NEUTRAL, ORANGE, RED, chart, clear, empty
 
 LAYERS = [("0–3", RED), ("3–6", GREEN), ("6–9", ORANGE), ("9–12", BLUE)]

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from bokeh import models
 
-from hookecho.core.sounding.thermo import FREEZING, KNOT
+from hookecho.core.weather.thermo import FREEZING, KNOT
 from hookecho.dashboard.plots import barbs
 from hookecho.dashboard.plots.base import (
     BLUE,
@@ -46,7 +46,7 @@ def skewed(temperature: np.ndarray, pressure: np.ndarray) -> np.ndarray:
 @cache
 def guide_lines() -> list[tuple[list[np.ndarray], list[np.ndarray], str]]:
     """Isotherms, dry adiabats and moist adiabats, each with its colour."""
-    from hookecho.core.sounding.indices import adiabats
+    from hookecho.core.weather.indices import adiabats
 
     p = np.geomspace(_BOTTOM, _TOP, 20)
     families = [

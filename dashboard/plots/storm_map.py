@@ -7,7 +7,7 @@ import pandas as pd
 from bokeh import models
 
 from hookecho import data
-from hookecho.core import geo
+from hookecho.core.weather import geo
 from hookecho.dashboard.plots.base import BLUE, NEUTRAL, RED, chart, compact, empty
 from hookecho.dashboard.state import State
 from hookecho.dashboard.tasks import Paint

@@ -9,7 +9,7 @@ import pandas as pd
 import panel_material_ui as mui
 import pydantic
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.tasks import Session
 from hookecho.dashboard.widgets import layout
 from hookecho.dashboard.widgets.keepsake import Keepsake

@@ -12,9 +12,10 @@ import xarray as xr
 from bokeh import models
 
 from hookecho import core
-from hookecho.core.sounding.profile import mirror
-from hookecho.core.sounding.thermo import KNOT
-from hookecho.core.storms import SOUNDING_FIELDS, is_simulated
+from hookecho.core.dataset.fields import SOUNDING_FIELDS
+from hookecho.core.dataset.schema import is_simulated
+from hookecho.core.weather.profile import mirror
+from hookecho.core.weather.thermo import KNOT
 from hookecho.dashboard.indices import sounding_indices
 from hookecho.dashboard.plots import skewt
 from hookecho.dashboard.plots.base import NEUTRAL, empty

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.sounding.thermo import KNOT
-from hookecho.core.storms import is_simulated
+from hookecho.core.dataset.schema import is_simulated
+from hookecho.core.weather.thermo import KNOT
 from hookecho.dashboard.widgets.live import render
 from hookecho.dashboard.workspace import Aim, Workspace
 

@@ -5,7 +5,7 @@ from typing import Any, get_args
 import param
 
 from hookecho import core
-from hookecho.core.explain.settings import Seed, Settings
+from hookecho.core.explain.optimize.settings import Seed, Settings
 from hookecho.dashboard.state import State
 from hookecho.dashboard.widgets import layout
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from bokeh import models
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.plots.base import empty
 
 Corners = tuple[tuple[float, float], ...]

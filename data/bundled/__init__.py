@@ -9,9 +9,9 @@ from pathlib import Path
 import xarray as xr
 
 from hookecho import core
-from hookecho.core.blocks import Progress, silent
 from hookecho.core.model.model import Model
 from hookecho.core.model.native import NativeModel, load_folder
+from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.training.recipe import Recipe
 from hookecho.core.variants.run import load_study
 from hookecho.data.simulator.archive import simulate_storms

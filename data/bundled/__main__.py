@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hookecho import core, data
-from hookecho.core.files import writing
+from hookecho.core.support.files import writing
 from hookecho.data import bundled
 
 WORK = Path(".cache/studies")

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.blocks import spans
-from hookecho.core.labels import label_scans
-from hookecho.core.storms import DETAILS, LEVELS, RADAR_AXES, RADAR_FIELDS, UNKNOWN, complete
+from hookecho.core.dataset.fields import RADAR_FIELDS
+from hookecho.core.dataset.schema import DETAILS, LEVELS, RADAR_AXES, UNKNOWN, complete
+from hookecho.core.support.blocks import spans
+from hookecho.core.weather.labels import label_scans
 from hookecho.data.radar.motion import follow
 from hookecho.data.radar.options import WINDOW, Options
 from hookecho.data.radar.survey import read_survey

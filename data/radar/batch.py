@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hookecho.core.errors import HookechoError, naming
+from hookecho.core.support.errors import HookechoError, naming
 from hookecho.data.radar.gridrad import LARGEST_GRID
 from hookecho.data.radar.survey import Request, survey
 from hookecho.data.unpack import require_within
@@ -47,7 +47,7 @@ def _through_dask(
 ) -> Iterator[tuple[Path, Result]]:
     from distributed import KilledWorker, as_completed
 
-    from hookecho.core.cluster import cluster
+    from hookecho.core.support.cluster import cluster
 
     with cluster(scheduler, workers) as client:
         waiting, finished = iter(paths), as_completed(loop=client.loop)

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core import geo
-from hookecho.core.errors import HookechoError, naming
-from hookecho.core.files import PathOrText
-from hookecho.core.sounding.indices import sounding_indices
-from hookecho.core.sounding.profile import predictors, with_sounding
-from hookecho.core.storms import LEVELS, SOUNDING_VARIABLES
+from hookecho.core.dataset.fields import SOUNDING_VARIABLES
+from hookecho.core.dataset.schema import LEVELS
+from hookecho.core.support.errors import HookechoError, naming
+from hookecho.core.support.files import PathOrText
+from hookecho.core.weather import geo
+from hookecho.core.weather.indices import sounding_indices
+from hookecho.core.weather.profile import predictors, with_sounding
+from hookecho.data.radar.terrain import ground_height
 from hookecho.data.soundings.gridded import is_model_output, open_model_output
 from hookecho.data.soundings.read import read_sounding
-from hookecho.data.terrain import ground_height
 
 AHEAD = pd.Timedelta(minutes=30)
 STALEST_MODEL = pd.Timedelta(hours=3)

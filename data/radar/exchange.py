@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyart
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 from hookecho.data.radar.sites import guess_site
 from hookecho.data.radar.sweeps import Moment, Scan, Site, Sweep
 

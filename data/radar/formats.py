@@ -7,13 +7,13 @@ import h5py
 import netCDF4
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
-from hookecho.core.errors import HookechoError
-from hookecho.data.datasets import require_whole
-from hookecho.data.examples import RADAR_MATRIX
+from hookecho.core.support.errors import HookechoError
 from hookecho.data.radar import exchange, level2
 from hookecho.data.radar.gridrad import LARGEST_GRID, GridRadVolume
 from hookecho.data.radar.polar import PolarVolume
 from hookecho.data.radar.sweeps import LARGEST_VOLUME
+from hookecho.data.store.datasets import require_whole
+from hookecho.data.store.examples import RADAR_MATRIX
 from hookecho.data.unpack import HDF5, NETCDF3, require_within, signature, unpacked
 
 Volume = PolarVolume | GridRadVolume

@@ -9,8 +9,8 @@ import netCDF4
 import numpy as np
 import pandas as pd
 
-from hookecho.core import geo
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.weather import geo
 from hookecho.data.radar import clutter
 from hookecho.data.radar.centres import CORE, find_centres
 from hookecho.data.radar.kernels import interpolate

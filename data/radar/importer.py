@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.blocks import Progress, silent
-from hookecho.core.errors import HookechoError, naming
-from hookecho.core.files import PathOrText, require_free
-from hookecho.core.storms import SPACING, TORNADIC, UNKNOWN, centred_axis, is_simulated
-from hookecho.data import append
+from hookecho.core.dataset.schema import SPACING, TORNADIC, UNKNOWN, centred_axis, is_simulated
+from hookecho.core.support.blocks import Progress, silent
+from hookecho.core.support.errors import HookechoError, naming
+from hookecho.core.support.files import PathOrText, require_free
 from hookecho.data.radar import batch
 from hookecho.data.radar.assemble import Outcome, assemble, stored_scans, with_provenance
 from hookecho.data.radar.formats import holds_storms
 from hookecho.data.radar.options import Files, Options, listed, read_options
 from hookecho.data.radar.survey import save_survey
-from hookecho.data.store import ZARR_MARKER, open_storms
+from hookecho.data.store import append
+from hookecho.data.store.storms import ZARR_MARKER, open_storms
 
 Runner = Callable[..., Iterator[tuple[Path, batch.Result]]]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pyart.io.nexrad_level2 import NEXRADLevel2File
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 from hookecho.data.radar.sites import guess_site
 from hookecho.data.radar.sweeps import LARGEST_VOLUME, Moment, Scan, Site, Sweep
 from hookecho.data.unpack import require_within

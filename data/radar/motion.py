@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from hookecho.core import tracking
+from hookecho.core.weather import tracking
 from hookecho.data.radar.options import Options
 
 MOTION = ["motion_u", "motion_v"]

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.files import PathOrText
-from hookecho.core.sounding.thermo import KNOT
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.files import PathOrText
+from hookecho.core.weather.thermo import KNOT
 from hookecho.data.radar.environment import Environment, open_environment
 from hookecho.data.radar.sites import nexrad_site
 from hookecho.data.radar.survey import Request
-from hookecho.data.reports import read_reports
-from hookecho.data.track_tables import read_tracks
+from hookecho.data.tables.reports import read_reports
+from hookecho.data.tables.tracks import read_tracks
 
 Files = PathOrText | Sequence[PathOrText]
 WINDOW = 32

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from hookecho.core import geo
-from hookecho.core.errors import HookechoError
-from hookecho.core.storms import RADAR_FIELDS
+from hookecho.core.dataset.fields import RADAR_FIELDS
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.weather import geo
 from hookecho.data.radar import clutter, doppler
 from hookecho.data.radar.centres import CORE, find_centres
 from hookecho.data.radar.kernels import BIN, interpolate, regrid

@@ -6,7 +6,7 @@ from functools import cache
 
 from pyart.io import nexrad_common
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 from hookecho.data.radar.sweeps import Site
 
 _FOOT = 0.3048

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hookecho.core import geo
-from hookecho.core.errors import HookechoError, naming
-from hookecho.core.files import writing
-from hookecho.core.storms import HEIGHTS, RADAR_FIELDS, centred_axis
+from hookecho.core.dataset.fields import RADAR_FIELDS
+from hookecho.core.dataset.schema import HEIGHTS, centred_axis
+from hookecho.core.support.errors import HookechoError, naming
+from hookecho.core.support.files import writing
+from hookecho.core.weather import geo
 from hookecho.data.radar.formats import open_volume
-from hookecho.data.terrain import ground_height
-from hookecho.data.track_tables import centres_at
+from hookecho.data.radar.terrain import ground_height
+from hookecho.data.tables.tracks import centres_at
 
 PATCH_SPACING = 1000.0
 _CENTRE_COLUMNS = ("latitude", "longitude", "ground_height", "track", "motion_u", "motion_v")

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.storms import HEIGHTS, centred_axis
-from hookecho.data.lazy import on_demand
+from hookecho.core.dataset.schema import HEIGHTS, centred_axis
 from hookecho.data.radar.kernels import interpolate
 from hookecho.data.radar.survey import PATCH_SPACING
+from hookecho.data.store.lazy import on_demand
 
 
 def rotated(patch: np.ndarray, heading: float, mirrored: bool, cells: int) -> np.ndarray:

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.storms import HEIGHTS, LEVELS, RADAR_AXES, RADAR_FIELDS, centred_axis, complete
-from hookecho.data.lazy import on_demand
+from hookecho.core.dataset.fields import RADAR_FIELDS
+from hookecho.core.dataset.schema import HEIGHTS, LEVELS, RADAR_AXES, centred_axis, complete
+from hookecho.core.support.errors import HookechoError
 from hookecho.data.simulator import modes
 from hookecho.data.simulator.canvas import Canvas
 from hookecho.data.simulator.population import draw_population
+from hookecho.data.store.lazy import on_demand
 
 MOST_SCANS = 1_000_000
 MOST_CELLS = 512

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
-from hookecho.core.storms import SPACING
+from hookecho.core.dataset.schema import SPACING
 
 NO_ECHO = -30.0
 _PERIOD = (24, 128, 128)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hookecho.core.sounding import thermo
-from hookecho.core.storms import LEVELS
+from hookecho.core.dataset.schema import LEVELS
+from hookecho.core.weather import thermo
 from hookecho.data.simulator.draws import Draws
 
 # The 10th, 50th and 90th percentiles among the supercells of SARS (Jewell 2010): first those

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hookecho.core.storms import LEVELS
+from hookecho.core.dataset.schema import LEVELS
 from hookecho.data.simulator import environment, labels
 from hookecho.data.simulator.draws import Draws
 

@@ -13,7 +13,7 @@ import xarray as xr
 
 from hookecho.core.variants.rain import Weather
 from hookecho.core.variants.study import COMPASS
-from hookecho.data.lazy import on_demand
+from hookecho.data.store.lazy import on_demand
 
 LEVELS = (500, 850, 1000)
 UPWIND = 8

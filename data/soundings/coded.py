@@ -8,8 +8,8 @@ import re
 
 import pandas as pd
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.sounding import thermo
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.weather import thermo
 from hookecho.data.soundings.report import Report, from_synoptic, number
 
 

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.sounding.thermo import FREEZING, KNOT
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.weather.thermo import FREEZING, KNOT
 
 
 def _spelt(spellings: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:

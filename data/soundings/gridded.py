@@ -13,11 +13,10 @@ import pyproj
 import xarray as xr
 from scipy.spatial import KDTree
 
-from hookecho.core import geo
-from hookecho.core.errors import HookechoError, decoding, naming
-from hookecho.core.sounding import thermo
-from hookecho.data.datasets import open_dataset
+from hookecho.core.support.errors import HookechoError, decoding, naming
+from hookecho.core.weather import geo, thermo
 from hookecho.data.soundings.report import Report, clean
+from hookecho.data.store.datasets import open_dataset
 from hookecho.data.unpack import HDF5, NETCDF3, signature
 
 _GRIB, _GRIB_END = b"GRIB", b"7777"

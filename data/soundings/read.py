@@ -4,11 +4,11 @@ from pathlib import Path
 
 import xarray as xr
 
-from hookecho.core.errors import HookechoError, naming
-from hookecho.core.files import PathOrText
+from hookecho.core.support.errors import HookechoError, naming
+from hookecho.core.support.files import PathOrText
 from hookecho.data.soundings import coded, table
 from hookecho.data.soundings.report import Report, clean
-from hookecho.data.tables import typed_time
+from hookecho.data.tables.reader import typed_time
 
 LARGEST_FILE = 5_000_000
 """Bytes: room for a one-second ascent, or for days of BUFKIT hours."""

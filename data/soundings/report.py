@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.errors import HookechoError
-from hookecho.core.sounding import thermo
-from hookecho.core.sounding.profile import make_profile
-from hookecho.data import tables
+from hookecho.core.support.errors import HookechoError
+from hookecho.core.weather import thermo
+from hookecho.core.weather.profile import make_profile
+from hookecho.data.tables import reader as tables
 
 MISSING = (-9999.0, -999.0, -999.9, -99.9, 99999.0, -32768.0)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from hookecho.core.errors import HookechoError
+from hookecho.core.support.errors import HookechoError
 from hookecho.data.soundings.columns import Column, is_time, recognise
 from hookecho.data.soundings.report import Report, number
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.errors import HookechoError, naming
+from hookecho.core.support.errors import HookechoError, naming
 from hookecho.core.variants.rain import Weather
 from hookecho.core.variants.study import COMPASS
-from hookecho.data.datasets import open_dataset
-from hookecho.data.series import read_positions, read_series
+from hookecho.data.store.datasets import open_dataset
 from hookecho.data.studies.schema import RainFile, Target, Variable
+from hookecho.data.tables.stations import read_positions, read_series
 
 Locate = Callable[[Path], Path]
 Sites = dict[str, tuple[int, int]]

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from hookecho.core import geo
-from hookecho.core.errors import HookechoError, checked, naming
-from hookecho.core.files import PathOrText, read_toml
 from hookecho.core.model.load import load_model
+from hookecho.core.support.errors import HookechoError, checked, naming
+from hookecho.core.support.files import PathOrText, read_toml
 from hookecho.core.variants.rain import RainTask, rain_study
 from hookecho.core.variants.river import RiverTask, river_study
 from hookecho.core.variants.study import Study
 from hookecho.core.variants.tornado import tornado_study
+from hookecho.core.weather import geo
 from hookecho.data import bundled, locations
-from hookecho.data.series import read_positions, read_series
 from hookecho.data.simulator.rain import simulate_weather
 from hookecho.data.simulator.river import POINTS, simulate_river
-from hookecho.data.store import open_storms
+from hookecho.data.store.storms import open_storms
 from hookecho.data.studies.grids import Locate, read_weather
 from hookecho.data.studies.schema import FILES, Gauges, RainFile, RiverFile, TornadoFile
+from hookecho.data.tables.stations import read_positions, read_series
 
 EXAMPLES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _STEPS_A_SAMPLE = 5  # simulated times; enough to find a balanced set among them

@@ -10,10 +10,10 @@ from scipy.special import logit
 
 from benchmarks import plain
 from hookecho import core, data
-from hookecho.core.model import frozen
+from hookecho.core.model import fast_engine
 from hookecho.core.model.network import TornadoNet
 from hookecho.core.model.spec import Architecture, Output
-from hookecho.core.sounding.profile import without_sounding
+from hookecho.core.weather.profile import without_sounding
 
 
 def at_logit(model, storm, wanted):
@@ -62,7 +62,7 @@ def test_any_grid_widths_and_batch_norm_signs_agree_with_autograd(model, onednn,
     inputs = tuple(torch.randn(3, *source.shape) for source in spec.inputs)
     with pytest.MonkeyPatch.context() as patch:
         if not onednn:
-            patch.setattr(frozen, "_convolve", None)
+            patch.setattr(fast_engine, "_convolve", None)
         logits, gradients = random.engine.gradient(inputs)
     network = plain.Calibrated(random)
     torch.testing.assert_close(logits, network(*inputs), rtol=1e-4, atol=1e-4)

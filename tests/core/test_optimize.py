@@ -7,9 +7,9 @@ from metpy.units import units
 
 from benchmarks import plain
 from hookecho import core, data
-from hookecho.core.explain.optimize import seeded
-from hookecho.core.explain.settings import Settings
-from hookecho.core.sounding.profile import without_sounding
+from hookecho.core.explain.optimize.run import seeded
+from hookecho.core.explain.optimize.settings import Settings
+from hookecho.core.weather.profile import without_sounding
 from tests.core.test_network import at_logit
 
 PUBLISHED = core.PRESETS["as-published"]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from metpy.units import units
 
 from hookecho import core, data
-from hookecho.core.sounding import thermo
+from hookecho.core.weather import thermo
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import plain_statistics as plain
 from benchmarks.plain import z_scores
 from hookecho import core, data
-from hookecho.core.sanity import dummies
-from hookecho.core.sanity.monte_carlo import shuffled
+from hookecho.core.explain.sanity import dummies
+from hookecho.core.explain.sanity.monte_carlo import shuffled
 from hookecho.data import bundled
 
 

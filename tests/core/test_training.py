@@ -7,9 +7,9 @@ import xarray as xr
 from sklearn.metrics import roc_auc_score
 
 from hookecho import core
-from hookecho.core.sounding.profile import without_sounding
 from hookecho.core.training import assess, augment
 from hookecho.core.training.splits import split
+from hookecho.core.weather.profile import without_sounding
 
 
 def test_periods_share_no_track_and_are_a_week_apart(small):

@@ -14,9 +14,9 @@ from hookecho.dashboard import lessons
 from hookecho.data import bundled
 from hookecho.data.radar.environment import open_environment
 from hookecho.data.reviews import Entry, Reviews, Subject
-from hookecho.data.series import read_positions, read_series
 from hookecho.data.soundings.gridded import open_model_output
-from hookecho.data.track_tables import read_tracks
+from hookecho.data.tables.stations import read_positions, read_series
+from hookecho.data.tables.tracks import read_tracks
 from tests.core import test_own_model as own
 from tests.data import test_study_files as studies
 from tests.radar import helpers, test_tables

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hookecho import core
-from hookecho.core.review import disagreements, outline_score, scoreboard
+from hookecho.core.verify.reviewers import disagreements, outline_score, scoreboard
 from hookecho.data.reviews import Entry, Reviews, Subject
 
 SUBJECT = Subject("store", "my storms", "model", "my model", "")

@@ -9,7 +9,7 @@ from metpy.units import units
 from sklearn.metrics import roc_auc_score
 
 from hookecho import core, data
-from hookecho.core.storms import RADAR_FIELDS
+from hookecho.core.dataset.fields import RADAR_FIELDS
 from hookecho.data import bundled
 from hookecho.data.simulator import environment
 

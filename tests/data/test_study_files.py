@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 from hookecho import core, data
-from hookecho.data.series import read_positions, read_series
+from hookecho.data.tables.stations import read_positions, read_series
 
 GRID = """
 task = "rain"

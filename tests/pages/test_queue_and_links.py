@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookecho.core.explain.settings import Settings
+from hookecho.core.explain.optimize.settings import Settings
 from hookecho.dashboard import links, priority, tabs
 from hookecho.dashboard.library import Library, Store
 from hookecho.dashboard.state import State

@@ -6,7 +6,7 @@ import pandas as pd
 import pyproj
 import pytest
 
-from hookecho.data.samples import SAMPLES, samples_folder
+from hookecho.data.download.samples import SAMPLES, samples_folder
 
 SPHERE = pyproj.Geod(a=6_371_000, f=0)
 START = pd.Timestamp("2011-04-27 20:00")

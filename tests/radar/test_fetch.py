@@ -4,7 +4,7 @@ import re
 import pytest
 
 from hookecho import core, data
-from hookecho.data import archives, samples
+from hookecho.data.download import archives, samples
 from tests.radar.helpers import write_gridrad
 
 KEYS = [

@@ -6,10 +6,10 @@ import pytest
 from scipy import ndimage
 
 from hookecho import core, data
-from hookecho.core import geo
-from hookecho.core.sounding.indices import sounding_indices
+from hookecho.core.weather import geo
+from hookecho.core.weather.indices import sounding_indices
 from hookecho.data.radar import formats, kernels, level2
-from hookecho.data.terrain import ground_height
+from hookecho.data.radar.terrain import ground_height
 from tests.radar.helpers import apart, moved, real, storm_dbz, write_cfradial, write_gridrad
 
 

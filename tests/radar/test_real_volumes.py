@@ -8,8 +8,8 @@ import pyart
 import pytest
 
 from hookecho import core, data
+from hookecho.data.download.samples import SAMPLES
 from hookecho.data.radar import exchange, level2
-from hookecho.data.samples import SAMPLES
 from tests.radar.helpers import apart, real
 
 

@@ -8,8 +8,8 @@ import pytest
 import xarray as xr
 
 from hookecho import data
-from hookecho.data import append
 from hookecho.data.radar import batch
+from hookecho.data.store import append
 from tests.radar.helpers import SPC_HEADER, real, write_event, write_gridrad
 
 

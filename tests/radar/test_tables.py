@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from hookecho import core, data
-from hookecho.data import tables
-from hookecho.data.track_tables import read_tracks
+from hookecho.data.tables import reader as tables
+from hookecho.data.tables.tracks import read_tracks
 from tests.radar.helpers import SPC_HEADER, real
 
 SPC = SPC_HEADER + (

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from hookecho import data
-from hookecho.core import tracking
-from hookecho.core.labels import label_scans
+from hookecho.core.weather import tracking
+from hookecho.core.weather.labels import label_scans
 from tests.radar.helpers import SPC_HEADER, START, apart, moved, write_event, write_gridrad
 
 

@@ -7,8 +7,8 @@ from captum.attr import LayerGradCam
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hookecho.core.errors import HookechoError
 from hookecho.core.model.adapter import Adapter
+from hookecho.core.support.errors import HookechoError
 
 _BY_AXES = {1: (nn.Conv1d, "linear"), 2: (nn.Conv2d, "bilinear"), 3: (nn.Conv3d, "trilinear")}
 

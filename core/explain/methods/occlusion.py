@@ -6,8 +6,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from hookecho.core.blocks import spans
 from hookecho.core.model.engine import Engine
+from hookecho.core.support.blocks import spans
 
 Part = Literal["field", "height", "patch"]
 _SOUNDING_LAYER = 4  # levels: a kilometre

@@ -11,9 +11,9 @@ import torch
 from scipy.special import roots_sh_legendre
 from torch import Tensor
 
-from hookecho.core.blocks import spans
 from hookecho.core.model.engine import Engine
-from hookecho.core.threads import in_threads
+from hookecho.core.support.blocks import spans
+from hookecho.core.support.threads import in_threads
 
 _AT_ONCE = 5
 

@@ -1,0 +1,1 @@
+"""The storm dataset: its schema, its fields and its case sets."""

@@ -1,1 +1,0 @@
-"""Composites, and the checks of Adebayo et al. (2018) on them."""

@@ -1,1 +1,0 @@
-"""The storm's environment: thermodynamics, profiles and indices."""

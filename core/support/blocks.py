@@ -1,0 +1,85 @@
+"""Working through a store a block at a time, so that memory doesn't grow with the store."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import xarray as xr
+
+from hookecho.core.support.spread import spread
+
+Progress = Callable[[int, int], None]
+"""Told the work done and the work in all. It cancels the job by raising."""
+
+BLOCK = 64
+
+
+def silent(done: int, total: int) -> None:
+    """The progress report of a job that nobody is watching."""
+
+
+def spans(count: int, size: int = BLOCK, progress: Progress = silent) -> Iterator[slice]:
+    """Consecutive slices over `count` storms, each reported once the caller is through with it."""
+    for start in range(0, count, size):
+        stop = min(start + size, count)
+        yield slice(start, stop)
+        progress(stop, count)
+
+
+def _computed(
+    shared: tuple[xr.Dataset, Callable[[xr.Dataset], xr.Dataset]], part: slice
+) -> xr.Dataset:
+    storms, compute = shared
+    return compute(storms.isel(storm=part)).load()
+
+
+@contextmanager
+def deferred(
+    storms: xr.Dataset,
+    compute: Callable[[xr.Dataset], xr.Dataset],
+    size: int = BLOCK,
+    progress: Progress = silent,
+    scheduler: str | None = None,
+) -> Iterator[xr.Dataset]:
+    """`compute(storms)` as Dask arrays, each block of which is computed as it is written.
+
+    All the variables of a block come from one call, made here or on the cluster at `scheduler`.
+    """
+    count = storms.sizes["storm"]
+    parts, done = list(spans(count, size)), 0
+    with spread(_computed, (storms, compute), parts, scheduler) as result:
+
+        def run(k: int) -> xr.Dataset:
+            nonlocal done
+            block = result(k)
+            done += block.sizes["storm"]
+            progress(done, count)
+            return block
+
+        yield _joined(storms, parts, run)
+
+
+def _joined(storms: xr.Dataset, parts: list[slice], run: Callable[[int], xr.Dataset]) -> xr.Dataset:
+    import dask
+    import dask.array as da
+
+    first = run(0)
+    if len(parts) == 1:
+        return first
+    blocks = [dask.delayed(lambda: first)()] + [dask.delayed(run)(k) for k in range(1, len(parts))]
+    result = first.drop_dims("storm").assign_coords(storm=storms["storm"].variable)
+    for name, sample in first.variables.items():
+        if name == "storm" or "storm" not in sample.dims:
+            continue
+        if sample.ndim == 1 and name in storms and sample.dtype.kind in "OUTM":
+            result[name] = storms[name].variable  # text and times are encoded as a whole
+            continue
+        pieces = [
+            da.from_delayed(
+                block.variables[name].transpose("storm", ...).values,
+                (part.stop - part.start, *sample.transpose("storm", ...).shape[1:]),
+                sample.dtype,
+            )
+            for part, block in zip(parts, blocks, strict=True)
+        ]
+        result[name] = (sample.transpose("storm", ...).dims, da.concatenate(pieces), sample.attrs)
+    return result.set_coords(list(first.coords))

@@ -1,0 +1,1 @@
+"""The skill of models and of reviewers."""

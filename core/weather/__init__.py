@@ -1,0 +1,1 @@
+"""Soundings, tracks and labels."""
