@@ -37,21 +37,27 @@ for order, command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake ends in one line, and a status that isn't 0."""
+    from hookecho.cli.paths import inputs_protected
+    from hookecho.core.support.disk import lack_of_room
     from hookecho.core.support.errors import HookechoError
 
-    if arguments is None:  # the process is ours, and collections take a third of a short command
+    if arguments is None:
+        # The process is ours, and garbage collection would take a third of a short command's time.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
-        return command(*bound.args, **bound.kwargs) or 0
+        with inputs_protected(bound.arguments):
+            return command(*bound.args, **bound.kwargs) or 0
     except CycloptsError as error:
         say(f"hookecho: {' '.join(str(error).split())} See hookecho --help.")
         return 2
     except HookechoError as error:
         say(f"hookecho: {error}")
     except OSError as error:
-        say(f"hookecho: {error.filename or 'error'}: {error.strerror or error}")
+        cause = lack_of_room(error)
+        problem = f"{cause}; make room and try again" if cause else error.strerror or error
+        say(f"hookecho: {error.filename or 'error'}: {problem}")
     except KeyboardInterrupt:
         say("hookecho: stopped")
         return 130

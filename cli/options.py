@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from hookecho import core, data
 from hookecho.cli.console import progress_bar, say
@@ -22,7 +22,23 @@ Scheduler = Annotated[
 ]
 Flag = Annotated[bool, Parameter(negative="")]
 Paths = Annotated[tuple[Path, ...], Parameter(negative="", show_default=False)]
-Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
+
+
+def between(least: float, most: float) -> Parameter:
+    """Return the annotation for a number in a closed range, which NaN and infinity are not."""
+
+    def require(kind: type, value: float | None) -> None:
+        if value is not None and not least <= value <= most:
+            raise ValueError(f"Must be from {least:,} to {most:,}.")
+
+    return Parameter(validator=require)
+
+
+Count = Annotated[int, between(1, 10_000_000)]
+Iterations = Annotated[int, between(1, 1_000_000)]
+Seed = Annotated[int, between(0, 2**32 - 1)]
+Workers = Annotated[int, between(1, 1024)]
+Probability = Annotated[float, between(0, 1)]
 
 
 def read_profile(sounding: Path | None, time: str | None) -> xr.Dataset | None:

@@ -34,7 +34,7 @@ class Run:
         }
         notes = {"format_version": "1", "job": self.job, "history": json.dumps(self.history)}
         with writing(path, overwrite=True) as draft:
-            safetensors.torch.save_file(tensors, draft, notes)
+            draft.write_bytes(safetensors.torch.save(tensors, notes))
 
     def resume(self, path: Path) -> None:
         groups: dict[str, Any] = {}
