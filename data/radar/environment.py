@@ -12,8 +12,8 @@ from hookecho.core.dataset.schema import LEVELS
 from hookecho.core.support.errors import HookechoError, naming
 from hookecho.core.support.files import PathOrText
 from hookecho.core.weather import geo
-from hookecho.core.weather.indices import sounding_indices
-from hookecho.core.weather.profile import predictors, with_sounding
+from hookecho.core.weather.indices import right_mover
+from hookecho.core.weather.profile import mirror, predictors, with_sounding
 from hookecho.data.radar.terrain import ground_height
 from hookecho.data.soundings.gridded import is_model_output, open_model_output
 from hookecho.data.soundings.read import read_sounding
@@ -25,11 +25,9 @@ STALEST_SOUNDING = pd.Timedelta(hours=12)
 
 def bunkers(profile: xr.Dataset, southern: bool) -> np.ndarray:
     """The motion of the cyclonic supercell: the right mover, or south of the equator the left."""
-    sign = -1 if southern else 1
-    # Without dewpoints, no parcel is lifted.
-    winds = profile.assign(v_wind=profile["v_wind"] * sign, dewpoint=profile["dewpoint"] * np.nan)
-    indices = sounding_indices(winds)
-    return np.array([indices["bunkers_u"], sign * indices["bunkers_v"]])
+    if southern:
+        return right_mover(mirror(profile)) * [1, -1]
+    return right_mover(profile)
 
 
 class OneSounding:

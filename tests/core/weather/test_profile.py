@@ -32,37 +32,6 @@ def test_thermodynamics_are_metpys(temperature, pressure):
     assert ours == pytest.approx(theta.m_as("K"))
 
 
-def test_oklahoma_city_indices(okc):
-    """CAPE is MetPy's mixed_layer_cape_cin; the others are near the SARS index's."""
-    indices = core.sounding_indices(okc)
-    assert indices.cape == pytest.approx(3975, abs=1)
-    assert indices.lcl_height == pytest.approx(755, abs=60)
-    assert indices.shear_6km / thermo.KNOT == pytest.approx(44, abs=2)
-    assert indices.helicity_1km == pytest.approx(290, abs=30)
-
-
-@pytest.mark.parametrize(
-    ("spoil", "missing", "kept"),
-    [
-        (
-            lambda p: p.assign(u_wind=p.u_wind * np.nan),
-            {"shear_1km", "helicity_1km", "stp"},
-            "cape",
-        ),
-        (
-            lambda p: p.assign(dewpoint=p.dewpoint * np.nan),
-            {"cape", "lcl_height", "stp"},
-            "shear_6km",
-        ),
-        (lambda p: p.isel(level=slice(12)), {"cape", "shear_6km", "stp"}, "shear_1km"),
-    ],
-)
-def test_each_index_is_missing_on_its_own(okc, spoil, missing, kept):
-    indices = core.sounding_indices(spoil(okc))
-    assert all(np.isnan(indices[name]) for name in missing)
-    assert indices[kept] == pytest.approx(core.sounding_indices(okc)[kept].item(), rel=1e-6)
-
-
 def test_a_profile_survives_becoming_predictors(okc, hits):
     moved = core.with_sounding(hits, okc)
     back = core.storm_profile(moved.isel(storm=3))
