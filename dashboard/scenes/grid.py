@@ -1,0 +1,161 @@
+"""The fields and axes of a store, and a choice of which to show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from hookecho.core.dataset.fields import RADAR_FIELDS, gridded_fields, vertical_axis
+from hookecho.core.dataset.schema import METRES
+from hookecho.core.support.errors import HookechoError
+from hookecho.dashboard.scenes.scales import PALETTES, Scale, field_scale
+
+_FIRST_HEIGHTS = (2000, 6000, 10000)
+_SAMPLED_SCANS = 16
+_MOST_FIELDS_AT_FIRST = 6
+
+
+class Display(NamedTuple):
+    """How panels are drawn. `heights` are values on the vertical axis, lowest first."""
+
+    fields: tuple[str, ...]
+    heights: tuple[float, ...]
+    smoothing: float = 1.0
+    contours: bool = True
+    palette: str = "NWS"
+
+
+def _typical_range(field: xr.DataArray) -> tuple[float, float]:
+    """Return the range of nearly all the values in a few scans from all through a store."""
+    rows = np.linspace(0, len(field) - 1, _SAMPLED_SCANS).astype(int)
+    values = field[np.unique(rows)].values
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return 0.0, 1.0
+    low, high = np.percentile(values, [0.1, 99.9])
+    return float(low), float(high)
+
+
+def _matching(have: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of the coordinates that two axes share, in each of them."""
+    tolerance = 1e-3 * np.abs(np.diff(wanted)).min(initial=1000.0)
+    in_have, in_wanted = np.nonzero(np.abs(np.subtract.outer(have, wanted)) <= tolerance)
+    return in_have, in_wanted
+
+
+class Grid:
+    """What a dataset's panels have in common.
+
+    Parameters
+    ----------
+    storms
+        Storms, or composites of them, with the storms along the first dimension of each field.
+
+    Attributes
+    ----------
+    fields : list of str
+        The gridded fields.
+    vertical : str or None
+        The name of the vertical axis.
+    heights : numpy.ndarray
+        Its coordinates. Without a vertical axis there is one height, of 0.
+    x, y : numpy.ndarray
+        The cells' centres in `units`, which are the store's coordinates times `factor`.
+    along_motion : bool
+        Whether x points along the storms' motion.
+    """
+
+    def __init__(self, storms: xr.Dataset) -> None:
+        records = gridded_fields(storms)
+        self.fields = list(records)
+        self.vertical = vertical_axis(storms)
+        self.heights = storms[self.vertical].values.astype(float) if self.vertical else np.zeros(1)
+        self._axes = {axis: storms[axis].values for axis in (self.vertical, "y", "x") if axis}
+
+        stated = str(storms["x"].attrs.get("units", ""))
+        has_radar = not RADAR_FIELDS.keys().isdisjoint(records)
+        in_metres = METRES.measured_in(stated) or (has_radar and not stated)
+        self.factor = 1e-3 if in_metres else 1.0
+        self.units = "km" if in_metres else stated.removeprefix("1") or "cells"
+        self.x = storms["x"].values * self.factor
+        self.y = storms["y"].values * self.factor
+        has_motion = "motion_u" in storms and bool(np.isfinite(storms["motion_u"].values).any())
+        self.along_motion = has_radar or has_motion
+
+        self._scales: dict[tuple[str, str], Scale] = {}
+        for name, record in records.items():
+            is_fixed = None not in (record.colours.low, record.colours.high)
+            typical = (0.0, 1.0) if is_fixed else _typical_range(storms[name])
+            for palette in PALETTES:
+                self._scales[name, palette] = field_scale(record, palette, typical)
+
+    def scale(self, field: str, palette: str = "NWS") -> Scale:
+        """Return a field's colour scale."""
+        return self._scales[field, palette]
+
+    def height_index(self, height: float) -> int:
+        """Return the position of the nearest height."""
+        return int(np.abs(self.heights - height).argmin())
+
+    def height_number(self, height: float) -> str:
+        """Write a height in kilometres, or a tilt in degrees, without its units."""
+        return f"{height / 1000 if self.vertical == 'height' else height:g}"
+
+    @property
+    def height_units(self) -> str:
+        """The units of `height_number`."""
+        return {"height": "km", "tilt": "°", None: ""}[self.vertical]
+
+    def height_name(self, height: float) -> str:
+        """Write a height as in "2 km". Without a vertical axis it has no name."""
+        if not self.vertical:
+            return ""
+        return f"{self.height_number(height)} {self.height_units}".replace(" °", "°")
+
+    def display(
+        self,
+        fields: Sequence[str] | None = None,
+        heights: Sequence[float] | None = None,
+        smoothing: float = 1.0,
+        contours: bool = True,
+        palette: str = "NWS",
+    ) -> Display:
+        """Return a `Display` of these fields at the nearest heights, or of the usual ones."""
+        for name in fields or ():
+            if name not in self.fields:
+                raise HookechoError(f"there is no field {name!r}; choose from {self.fields}")
+        if palette not in PALETTES:
+            raise HookechoError(f"there is no palette {palette!r}; choose from {PALETTES}")
+        if heights is None:
+            heights = _FIRST_HEIGHTS if self.vertical == "height" else self.heights[:3].tolist()
+        nearest = sorted({float(self.heights[self.height_index(each)]) for each in heights})
+        shown = tuple(fields or self.fields[:_MOST_FIELDS_AT_FIRST])
+        return Display(shown, tuple(nearest), smoothing, contours, palette)
+
+    def stack(self, result: xr.Dataset | None) -> np.ndarray:
+        """Return a result's first scan as (field, height, y, x), with NaN wherever it has none."""
+        shape = (len(self.fields), len(self.heights), len(self.y), len(self.x))
+        stacked = np.full(shape, np.nan, np.float64)
+        if result is None:
+            return stacked
+        shared = self._shared_cells(result)
+        for name, field in zip(self.fields, stacked, strict=True):
+            if name not in result.variables:
+                continue
+            variable = result.variables[name]
+            axes = [axis for axis in self._axes if axis in variable.dims]
+            values = variable.values.transpose(0, *map(variable.dims.index, axes))[0]
+            if shared is None:
+                field[:] = values
+                continue
+            theirs, ours = zip(*(shared[axis] for axis in axes), strict=True)
+            field[(..., *np.ix_(*ours))] = values[np.ix_(*theirs)]
+        return stacked
+
+    def _shared_cells(self, result: xr.Dataset) -> dict[str, tuple[np.ndarray, np.ndarray]] | None:
+        """Return `_matching` for each axis, or None if a result is on this very grid."""
+        theirs = {k: result.variables[k].values for k in self._axes if k in result.variables}
+        if all(np.array_equal(values, self._axes[axis]) for axis, values in theirs.items()):
+            return None
+        return {axis: _matching(values, self._axes[axis]) for axis, values in theirs.items()}
