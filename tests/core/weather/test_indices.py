@@ -15,7 +15,7 @@ def okc(real):
 
 def capped(step=250.0, depression=5.0):
     """A moist boundary layer under a cap, with a curved hodograph, every `step` metres."""
-    height = np.arange(0, 16_001, step)
+    height = np.arange(0, 16_001.0, step)
     temperature = np.interp(height, [0, 1e3, 1.5e3, 12e3, 16e3], [301, 292, 294, 214, 214])
     dryness = np.interp(height, [0, 1e3, 1.5e3, 16e3], [depression, 1, 15, 15])
     columns = {"height": height, "temperature": temperature, "dewpoint": temperature - dryness}
