@@ -6,7 +6,18 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError
 
-from hookecho.cli import checks, explain, fetch, importer, models, serve, simulate, variants
+from hookecho.cli import (
+    checks,
+    evaluate,
+    explain,
+    fetch,
+    importer,
+    lessons,
+    models,
+    serve,
+    simulate,
+    variants,
+)
 from hookecho.cli.console import say
 
 app = App(
@@ -22,14 +33,14 @@ _COMMANDS: list[Callable[..., int | None]] = [
     importer.import_,
     models.train,
     models.predict,
-    checks.evaluate,
+    evaluate.evaluate,
     explain.explain,
     explain.optimize,
     checks.composite,
     checks.sanity,
     checks.neurons,
     variants.variants,
-    serve.lessons,
+    lessons.lessons,
 ]
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
@@ -57,7 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         cause = lack_of_room(error)
         problem = f"{cause}; make room and try again" if cause else error.strerror or error
-        say(f"hookecho: {error.filename or 'error'}: {problem}")
+        say(f"hookecho: {error.filename}: {problem}" if error.filename else f"hookecho: {problem}")
     except KeyboardInterrupt:
         say("hookecho: stopped")
         return 130

@@ -106,7 +106,7 @@ def composite(
     with progress_bar("Compositing") as progress:
         if deletion:
             curves = core.deletion_curves(
-                model, chosen, baseline=explainer.baseline, progress=progress
+                model, chosen, baseline=explainer.baseline or "no-echo", progress=progress
             )
             print(curves["area"].to_series().sort_values().to_string(float_format="{:.3f}".format))
             return outputs.write(curves, lambda figures: figures.deletion_figure(curves))

@@ -5,7 +5,15 @@ from typing import Literal
 
 from hookecho import core, data
 from hookecho.cli.console import progress_bar, say
-from hookecho.cli.options import DEFAULT_INPUTS, Inputs, Overwrite, Scheduler
+from hookecho.cli.options import (
+    DEFAULT_INPUTS,
+    Count,
+    Inputs,
+    Overwrite,
+    Scheduler,
+    Seed,
+    only_given,
+)
 
 
 def _report(scores: dict[str, float]) -> None:
@@ -21,9 +29,9 @@ def train(
     *,
     out: Path,
     recipe: Path | None = None,
-    epochs: int | None = None,
-    epoch_size: int | None = None,
-    seed: int | None = None,
+    epochs: Count | None = None,
+    epoch_size: Count | None = None,
+    seed: Seed | None = None,
     device: Literal["cpu", "cuda"] | None = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -51,15 +59,14 @@ def train(
     from hookecho.core.support.files import read_toml, require_free
 
     require_free(out, overwrite, SPEC_FILE)
-    given = {"epochs": epochs, "epoch_size": epoch_size, "seed": seed}
-    values = (read_toml(recipe) if recipe else {}) | {
-        k: v for k, v in given.items() if v is not None
-    }
+    values = read_toml(recipe) if recipe else {}
+    values |= only_given(epochs=epochs, epoch_size=epoch_size, seed=seed)
     with naming(recipe or "the options"):
         settings = checked(core.Recipe, values)
     opened = data.open_storms(storms)
     name = out.resolve().name
     checkpoint = out.resolve().with_name(f"{name}.checkpoint")
+    require_free(checkpoint, overwrite=True)
     if checkpoint.exists():
         say(f"Resuming from {checkpoint.name}")
     with progress_bar("Training") as progress, naming(storms):

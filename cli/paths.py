@@ -53,6 +53,9 @@ def inputs_protected(arguments: Mapping[str, object]) -> Iterator[None]:
             outputs[name] = value
         elif isinstance(value, Path) or (isinstance(value, str) and name in _PATH_OR_NAME):
             inputs.append(Path(value))
+    overwrite = ("overwrite", True) in values
+    if overwrite and not outputs:
+        raise HookechoError("--overwrite has nothing to replace; add --out or --figure")
     for one, other in combinations(outputs, 2):
         if same_file(outputs[one], outputs[other]):
             raise HookechoError(
@@ -60,7 +63,7 @@ def inputs_protected(arguments: Mapping[str, object]) -> Iterator[None]:
             )
     for output in outputs.values():
         require_apart(inputs, output)
-        if ("overwrite", True) in values and output.exists():
+        if overwrite and output.exists():
             _require_outside(inputs, output)
     with planning(outputs.values()):
         yield

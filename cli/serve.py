@@ -1,14 +1,13 @@
-"""The commands for the dashboard."""
+"""The command that opens the dashboard."""
 
-import shutil
+import os
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from hookecho import core, data
-from hookecho.cli.console import say
-from hookecho.cli.options import Flag, Paths, read_profile
+from hookecho.cli.options import Flag, Paths, between, read_profile
 
 Names = Annotated[tuple[str, ...], Parameter(negative="")]
 
@@ -22,7 +21,7 @@ def serve(
     study: Paths = (),
     reviews: Path | None = None,
     lessons: Path | None = None,
-    port: Annotated[int | None, Parameter(validator=validators.Number(gte=0, lte=65535))] = None,
+    port: Annotated[int | None, between(0, 65535)] = None,
     browser: bool = True,
     share: Flag = False,
     password: Annotated[str | None, Parameter(env_var="HOOKECHO_PASSWORD")] = None,
@@ -70,6 +69,10 @@ def serve(
 
     if (host or origin) and not share:
         raise core.HookechoError("--host and --origin go with --share, which asks for a password")
+    if password and not share and password != os.environ.get("HOOKECHO_PASSWORD"):
+        raise core.HookechoError("--password goes with --share; add it, or leave the password out")
+    if reports and not storms:
+        raise core.HookechoError("--reports needs real storms to be drawn with; give a store")
     profile = read_profile(sounding, sounding_time)
     table = data.read_reports(reports) if reports else None
     stores = named(
@@ -87,19 +90,3 @@ def serve(
     library = Library(stores, models, studies, reviews, lessons)
     view = "?page=variants" if study and not storms else ""
     run(library, port, browser, Sharing(password, host, origin) if share else None, view)
-
-
-def lessons(*, out: Path) -> None:
-    """Copy the five lessons into a folder, to edit and then open with --lessons.
-
-    Parameters
-    ----------
-    out
-        A new folder.
-    """
-    from hookecho.dashboard.lessons import FOLDER
-
-    shutil.copytree(
-        FOLDER, out, ignore=shutil.ignore_patterns("__*"), copy_function=shutil.copyfile
-    )
-    say(f"Wrote the lessons to {out}. Open them with: hookecho --lessons {out}")

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from hookecho import data
 from hookecho.cli.console import progress_bar, say
-from hookecho.cli.options import Count, Overwrite
+from hookecho.cli.options import Count, Overwrite, Seed
 
 
 def simulate(
-    *, out: Path, count: Count = 2000, seed: int = 0, size: int = 32, overwrite: Overwrite = False
+    *, out: Path, count: Count = 2000, seed: Seed = 0, size: int = 32, overwrite: Overwrite = False
 ) -> None:
     """Write a store of simulated storms.
 

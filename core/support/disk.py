@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.errors import HookechoError, NoRoomError
 
 _CAUSES = {
     errno.ENOSPC: "the disk is full",
     errno.EDQUOT: "your disk quota is full",
-    errno.EFBIG: "the disk is full, or allows no file this large",
+    errno.EFBIG: "the disk is full or limits the size of a file",
 }
 _TRIAL_BYTES = 2**20
 
@@ -64,6 +64,6 @@ def reporting_full_disk(output: Path, drafts: Path) -> Iterator[None]:
             cause = "NetCDF failed to write, as it does when the disk is full"
         if cause is None:
             raise
-        raise HookechoError(
+        raise NoRoomError(
             f"{output}: wasn't written, because {cause}; make room, or write to another disk"
         ) from error

@@ -16,6 +16,7 @@ from typing import Any
 
 import pandas as pd
 import xarray as xr
+from xarray.backends.common import ArrayWriter
 
 from hookecho.core.support.disk import reporting_full_disk
 from hookecho.core.support.errors import HookechoError
@@ -114,6 +115,18 @@ def sources_of(data: xr.Dataset | xr.DataArray) -> list[Path]:
     return sorted({Path(part.encoding["source"]) for part in parts if "source" in part.encoding})
 
 
+def write_netcdf(dataset: xr.Dataset, draft: Path, encoding: dict[Any, Any] | None = None) -> None:
+    """Write a NetCDF file, computing any Dask arrays in this thread, a block at a time.
+
+    Unlike a deferred `to_netcdf`, this closes the file when the write fails. Left open, it would
+    fail again once it was collected as garbage, and print a traceback.
+    """
+    writer = ArrayWriter()
+    with xr.backends.NetCDF4DataStore.open(draft, mode="w") as store:
+        dataset.dump_to_store(store, writer=writer, encoding=encoding)
+        writer.sync(chunkmanager_store_kwargs={"scheduler": "synchronous"})
+
+
 def save_result(
     result: xr.Dataset | xr.DataArray, path: PathOrText, overwrite: bool = False
 ) -> None:
@@ -134,9 +147,10 @@ def save_result(
         If the file exists and `overwrite` is false, if the result was computed from that file, or
         if the disk is full. The file is then as it was.
     """
+    if isinstance(result, xr.DataArray):
+        result = result.to_dataset(name=result.name or "values")
     with writing(path, overwrite, sources=sources_of(result)) as draft:
-        delayed = result.drop_encoding().to_netcdf(draft, engine="netcdf4", compute=False)
-        delayed.compute(scheduler="synchronous")
+        write_netcdf(result.drop_encoding(), draft)
 
 
 def _inert(cell: object) -> object:

@@ -164,7 +164,7 @@ def test_bands_resample_whole_tracks_and_unknowns_are_counted():
     )
     storms["label"][:9] = -1
     assert core.evaluate(probability, storms, draws=0).unknown_labels == 9
-    with pytest.raises(core.HookechoError, match="all 1,800 labelled storms are non-tornadic"):
+    with pytest.raises(core.HookechoError, match="all 1,800 labelled storms have the label 0"):
         core.evaluate(probability, storms.assign(label=0 * storms.label))
 
 
