@@ -2,19 +2,21 @@
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from hookecho.core.dataset.schema import NONTORNADIC, TORNADIC, UNKNOWN
 from hookecho.core.weather import geo
+from hookecho.core.weather.coverage import StateAt, covered
 from hookecho.core.weather.tracking import seconds
 
-LEAD = 3600.0  # s
+LEAD = 3600.0
+"""Seconds after a scan in which a tornado makes it tornadic."""
 REACH = 15_000.0
 """Metres from a storm's centre: the paper's 10 km, from the edge of a core 5 km in radius."""
 
 _OVERRUN = 360.0  # s for which a track is carried on past its last scan: about one volume
 _STEP = 60.0  # s
-_COVERED = 200_000.0  # m from some report, within which a table is taken to be complete
+_SLOWEST = 7.0  # m/s
+_FASTEST = 35.0  # m/s
 
 
 def _positions(track: pd.DataFrame, when: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,18 +37,18 @@ def _on_ground(report: pd.Series, scans: pd.DataFrame) -> np.ndarray:
         near = scans[geo.distance(*start, scans["latitude"], scans["longitude"]) <= 100_000]
         speed = np.hypot(near["motion_u"], near["motion_v"]).median()
         if speed > 0:
-            end = report["first"] + report["length"] / np.clip(speed, 7, 35)
+            end = report["first"] + report["length"] / np.clip(speed, _SLOWEST, _FASTEST)
     return np.linspace(report["first"], end, int((end - report["first"]) // _STEP) + 2)
 
 
-def _struck(scans: pd.DataFrame, reports: pd.DataFrame) -> dict[str, list[float]]:
+def _linked_times(scans: pd.DataFrame, reports: pd.DataFrame) -> dict[str, list[float]]:
     """For each track, the times at which it was the nearest storm to a tornado."""
     spans = scans.groupby("track")["second"].agg(["min", "max"])
     rows = scans.groupby("track").indices
-    struck: dict[str, list[float]] = {}
+    linked: dict[str, list[float]] = {}
     for _, report in reports.iterrows():
-        longest = max(report["last"], report["first"] + report["length"] / 7)
-        alive = spans[(spans["min"] <= longest) & (spans["max"] + _OVERRUN >= report["first"])]
+        latest = max(report["last"], report["first"] + report["length"] / _SLOWEST)
+        alive = spans[(spans["min"] <= latest) & (spans["max"] + _OVERRUN >= report["first"])]
         if alive.empty:
             continue
         when = _on_ground(report, scans.iloc[np.concatenate([rows[name] for name in alive.index])])
@@ -59,42 +61,37 @@ def _struck(scans: pd.DataFrame, reports: pd.DataFrame) -> dict[str, list[float]
         )
         first, last = alive.to_numpy().T[:, :, None]
         away[(when < first) | (when > last + _OVERRUN) | (away > REACH)] = np.inf
-        away[when > last] += REACH  # a storm that is still seen comes before one carried on
+        away[when > last] += REACH  # A storm that is still seen comes before one carried on.
         for minute in np.flatnonzero(np.isfinite(away.min(axis=0))):
-            struck.setdefault(alive.index[away[:, minute].argmin()], []).append(when[minute])
-    return struck
+            linked.setdefault(alive.index[away[:, minute].argmin()], []).append(when[minute])
+    return linked
 
 
-def _covered(scans: pd.DataFrame, reports: pd.DataFrame) -> np.ndarray:
-    """Whether the table could have held a tornado of each scan's next hour."""
-    in_time = np.zeros(len(scans), bool)
-    whole = reports["start_time"].min().floor("D"), reports["end_time"].max().ceil("D")
-    for start, end in reports.attrs.get("periods", [whole]):
-        in_time |= scans["time"].between(start, end - pd.Timedelta(seconds=LEAD)).to_numpy()
-    places = KDTree(geo.in_space(reports["start_latitude"], reports["start_longitude"]))
-    return in_time & (
-        places.query(geo.in_space(scans["latitude"], scans["longitude"]))[0] <= _COVERED
-    )
-
-
-def label_scans(scans: pd.DataFrame, reports: pd.DataFrame) -> pd.Series:
+def label_scans(
+    scans: pd.DataFrame, reports: pd.DataFrame, state_at: StateAt | None = None
+) -> pd.Series:
     """Labels for one radar's scans: a table of time, track, latitude, longitude and motion.
 
     A scan is tornadic if its track is the nearest to a tornado on the ground at some time in the
-    next 60 minutes. It is non-tornadic only if its track was followed for those 60 minutes, at a
-    time and place that the reports cover.
+    next 60 minutes. Otherwise it is non-tornadic if its track was followed for those 60 minutes,
+    and the reports cover it all the way. `state_at` lets the coverage stop at states' borders.
     """
     if reports.empty or scans.empty:
         return pd.Series(UNKNOWN, scans.index, np.int8)
     ordered = scans.assign(second=seconds(scans["time"])).sort_values("second")
+    at = ordered["second"].to_numpy()
+    is_covered = covered(ordered, reports, REACH, state_at)
     timed = reports.assign(first=seconds(reports["start_time"]), last=seconds(reports["end_time"]))
-    timed = timed[
-        timed["first"].between(ordered["second"].min() - 86_400, ordered["second"].max() + LEAD)
-    ]
-    followed = ordered.groupby("track")["second"].transform("max") >= ordered["second"] + LEAD
-    labels = np.where(followed & _covered(ordered, reports), NONTORNADIC, UNKNOWN)
-    rows, at = ordered.groupby("track").indices, ordered["second"].to_numpy()
-    for track, times in _struck(ordered, timed).items():
-        ahead = np.array(times) - at[rows[track], None]
-        labels[rows[track][((ahead >= 0) & (ahead <= LEAD)).any(axis=1)]] = TORNADIC
+    timed.attrs = {}
+    linked = _linked_times(ordered, timed[timed["first"].between(at[0] - 86_400, at[-1] + LEAD)])
+
+    labels = np.full(len(ordered), UNKNOWN)
+    for track, rows in ordered.groupby("track").indices.items():
+        # The hour after a scan closes with the first scan that is at least an hour later.
+        closing = np.searchsorted(at[rows], at[rows] + LEAD)
+        uncovered = np.append(np.flatnonzero(~is_covered[rows]), len(rows))
+        next_uncovered = uncovered[np.searchsorted(uncovered, np.arange(len(rows)))]
+        labels[rows[closing < next_uncovered]] = NONTORNADIC
+        ahead = np.array(linked.get(track, [])) - at[rows, None]
+        labels[rows[((ahead >= 0) & (ahead <= LEAD)).any(axis=1)]] = TORNADIC
     return pd.Series(labels, ordered.index, np.int8).reindex(scans.index)

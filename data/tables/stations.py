@@ -1,153 +1,144 @@
-"""Tables of stations: a date on each row and a station in each column, and where the stations are."""
+"""Tables of stations: their measurements, with a date on each row, and their positions."""
 
-import csv
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from hookecho.core.support.errors import HookechoError, naming
-from hookecho.data.tables.reader import (
-    FOOTER,
-    LONGEST_TITLE,
-    MISSING,
-    Layout,
-    dates,
-    numbers,
-    read_text,
-    refuse,
-)
+from hookecho.data.tables import reader, units
+from hookecho.data.tables.cells import MISSING, degrees, numbers, refuse, without_codes
+from hookecho.data.tables.reader import LONGEST_TITLE, Header, Layout
+from hookecho.data.tables.times import DATE, dates
 
-_DATE = re.compile(r"\s*(\d{8}|\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})")
-_SENTINELS = (-9999, -999.9, -32768, 99999)
 _POSITIONS = Layout(
-    {"latitude": "latitude lat", "longitude": "longitude long lon lng"},
-    {"station": "station gauge stationid id site"},
+    required={"latitude": "latitude lat", "longitude": "longitude long lon lng"},
+    optional={"station": "station gauge stationid id site"},
 )
-
-Rows = dict[int, list[str]]
-
-
-def _split(line: str, separator: str) -> list[str]:
-    line = line.lstrip("# ") if separator != " " else line.strip("# \t")
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip().lstrip("'") for cell in cells]
+_NUMBER = re.compile(r"'?[-+\u2212]?[\d.,'’\s]+([eE][-+]?\d+)?")
+_CLOCK = r"\d\d?:\d\d.*"
 
 
-def _rows(path: Path, is_key: Callable[[list[str]], bool], expected: str) -> tuple[Rows, int]:
-    """The filled lines as cells, split as the first line that `is_key` accepts, and its number."""
-    lines = dict(enumerate(read_text(path).splitlines(), 1))
-    try:
-        for number in range(1, min(len(lines), LONGEST_TITLE) + 1):
-            for separator in "\t;|, ":
-                if is_key(_split(lines[number], separator)):
-                    rows = {at: _split(line, separator) for at, line in lines.items()}
-                    return {at: cells for at, cells in rows.items() if any(cells)}, number
-    except csv.Error as error:
-        raise HookechoError(f"can't be read as a table ({error}); save it as CSV") from error
-    raise HookechoError(f"is not {expected}")
-
-
-def _cells(rows: Rows, header: list[str]) -> pd.DataFrame:
-    """The rows under a header as text, without notes, totals or repeats of the header."""
-    while header and not header[-1]:
-        header = header[:-1]
-    kept = {}
-    for line, cells in rows.items():
-        is_note = sum(map(bool, cells)) == 1 and not _DATE.match(cells[0])
-        if is_note or FOOTER.match(cells[0]) or cells[: len(header)] == header:
-            continue
-        if len(cells) < len(header) or any(cells[len(header) :]):
-            raise HookechoError(
-                f"line {line}: has {len(cells)} values under {len(header)} headings; "
-                "give every row a value, or NaN, for each column"
-            )
-        kept[line] = cells[: len(header)]
-    return pd.DataFrame(list(kept.values()), list(kept), header, dtype=str)
-
-
-def _numbers(cells: pd.Series) -> pd.Series:
-    cells = cells.rename(f"value of {cells.name}")
-    text = cells.str.replace("\u2212", "-").str.replace(r"[\s'\u2019]", "", regex=True)
-    # Thousands, before a decimal mark.
-    text = text.str.replace(r"[.,](?=\d{3}[.,])", "", regex=True)
-    marked = text.str.contains(r"[.,]")
-    grouped = text.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
-    if marked.equals(grouped) and text.str.fullmatch(r"-?\d{3}").any():
-        refuse(grouped, cells, "may hold thousands or decimals; save without thousands separators")
-    values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
-    refuse(~np.isfinite(values) & ~cells.str.lower().isin(MISSING), cells, "is not a number")
-    return values.mask(values.isin(_SENTINELS))
-
-
-def _date_column(cells: list[str]) -> int:
-    return next((at for at, cell in enumerate(cells) if _DATE.match(cell)), 0)
+def _date_position(cells: Sequence[str]) -> int | None:
+    """Where a row's date is. A cell that goes on to other values was split at the wrong mark."""
+    for position, cell in enumerate(cells):
+        date = DATE.match(cell)
+        if date and not re.search(r"[;|\t]|,(?! *\d\d?:)", cell[date.end() :]):
+            return position
+    return None
 
 
 def _is_dated_row(cells: list[str]) -> bool:
-    if not cells:
+    """Whether these cells are a date and, for the most part, numbers or gaps."""
+    date = _date_position(cells)
+    if date is None or not re.search(r"[-./ ]|^(1[789]|2[01])\d\d[01]\d[0-3]\d", cells[date]):
         return False
-    date = cells.pop(_date_column(cells))
-    values = [cell for cell in cells if cell.lower() not in MISSING]
-    numeric = [
-        cell for cell in values if re.fullmatch(r"[-+\u2212]?[\d.,' ]+([eE][-+]?\d+)?", cell)
-    ]
-    alone = not re.search(r"[,;|\t]\s*[-\d.]*[,;|\t]", date)
-    return alone and bool(numeric and _DATE.match(date)) and len(numeric) >= len(values) / 2
+    others = cells[:date] + cells[date + 1 :]
+    values = [cell for cell in others if not MISSING.fullmatch(cell)]
+    numeric = sum(bool(_NUMBER.fullmatch(cell)) for cell in values)
+    return bool(others) and numeric >= min(len(values), max(len(values) / 2 - 1, 1))
 
 
-def _date_first(rows: Rows, first: int) -> Rows:
-    """With the dates moved to the front, and without a column of row numbers before them."""
-    if not (at := _date_column(rows[first])):
-        return rows
-    counts = [cells[0] for line, cells in rows.items() if line >= first and _date_column(cells)]
-    numbered = any(counts == list(map(str, range(k, k + len(counts)))) for k in (0, 1))
-    return {
-        line: [cells[at], *cells[int(numbered) : at], *cells[at + 1 :]]
-        if len(cells) > at and not FOOTER.match(cells[0])
-        else cells
-        for line, cells in rows.items()
-    }
+def _series_header(lines: list[str]) -> tuple[Header, int]:
+    """The header above the first dated row, and the position of the dates.
+
+    A table with no header is given one, in which the stations count from 1.
+    """
+    found = reader.find_headers(lines, _is_dated_row, LONGEST_TITLE)
+    row = next((row for row in found if "#" not in lines[row.at][:1] and row.names[1:]), None)
+    if row is None:
+        raise HookechoError(
+            "is not a table with a date and numbers on each row; write dates like 1984-01-31"
+        )
+    date = _date_position(row.names) or 0
+    for at in reversed(range(row.at)):
+        header = reader.header_at(lines, at, row.separator)
+        stations = [name for k, name in enumerate(header.names) if k != date and name]
+        is_units = all(units.is_unit(name) or name[0] in "([" for name in stations)
+        is_units |= len(stations) > 1 and len(set(stations)) == 1
+        is_wide = len(header.names) >= len(row.names)
+        if is_wide and not (is_units and at) and not DATE.match(header.names[date]):
+            return header, date
+    width = len(reader.split_line(lines[row.at], row.separator))
+    names = [str(k if k > date else k + 1) for k in range(width)]
+    names[date] = "date"
+    return Header(row.at, row.separator, names, [""] * width, row.at), date
+
+
+def _is_station(name: str, cells: pd.Series, before_date: bool) -> bool:
+    """Whether a column holds measurements, rather than remarks or the numbers of the rows."""
+    counts = [list(map(str, range(start, start + len(cells)))) for start in (0, 1)]
+    if before_date and cells.tolist() in counts:
+        return False
+    filled = [cell for cell in cells.unique() if not MISSING.fullmatch(cell)]
+    if not filled:
+        return bool(name)
+    return any(_NUMBER.fullmatch(cell) for cell in filled) or all(
+        re.match(r"\W*\d", cell) for cell in filled
+    )
 
 
 def read_series(path: Path) -> pd.DataFrame:
-    """Values by time and station, in order of time. Without a header, stations count from 1."""
+    """Values by time and station, in order of time, with NaN for gaps and their codes.
+
+    `attrs["units"]` has MetPy's name for the unit of length in each heading that gives one.
+    """
     with naming(path):
-        rows, first = _rows(path, _is_dated_row, "a table with a date and numbers on each row")
-        rows = _date_first(rows, first)
-        above = [
-            cells for line, cells in rows.items() if line < first and not _DATE.match(cells[0])
-        ]
-        width = max(at for at, cell in enumerate(rows[first], 1) if cell)
-        headers = [cells for cells in above if len(set(filter(None, cells[1:]))) >= width - 1]
-        header = headers[-1] if headers else ["date", *map(str, range(1, len(rows[first])))]
-        if len(set(filter(None, header))) < sum(map(bool, header)):
-            raise HookechoError("two columns have the same heading; give each station its own")
-        cells = _cells({at: row for at, row in rows.items() if at >= first}, header)
-        days = cells.iloc[:, 0].rename("date")
-        values = cells.iloc[:, 1:]
-        remarks = values.apply(
-            lambda c: not (c.str.contains(r"\d").any() or c.str.lower().isin(MISSING).all())
-        )
-        table = values.loc[:, ~remarks].apply(_numbers).assign(time=dates(days)).drop_duplicates()
-        refuse(table["time"].duplicated(), days, "comes twice, with different values")
-        return table.set_index("time").sort_index()
+        lines = reader.read_lines(path)
+        header, date = _series_header(lines)
+        columns = {str(position): position for position in range(len(header.names))}
+        text = reader.read_rows(lines, header, columns)
+        days = text.pop(str(date))
+        after = text.get(str(date + 1))
+        if after is not None and after.str.fullmatch(_CLOCK).all():
+            days = days + " " + text.pop(str(date + 1))
+        days = days.rename("date")
+        days.attrs = {"headings": {"date": " ".join(_time_headings(header, date, text))}}
+        values = {}
+        stated = {}
+        for key, cells in text.items():
+            position = int(str(key))
+            name = header.names[position]
+            if not _is_station(name, cells, position < date):
+                continue
+            if name in values:
+                raise HookechoError(f"two columns are headed {name!r}; give each station its own")
+            values[name] = numbers(cells.rename(f"value of {name}"), optional=True)
+            unit = units.bare(units.split_heading(header.heading(position))[1])
+            if unit in units.UNITS["length"]:
+                stated[name] = units.UNITS["length"][unit]
+        if not values:
+            raise HookechoError("has no column of numbers; give each station one")
+        table = pd.DataFrame(values)
+        time = dates(days)
+        repeated = pd.concat([time, table], axis=1).duplicated()
+        refuse(time.duplicated() & ~repeated, days, "comes twice, with different values")
+    table = table[~repeated].set_axis(pd.Index(time[~repeated], name="time")).sort_index()
+    table = table.apply(without_codes).astype(np.float64)
+    table.attrs = {"units": stated}
+    return table
+
+
+def _time_headings(header: Header, date: int, stations: pd.DataFrame) -> list[str]:
+    """The headings of the column of dates and, if there is one, the column of times after it."""
+    beside = range(date, min(date + 2, len(header.names)))
+    return [header.heading(position) for position in beside if str(position) not in stations]
 
 
 def read_positions(path: Path) -> pd.DataFrame:
-    """Latitude and longitude, indexed by the station's column, or else the first."""
+    """Latitude and longitude, indexed by the column of stations, or else by the first column."""
     with naming(path):
-        expected = "a table with the station first, and columns headed lat and lon"
-        rows, first = _rows(path, lambda cells: bool(_POSITIONS.positions(cells)), expected)
-        cells = _cells({at: row for at, row in rows.items() if at > first}, rows[first])
-        at = _POSITIONS.positions(rows[first])
-        others = [k for k in range(cells.shape[1]) if k not in (at["latitude"], at["longitude"])]
-        if not others:
-            raise HookechoError(f"is not {expected}")
-        stations = cells.iloc[:, at.pop("station", others[0])]
-        refuse(stations.duplicated(), stations.rename("station"), "comes twice")
-        bounds = {"latitude": (-90, 90), "longitude": (-180, 360)}
-        table = {name: numbers(cells.iloc[:, at[name]].rename(name), *bounds[name]) for name in at}
-        return pd.DataFrame(table).set_axis(stations)
+        lines = reader.read_lines(path)
+        header = next(reader.find_headers(lines, _POSITIONS.positions, LONGEST_TITLE), None)
+        if header is None or len(header.names) < 3:
+            raise HookechoError("is not a table with the station first, and columns lat and lon")
+        columns = _POSITIONS.positions(header.names)
+        if "station" not in columns:
+            columns["station"] = min({0, 1, 2} - set(columns.values()))
+        named = list(columns.values()) if 0 not in map(columns.get, _POSITIONS.required) else []
+        text = reader.read_rows(lines, header, columns, named=named).drop_duplicates()
+        refuse(text["station"].duplicated(), text["station"], "comes twice, in different places")
+        places = pd.DataFrame({axis: degrees(text[axis], axis) for axis in _POSITIONS.required})
+    return places.set_axis(text["station"].astype(str))
