@@ -15,6 +15,7 @@ dependencies:
   - distributed >=2025.1
   - filelock >=3.16
   - h5py >=3.11
+  - holoviews >=1.23,<2
   - jinja2 >=3.1
   - lazy-loader >=0.4
   - matplotlib-base >=3.9
@@ -41,6 +42,7 @@ dependencies:
   - scipy >=1.14
   - threadpoolctl >=3.5
   - xarray >=2025.9
+  - xradar >=0.12
   - zarr >=3.1.3,<4
   - pip
   - pip:

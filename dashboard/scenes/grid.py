@@ -1,7 +1,7 @@
 """The fields and axes of a store, and a choice of which to show."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -150,7 +150,8 @@ class Grid:
                 field[:] = values
                 continue
             theirs, ours = zip(*(shared[axis] for axis in axes), strict=True)
-            field[(..., *np.ix_(*ours))] = values[np.ix_(*theirs)]
+            cells: Any = (..., *np.ix_(*ours))
+            field[cells] = values[np.ix_(*theirs)]
         return stacked
 
     def _shared_cells(self, result: xr.Dataset) -> dict[str, tuple[np.ndarray, np.ndarray]] | None:
