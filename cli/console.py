@@ -16,7 +16,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def progress_bar(doing: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, and the function that moves it."""
+    """Show a bar if the output is a terminal, and yield the function that moves it."""
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal

@@ -23,6 +23,10 @@ def simulate(
     size
         Cells along each side of the grid, 1.5 km apart.
     """
+    from hookecho.core.support.files import require_free
+    from hookecho.core.support.folders import STORE_MARKER
+
+    require_free(out, overwrite, STORE_MARKER if out.suffix == ".zarr" else None)
     storms = data.simulate_storms(count, seed, size)
     with progress_bar("Simulating") as progress:
         data.save_storms(storms, out, overwrite, progress)

@@ -8,17 +8,17 @@ import xarray as xr
 from hookecho.core.support.spread import spread
 
 Progress = Callable[[int, int], None]
-"""Told the work done and the work in all. It cancels the job by raising."""
+"""A function that is told the work done and the work in all. It cancels the job by raising."""
 
 BLOCK = 64
 
 
 def silent(done: int, total: int) -> None:
-    """The progress report of a job that nobody is watching."""
+    """Ignore a report of progress, for a job that nobody is watching."""
 
 
 def spans(count: int, size: int = BLOCK, progress: Progress = silent) -> Iterator[slice]:
-    """Consecutive slices over `count` storms, each reported once the caller is through with it."""
+    """Yield consecutive slices over `count` storms, and report each once the caller has used it."""
     for start in range(0, count, size):
         stop = min(start + size, count)
         yield slice(start, stop)
@@ -40,12 +40,13 @@ def deferred(
     progress: Progress = silent,
     scheduler: str | None = None,
 ) -> Iterator[xr.Dataset]:
-    """`compute(storms)` as Dask arrays, each block of which is computed as it is written.
+    """Yield `compute(storms)` as Dask arrays, each block of which is computed as it is written.
 
     All the variables of a block come from one call, made here or on the cluster at `scheduler`.
     """
     count = storms.sizes["storm"]
-    parts, done = list(spans(count, size)), 0
+    parts = list(spans(count, size))
+    done = 0
     with spread(_computed, (storms, compute), parts, scheduler) as result:
 
         def run(k: int) -> xr.Dataset:
@@ -59,6 +60,10 @@ def deferred(
 
 
 def _joined(storms: xr.Dataset, parts: list[slice], run: Callable[[int], xr.Dataset]) -> xr.Dataset:
+    """Return the blocks that `run` computes as one dataset.
+
+    The first block is computed now, to learn the variables and their shapes.
+    """
     import dask
     import dask.array as da
 
@@ -71,15 +76,17 @@ def _joined(storms: xr.Dataset, parts: list[slice], run: Callable[[int], xr.Data
         if name == "storm" or "storm" not in sample.dims:
             continue
         if sample.ndim == 1 and name in storms and sample.dtype.kind in "OUTM":
-            result[name] = storms[name].variable  # text and times are encoded as a whole
+            # Text and times can't be written in blocks, since their encoding depends on them all.
+            result[name] = storms[name].variable
             continue
+        sample = sample.transpose("storm", ...)
         pieces = [
             da.from_delayed(
                 block.variables[name].transpose("storm", ...).values,
-                (part.stop - part.start, *sample.transpose("storm", ...).shape[1:]),
+                (part.stop - part.start, *sample.shape[1:]),
                 sample.dtype,
             )
             for part, block in zip(parts, blocks, strict=True)
         ]
-        result[name] = (sample.transpose("storm", ...).dims, da.concatenate(pieces), sample.attrs)
+        result[name] = (sample.dims, da.concatenate(pieces), sample.attrs)
     return result.set_coords(list(first.coords))

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
 
 def as_given(shared: Result) -> Result:
-    """As a task, this puts data on a cluster so that it can be restored if its worker dies."""
+    """Return the argument.
+
+    Submitted as a task, this puts data on a cluster in a way that survives the death of a worker.
+    """
     return shared
 
 
@@ -16,7 +20,7 @@ def as_given(shared: Result) -> Result:
 def spread(
     function: Callable[[Any, Any], Result], shared: Any, items: Sequence[Any], scheduler: str | None
 ) -> Iterator[Callable[[int], Result]]:
-    """Yields the function from k to `function(shared, items[k])`.
+    """Yield a function that takes k and returns `function(shared, items[k])`.
 
     On a cluster, asking for one item starts the next few, so that results don't pile up unread.
     """
@@ -32,7 +36,7 @@ def spread(
 
         def result(k: int) -> Result:
             room = 2 * max(sum(client.nthreads().values()), 1) - len(started)
-            for index in [k, *(i for i, _ in zip(unstarted, range(room), strict=False))]:
+            for index in [k, *islice(unstarted, max(room, 0))]:
                 if index not in started:
                     unstarted.pop(index, None)
                     started[index] = client.submit(function, there, items[index], pure=False)

@@ -20,18 +20,20 @@ def _openmp() -> ThreadpoolController:
 
 
 def use_cores(count: int) -> None:
-    """For this thread alone, in PyTorch and in `in_threads`."""
-    torch.get_num_threads()  # PyTorch sets a thread up on first use, which would undo the limit
-    _openmp().limit(limits=count)  # OpenMP keeps this for each thread
+    """Limit the cores that PyTorch and `in_threads` use when they are called from this thread."""
+    # PyTorch sets a thread up on first use, which would undo the limit if it came afterwards.
+    torch.get_num_threads()
+    _openmp().limit(limits=count)  # OpenMP keeps a separate limit for each thread.
 
 
 def in_threads(
     work: Callable[[Item], Result], items: Sequence[Item], stop: threading.Event | None = None
 ) -> Iterator[Result]:
-    """`map`, on as many threads as PyTorch may use, with few results waiting at a time.
+    """Yield `work(item)` for each item in order, using as many threads as PyTorch may use.
 
     A core to each block beats all cores on one block, since the steps between convolutions then
-    run side by side as well. `stop` is set on the way out, for long work to check.
+    run side by side as well. Only a few results wait at a time. `stop` is set when the caller stops
+    reading, so that long work can check it and end early.
     """
     count = min(torch.get_num_threads(), len(items))
     if count < 2:

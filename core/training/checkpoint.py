@@ -25,6 +25,7 @@ class Run:
     history: list[dict[str, float]] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
+        """Write the run to a file, which keeps the earlier epoch if the write fails."""
         groups = {"now": self.network.state_dict(), "best": self.best}
         groups |= self.optimiser.state_dict()["state"]
         tensors = {
@@ -37,6 +38,7 @@ class Run:
             draft.write_bytes(safetensors.torch.save(tensors, notes))
 
     def resume(self, path: Path) -> None:
+        """Take up the run in a file, or refuse one that is of another job."""
         groups: dict[str, Any] = {}
         try:
             with safetensors.safe_open(path, "pt") as file:
@@ -54,7 +56,8 @@ class Run:
                 "repeat those, or delete it to start afresh"
             )
         self.network.load_state_dict(groups.pop("now"))
-        self.best, self.history = groups.pop("best"), json.loads(notes["history"])
+        self.best = groups.pop("best")
+        self.history = json.loads(notes["history"])
         # Fused Adam needs each moment laid out in memory as its weight is.
         moments = {
             index: {

@@ -10,18 +10,19 @@ from matplotlib.path import Path
 def outline_score(
     outline: Sequence[Sequence[float]], saliency: np.ndarray, x: np.ndarray, y: np.ndarray
 ) -> tuple[float, float]:
-    """The share of the grid inside an outline, and the share of the absolute saliency there.
+    """Return the share of the grid inside an outline, and that of the absolute saliency.
 
     Saliency is (..., y, x). An outline drawn at random would get equal shares.
     """
     centres = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
     inside = Path(np.array(outline)).contains_points(centres)
     strength = np.nan_to_num(np.abs(saliency)).reshape(-1, len(centres)).sum(axis=0)
-    return float(inside.mean()), float(strength[inside].sum() / (strength.sum() or np.nan))
+    share = strength[inside].sum() / strength.sum() if strength.any() else np.nan
+    return float(inside.mean()), float(share)
 
 
 def scoreboard(entries: pd.DataFrame) -> pd.DataFrame:
-    """Each reviewer's Brier score beside the model's, on the same cases with known outcomes."""
+    """Return each reviewer's Brier score beside the model's, on the same labelled cases."""
     scored = entries["label"].where(entries["label"] >= 0)
     scored = scored.where(entries[["probability", "model_probability"]].notna().all(axis=1))
     errors = entries.assign(
@@ -39,6 +40,6 @@ def scoreboard(entries: pd.DataFrame) -> pd.DataFrame:
 
 
 def disagreements(entries: pd.DataFrame, count: int = 5) -> pd.DataFrame:
-    """The entries furthest from the model's forecast."""
+    """Return the `count` entries furthest from the model's forecast."""
     gap = (entries["probability"] - entries["model_probability"]).abs()
     return entries.loc[gap.dropna().nlargest(count).index]

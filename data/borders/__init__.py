@@ -11,8 +11,9 @@ import numpy as np
 
 FILE = Path(__file__).with_name("outlines.npz")
 STEP = 0.01
-"""Degrees to a unit of the stored integers."""
+"""The degrees that one unit of the stored integers stands for."""
 BREAK = np.iinfo(np.int16).min
+"""The stored integer that ends a line."""
 
 
 class Outlines(NamedTuple):
@@ -24,9 +25,19 @@ class Outlines(NamedTuple):
 
 @cache
 def outlines() -> Outlines:
-    """The world's coasts, large lakes and borders, and North America's and Australia's states.
+    """Return the world's coasts, large lakes and borders, for drawing on maps.
 
-    They are true to about 2 km. The arrays are shared, and read-only.
+    North America and Australia also have their states. The lines are true to about 2 km.
+
+    Returns
+    -------
+    Outlines
+        `longitude`, in degrees east from -180 to 180, and `latitude`, in degrees north. NaN
+        separates one line from the next. The arrays are shared, so they are read-only.
+
+    References
+    ----------
+    Natural Earth's 1:10m vectors, https://www.naturalearthdata.com.
     """
     with np.load(FILE) as file:
         points = np.cumsum(file["steps"], axis=1, dtype=np.int16)

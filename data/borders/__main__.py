@@ -10,10 +10,10 @@ import shapely
 
 from hookecho.data.borders import BREAK, FILE, STEP
 
-_TOLERANCE = 0.015  # degrees
+_TOLERANCE_DEGREES = 0.015
 _WORLD = shapely.box(-181, -91, 181, 91)
 _WITH_STATES = shapely.box(-170, 14, -50, 75) | shapely.box(110, -45, 155, -10)
-# Each layer, with where it is kept, and the least length of a line in degrees.
+# Each layer has a region in which its lines are kept, and a least length for them in degrees.
 LAYERS = {
     "ne_10m_coastline": (_WORLD, 0.4),
     "ne_10m_lakes": (_WORLD, 5.0),
@@ -23,7 +23,7 @@ LAYERS = {
 
 
 def read_lines(folder: Path) -> Iterator[np.ndarray]:
-    """The (point, 2) longitudes and latitudes of each line that is kept."""
+    """Yield the (point, 2) longitudes and latitudes of each line that is kept."""
     for name, (region, shortest) in LAYERS.items():
         with (folder / f"{name}.shp").open("rb") as file:
             for shape in shapefile.Reader(shp=file).iterShapes():
@@ -34,11 +34,11 @@ def read_lines(folder: Path) -> Iterator[np.ndarray]:
 
 
 def encode(lines: Iterable[np.ndarray]) -> np.ndarray:
-    """Simplified lines as the steps between their points, which compress well."""
+    """Simplify lines, and return the steps between their points, which compress well."""
     points = []
     for line in lines:
         rounded = shapely.LineString(np.rint(line / STEP))
-        simple = rounded.simplify(_TOLERANCE / STEP, preserve_topology=False)
+        simple = rounded.simplify(_TOLERANCE_DEGREES / STEP, preserve_topology=False)
         points += [shapely.get_coordinates(simple), np.array([[BREAK, BREAK]])]
     return np.diff(np.concatenate(points).astype(np.int16).T, axis=1, prepend=np.int16(0))
 

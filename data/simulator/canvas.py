@@ -10,38 +10,42 @@ from scipy import ndimage
 
 from hookecho.core.dataset.schema import SPACING
 
+FIELDS = ("reflectivity", "spectrum_width", "vorticity", "divergence")
 NO_ECHO = -30.0
 _PERIOD = (24, 128, 128)
 
-# Smoothing of each texture, in cells, as (height, y, x).
+# Each texture is white noise, smoothed over this many cells in height, y and x.
 _TEXTURES = {"broad": (2.5, 3.5, 3.5), "streaky": (0.8, 1.0, 2.2), "fine": (0.45, 0.65, 0.75)}
 
+Axes = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The grid's heights, y and x, in metres."""
 Plane = tuple[np.ndarray, np.ndarray]
+"""Each cell's distance from some point, along a direction and to the left of it."""
 
 
 @cache
 def _texture(kind: str) -> np.ndarray:
-    """A periodic block of smooth noise with unit variance, from which every scan takes cuts."""
+    """Return a periodic block of smooth noise of unit variance, from which scans take cuts."""
     white = np.random.default_rng(list(_TEXTURES).index(kind)).standard_normal(_PERIOD, np.float32)
     smooth = ndimage.gaussian_filter(white, _TEXTURES[kind], mode="wrap")
     return smooth / smooth.std()
 
 
 def ramp(value: np.ndarray, start: float, end: float) -> np.ndarray:
-    """Rises smoothly from 0 at `start` to 1 at `end`, which may be the smaller."""
+    """Rise smoothly from 0 at `start` to 1 at `end`, which may be the smaller."""
     part = np.clip((value - start) / (end - start), 0, 1)
     return part * part * (3 - 2 * part)
 
 
 def bump(value: np.ndarray, centre: float | np.ndarray, width: float) -> np.ndarray:
-    """A Gaussian of height 1."""
+    """Return a Gaussian of height 1."""
     return np.exp(np.maximum(-np.square((value - centre) / width), -30))
 
 
 def spot(
     plane: Plane, x: float | np.ndarray, y: float | np.ndarray, size: tuple[float, float]
 ) -> np.ndarray:
-    """A Gaussian of height 1 in the plane, whose centre may move with height."""
+    """Return a Gaussian of height 1 in the plane, whose centre may move with height."""
     distance = np.square((plane[0] - x) / size[0]) + np.square((plane[1] - y) / size[1])
     return np.exp(np.maximum(-distance, -30))
 
@@ -49,10 +53,9 @@ def spot(
 class Canvas:
     """One scan. Its value at a point doesn't depend on how far the grid reaches."""
 
-    def __init__(
-        self, axes: tuple[np.ndarray, np.ndarray, np.ndarray], key: tuple[int, int], scan: int
-    ) -> None:
-        self.rng = np.random.default_rng(key)  # the track's own: its scans draw the same shapes
+    def __init__(self, axes: Axes, key: tuple[int, int], scan: int) -> None:
+        # All the scans of a track have the same key, so they draw the same shapes.
+        self.rng = np.random.default_rng(key)
         self.scan = scan
         self._scan_rng = np.random.default_rng([*key, scan + 1])
         height, y, x = axes
@@ -62,14 +65,16 @@ class Canvas:
         self.x = (x / 1000).astype(np.float32) + 0.9 * self.noise("broad", lasting=True)
         self.y = (y / 1000).astype(np.float32)[:, None] + 0.9 * self.noise("broad", lasting=True)
         self.echo = np.full(self.x.shape, NO_ECHO, np.float32)
-        self.turbulence, self.vorticity, self.divergence = np.zeros((3, *self.x.shape), np.float32)
+        self.turbulence = np.zeros_like(self.echo)
+        self.vorticity = np.zeros_like(self.echo)
+        self.divergence = np.zeros_like(self.echo)
 
     def between(self, low: float, high: float) -> float:
-        """A random number that stays the same along the track."""
+        """Return a random number that stays the same along the track."""
         return low + (high - low) * self.rng.random()
 
     def noise(self, kind: str, lasting: bool = False) -> np.ndarray:
-        """Fresh noise or, if `lasting`, a pattern that drifts from scan to scan."""
+        """Return fresh noise or, if `lasting`, a pattern that drifts from scan to scan."""
         start = (self.rng if lasting else self._scan_rng).random(3) * _PERIOD
         start[0] += self.scan
         z, y, x = (
@@ -79,18 +84,21 @@ class Canvas:
         return _texture(kind)[z[:, None], y].take(x, axis=2)
 
     def plane(self, x: float, y: float, angle: float) -> Plane:
-        """Distances from (x, y): along the direction `angle`, and to the left of it."""
-        east, north = self.x - x, self.y - y
-        cos, sin = float(np.cos(angle)), float(np.sin(angle))
+        """Return distances from (x, y), along the direction `angle`, and to the left of it."""
+        east = self.x - x
+        north = self.y - y
+        cos = float(np.cos(angle))
+        sin = float(np.sin(angle))
         return east * cos + north * sin, north * cos - east * sin
 
     def add_echo(self, dbz: np.ndarray) -> None:
-        """Where two echoes overlap the stronger shows, a little raised if they are alike."""
+        """Paint an echo. Where two overlap the stronger shows, a little raised if they are alike."""
         closeness = np.maximum(1 - np.abs(self.echo - dbz) / 12, 0)
-        self.echo = np.maximum(self.echo, dbz) + 3 * closeness * closeness * (dbz > NO_ECHO)
+        raised = np.where(dbz > NO_ECHO, 3 * closeness * closeness, 0)
+        self.echo = np.maximum(self.echo, dbz) + raised
 
     def observe(self) -> np.ndarray:
-        """The four fields as a radar would report them, in SI units and dBZ."""
+        """Return the `FIELDS` as a radar would report them, in SI units and dBZ."""
         quality = self.between(0.7, 1.3)
         faint = np.clip((38 - self.echo) / 38, 0, 1.2)
         echo = self.echo + (1.8 + 1.6 * faint) * self.noise("streaky", lasting=True)

@@ -19,9 +19,10 @@ PERCENTILES = {
 FAVOURABLE_SHARE = 0.12
 """The share of tracks that draw from the second distribution."""
 
-_NINETIETH = 1.2816  # of the standard normal
+_NINETIETH = 1.2816  # This is the 90th percentile of the standard normal distribution.
 _STEP = float(LEVELS[1])
-_1KM, _6KM = int(1000 / _STEP), int(6000 / _STEP)
+_1KM = int(1000 / _STEP)
+_6KM = int(6000 / _STEP)
 
 
 class Indices(NamedTuple):
@@ -54,20 +55,20 @@ def draw_indices(draws: Draws, instability: np.ndarray, windiness: np.ndarray) -
 
 
 def bunkers_motion(wind: np.ndarray, deviation: np.ndarray | float = 7.5) -> np.ndarray:
-    """The 0-6 km mean wind, plus a deviation to the right of the shear. Winds are u + iv."""
+    """Return the 0-6 km mean wind, plus a deviation to the right of the shear. Winds are u + iv."""
     shear = wind[:, _6KM - 2 : _6KM + 1].mean(axis=1) - wind[:, :3].mean(axis=1)
     mean = np.average(wind[:, : _6KM + 1], axis=1, weights=np.exp(-LEVELS[: _6KM + 1] / 9500))
     return mean - 1j * deviation * shear / np.abs(shear)
 
 
 def helicity(wind: np.ndarray) -> np.ndarray:
-    """Of the lowest kilometre, relative to Bunkers' right mover."""
+    """Return the helicity of the lowest kilometre, relative to Bunkers' right mover."""
     relative = wind[:, : _1KM + 1] - bunkers_motion(wind)[:, None]
     return (relative[:, :-1] * relative[:, 1:].conj()).imag.sum(axis=1)
 
 
 def build_winds(draws: Draws, indices: Indices) -> np.ndarray:
-    """A hodograph along the deep shear, with a low-level jet just strong enough for the helicity."""
+    """Return winds as u + iv along the deep shear, with a low-level jet that gives the helicity."""
     along = (LEVELS / 6000) ** draws.uniform("hodograph shape", 0.7, 1.1)[:, None]
     aloft = draws.uniform("upper shear", -0.05, 0.8)[:, None] * np.tanh((LEVELS - 6000) / 4500)
     wind = indices.shear[:, None] * np.where(LEVELS <= 6000, along, 1 + aloft) + 0j
@@ -84,11 +85,14 @@ def build_winds(draws: Draws, indices: Indices) -> np.ndarray:
         total -= total[:, :1]
         return total * (indices.shear / total[:, _6KM])[:, None]
 
-    low, high = np.full(draws.tracks, -6.0), np.full(draws.tracks, 27.0)
+    # The jet's strength is found by bisection.
+    low = np.full(draws.tracks, -6.0)
+    high = np.full(draws.tracks, 27.0)
     for _ in range(9):
         middle = (low + high) / 2
         weak = helicity(with_jet(middle, _6KM + 1)) < indices.helicity
-        low, high = np.where(weak, middle, low), np.where(weak, high, middle)
+        low = np.where(weak, middle, low)
+        high = np.where(weak, high, middle)
 
     heading = np.exp(1j * np.radians(12 + 28 * draws.normal("shear direction")))
     veer = np.exp(1j * np.radians(95 + 40 * draws.normal("surface direction")))
@@ -99,12 +103,13 @@ def build_winds(draws: Draws, indices: Indices) -> np.ndarray:
 def _lift(
     theta: np.ndarray, humidity: np.ndarray, surface: np.ndarray, lcl: np.ndarray, lag: np.ndarray
 ) -> np.ndarray:
-    """The virtual potential temperature of a rising parcel.
+    """Return the virtual potential temperature of a rising parcel.
 
     The column around it, whose weight sets the pressure, is colder by the fraction `lag`.
     """
     parcel = np.empty_like(lag)
-    exner, vapour = thermo.exner(surface), humidity
+    exner = thermo.exner(surface)
+    vapour = humidity
     for level, height in enumerate(LEVELS):
         parcel[:, level] = theta * thermo.virtual_factor(vapour)
         fall = thermo.GRAVITY * _STEP / thermo.DRY_HEAT / (parcel[:, level] * (1 - lag[:, level]))
@@ -116,12 +121,13 @@ def _lift(
         warming = thermo.LATENT_HEAT / thermo.DRY_HEAT
         rise = limit * thermo.LATENT_HEAT / (thermo.VAPOUR_GAS * temperature**2)
         condensed = np.where(height + _STEP > lcl, (vapour - limit) / (1 + warming * rise), 0.0)
-        theta, vapour = theta + warming * condensed / exner, vapour - condensed
+        theta = theta + warming * condensed / exner
+        vapour = vapour - condensed
     return parcel
 
 
 def _buoyancy(draws: Draws, indices: Indices) -> np.ndarray:
-    """The parcel's fractional excess of virtual temperature (after McCaul and Weisman 2001)."""
+    """Return the parcel's fractional excess of virtual temperature (McCaul and Weisman 2001)."""
     lcl = indices.lcl[:, None]
     free = lcl + draws.uniform("cap depth", 100, 1300)[:, None]
     top = (9800 + 0.85 * np.minimum(indices.cape, 4500) + 800 * draws.normal("top"))[:, None]
@@ -136,7 +142,7 @@ def _buoyancy(draws: Draws, indices: Indices) -> np.ndarray:
 
 
 def build_thermodynamics(draws: Draws, indices: Indices) -> dict[str, np.ndarray]:
-    """A hydrostatic column in which the mixed-layer parcel has the drawn LCL and CAPE."""
+    """Return a hydrostatic column in which the mixed-layer parcel has the drawn LCL and CAPE."""
     high_ground = np.clip((indices.lcl - 900) / 1500, 0, 1)
     surface = 1e2 * (995 - np.abs(draws.normal("ground")) * (30 + 50 * high_ground))
     humidity = 1e-3 * np.clip(
@@ -144,7 +150,7 @@ def build_thermodynamics(draws: Draws, indices: Indices) -> dict[str, np.ndarray
         6.0,
         20.0,
     )
-    # The temperature at which air this moist saturates at the LCL.
+    # Find the potential temperature at which air this moist saturates at the LCL.
     theta = np.full(draws.tracks, 305.0)
     for _ in range(3):
         depth = thermo.GRAVITY * indices.lcl / thermo.DRY_HEAT
@@ -167,7 +173,7 @@ def build_thermodynamics(draws: Draws, indices: Indices) -> dict[str, np.ndarray
     lid = np.maximum(indices.lcl, 1000) + draws.uniform("moist depth", 100, 900)
     mixed = 1 / (1 + np.exp((LEVELS - lid[:, None]) / 170))
     specific = moist * mixed
-    for _ in range(3):  # humidity and temperature each depend a little on the other
+    for _ in range(3):  # Humidity and temperature each depend a little on the other.
         saturated = thermo.saturation_pressure(virtual / thermo.virtual_factor(specific))
         limit = thermo.specific_humidity(0.96 * saturated, pressure)
         specific = mixed * np.minimum(moist, limit) + (1 - mixed) * np.minimum(dry * limit, moist)

@@ -7,7 +7,10 @@ from hookecho.data.simulator.environment import Indices
 
 
 def environment_score(indices: Indices) -> np.ndarray:
-    """About 0 for the median supercell without a tornado, and 2 for one with a significant one."""
+    """Return how much an environment favours tornadoes.
+
+    It is about 0 for the median supercell without a tornado, and 2 for one with a significant one.
+    """
     return (
         0.045 * (np.sqrt(indices.cape) - 38)
         - 1.3 * (np.maximum(indices.lcl, 1000) - 1250) / 1000
@@ -19,7 +22,11 @@ def environment_score(indices: Indices) -> np.ndarray:
 def tornado_probability(
     rotation: np.ndarray, echo_top: np.ndarray, discreteness: np.ndarray, environment: np.ndarray
 ) -> np.ndarray:
-    """From low-level vorticity (1/s), echo top (m), discreteness (0 to 1) and the score above."""
+    """Return the true chance of a tornado.
+
+    `rotation` is the low-level vorticity in 1/s, `echo_top` is in metres, `discreteness` runs from
+    0 to 1, and `environment` is an `environment_score`.
+    """
     return expit(
         -5.25
         + 1.0 * (rotation * 1000 - 3)

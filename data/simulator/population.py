@@ -9,9 +9,11 @@ from hookecho.core.dataset.schema import LEVELS
 from hookecho.data.simulator import environment, labels
 from hookecho.data.simulator.draws import Draws
 
-SHORTEST_TRACK, LONGEST_TRACK = 3, 7
+SHORTEST_TRACK = 3
+LONGEST_TRACK = 7
 SCAN_MINUTES = 5
-_EPOCH, _YEARS = np.datetime64("2000-01-01", "m"), 8
+_EPOCH = np.datetime64("2000-01-01", "m")
+_YEARS = 8
 
 # Rotation is the median low-level vorticity (1/s) and top the mean echo top (m). Instability and
 # windiness scale the supercells' environment; deviation is the motion right of the shear (m/s).
@@ -24,8 +26,14 @@ MODES = pd.DataFrame(
         ("weak cell", 0.26, 0.0006, 8000, 0.70, 0.50, 0.50, 0.0),
     ],
     columns=[
-        *("mode", "share", "rotation", "top", "discreteness"),
-        *("instability", "windiness", "deviation"),
+        "mode",
+        "share",
+        "rotation",
+        "top",
+        "discreteness",
+        "instability",
+        "windiness",
+        "deviation",
     ],
 )
 
@@ -38,7 +46,7 @@ class Population(NamedTuple):
 
 
 def draw_population(count: int, seed: int) -> Population:
-    """The first `count` scans of the endless archive that `seed` defines."""
+    """Return the first `count` scans of the endless archive that `seed` defines."""
     lengths = Draws(seed, count // SHORTEST_TRACK + 1).uniform(
         "length", SHORTEST_TRACK, LONGEST_TRACK + 1
     )
@@ -57,11 +65,11 @@ def draw_population(count: int, seed: int) -> Population:
     outflow = wind[:, (LEVELS >= 7000) & (LEVELS <= 11000)].mean(axis=1) - motion
 
     def evolving(name: str) -> np.ndarray:
-        """A standard normal variable that waxes or wanes along each track."""
+        """Return a standard normal variable that waxes or wanes along each track."""
         phase = 0.14 * (scan - 2)
-        return draws.normal(name)[track] * np.cos(phase) + draws.normal(f"{name} trend")[
-            track
-        ] * np.sin(phase)
+        middle = draws.normal(name)[track]
+        trend = draws.normal(f"{name} trend")[track]
+        return middle * np.cos(phase) + trend * np.sin(phase)
 
     # Storms grow taller in unstable air and spin faster in helical air, but only on average.
     spin = mode["rotation"] * np.exp((np.sqrt(np.maximum(indices.helicity, 0)) - 9) / 60)

@@ -17,13 +17,18 @@ from hookecho.data.store.lazy import on_demand
 
 LEVELS = (500, 850, 1000)
 UPWIND = 8
-INNER, OUTER = 2.0, 5.0
-"""The Gaussian widths, in cells, of "overhead" and of "the air round it"."""
+INNER = 2.0
+"""The Gaussian width, in cells, of "overhead"."""
+OUTER = 5.0
+"""The Gaussian width, in cells, of "the air round it"."""
 
-_MEAN = np.array([5550.0, 1450.0, 110.0])  # geopotential metres
-_SLOPE = np.array([-1.6, -0.6, -0.2])  # for each cell northward
-_LEAN = np.array([-5.0, -1.5, 0.0])  # cells east: systems lean back with height
-_LIFE, _BIRTHS = 32, 2  # steps that a system lasts, and new systems each step
+# Each level has a mean height in geopotential metres, which changes by its slope for each cell
+# northward. Its systems are shifted east by its lean, in cells, so they tilt back with height.
+_MEAN = np.array([5550.0, 1450.0, 110.0])
+_SLOPE = np.array([-1.6, -0.6, -0.2])
+_LEAN = np.array([-5.0, -1.5, 0.0])
+_LIFE = 32  # A system lasts this many steps.
+_BIRTHS = 2  # This many systems are born at each step.
 _NOISE = 0.5
 
 
@@ -34,9 +39,10 @@ class _Systems(NamedTuple):
     y: np.ndarray
     speed: np.ndarray
     size: np.ndarray
-    depth: np.ndarray  # with a last axis of levels
+    depth: np.ndarray  # This has a last axis of levels.
 
     def alive(self, times: np.ndarray) -> "_Systems":
+        """Return the systems that exist at each of some times, as they are then."""
         age = np.repeat(np.arange(_LIFE), _BIRTHS)
         at = (times[:, None] + _LIFE - age, np.tile(np.arange(_BIRTHS), _LIFE))
         x, y, speed, size, depth = (values[at] for values in self)
@@ -49,11 +55,13 @@ def _draw(steps: int, rng: np.random.Generator) -> _Systems:
     size = np.exp(rng.uniform(np.log(4), np.log(22), shape))
     depth = rng.standard_normal((*shape, 1)) * 0.7 + rng.standard_normal((*shape, 3)) * 0.5
     depth *= 2.4 * size[..., None] * np.array([1.3, 0.9, 1.0])
-    place = rng.uniform(-30, 30, shape), rng.uniform(-75, 75, shape)
-    return _Systems(*place, rng.uniform(4, 8, shape), size, depth)
+    x = rng.uniform(-30, 30, shape)
+    y = rng.uniform(-75, 75, shape)
+    return _Systems(x, y, rng.uniform(4, 8, shape), size, depth)
 
 
 def _fields(systems: _Systems, axis: np.ndarray, seed: int, times: np.ndarray) -> np.ndarray:
+    """Return geopotential heights as (time, level, y, x)."""
     fields = np.empty((len(times), len(LEVELS), len(axis), len(axis)), np.float32)
     background = (_MEAN[:, None] + _SLOPE[:, None] * axis)[..., None]
     for field, time, x, y, _, size, depth in zip(fields, times, *systems.alive(times), strict=True):
@@ -65,7 +73,7 @@ def _fields(systems: _Systems, axis: np.ndarray, seed: int, times: np.ndarray) -
 
 
 def _dip(now: _Systems, level: int, y: float, x: float) -> np.ndarray:
-    """How far a level lies below its surroundings. A blurred Gaussian is a wider one."""
+    """Return how far a level lies below its surroundings. A blurred Gaussian is a wider one."""
     squared = np.square(now.x + _LEAN[level] - x) + np.square(now.y - y)
     spreads = np.square(now.size) + np.square([OUTER, INNER])[:, None, None]
     outer, inner = (
@@ -75,9 +83,10 @@ def _dip(now: _Systems, level: int, y: float, x: float) -> np.ndarray:
 
 
 def simulate_weather(steps: int = 20_000, size: int = 80, shift: int = 5, seed: int = 0) -> Weather:
-    """Three-hourly fields on a square grid, with rain at its centre and `shift` cells round it."""
+    """Return three-hourly fields on a square grid, with rain at its centre and `shift` cells off."""
     rng = np.random.default_rng(seed)
-    systems, axis = _draw(steps, rng), np.arange(size) - (size - 1) / 2
+    systems = _draw(steps, rng)
+    axis = np.arange(size) - (size - 1) / 2
     sites = {"target": (0, 0)} | (COMPASS if shift else {})
     dy, dx = shift * np.array(list(sites.values())).T
     now = systems.alive(np.arange(steps))

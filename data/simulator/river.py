@@ -15,13 +15,13 @@ STEP_HOURS = 3
 
 
 def _reservoir(inflow: np.ndarray, hours: float) -> np.ndarray:
-    """The outflow of a store that holds water for `hours` on average."""
+    """Return the outflow of a store that holds water for `hours` on average."""
     keep = hours / (hours + STEP_HOURS)
     return lfilter([1 - keep], [1, -keep], inflow - inflow.mean()) + inflow.mean()
 
 
 def simulate_river(years: int = 22, seed: int = 0) -> xr.DataArray:
-    """Three-hourly water levels in cm over (time, point), upstream first."""
+    """Return three-hourly water levels in cm over (time, point), upstream first."""
     rng = np.random.default_rng(seed)
     time = pd.date_range(
         "1996-01-01", f"{1996 + years}-01-01", freq=f"{STEP_HOURS}h", inclusive="left"
@@ -29,8 +29,9 @@ def simulate_river(years: int = 22, seed: int = 0) -> xr.DataArray:
     season = 1 + 0.6 * np.cos(2 * np.pi * time.day_of_year.to_numpy() / 365.25)
 
     def storms(chance: float) -> np.ndarray:
-        """Bursts of rain with a mean of 1."""
-        return (rng.random(len(time)) < chance * season) * rng.exponential(1 / chance, len(time))
+        """Return bursts of rain with a mean of 1."""
+        raining = rng.random(len(time)) < chance * season
+        return np.where(raining, rng.exponential(1 / chance, len(time)), 0)
 
     regional = storms(0.03)
     flow = 20 + 60 * _reservoir(_reservoir(storms(0.015) + 0.3 * regional, 15), 25)
