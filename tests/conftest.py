@@ -27,10 +27,10 @@ def _own_folders(tmp_path_factory):
         yield
 
 
-def _finder(folder, variable):
+def _finder(folder, fix):
     def find(name):
         if not (path := folder / name).exists():
-            pytest.skip(f"needs the real file {name}; set {variable} to the folder that has it")
+            pytest.skip(f"needs the real file {name}; {fix}")
         return path
 
     return find
@@ -39,13 +39,14 @@ def _finder(folder, variable):
 @pytest.fixture(scope="session")
 def real():
     """The path of a real file, read in place."""
-    return _finder(samples_folder(), "HOOKECHO_DATA_DIR")
+    return _finder(samples_folder(), "`hookecho fetch --all` downloads every one")
 
 
 @pytest.fixture(scope="session")
 def oracle():
     """The path of a file of results from the first paper's authors' code."""
-    return _finder(Path(os.environ.get("HOOKECHO_ORACLES", "oracles")), "HOOKECHO_ORACLES")
+    folder = Path(os.environ.get("HOOKECHO_ORACLES", "oracles"))
+    return _finder(folder, "set HOOKECHO_ORACLES to the folder that has it")
 
 
 @pytest.fixture(scope="session")

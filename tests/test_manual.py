@@ -1,11 +1,14 @@
+import doctest
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from hookecho import core, data
 from hookecho.cli import app, main
+from hookecho.data.download.samples import SAMPLES
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -17,21 +20,51 @@ BLOCKS = [
     )
     if language == "sh" or run
 ]
+WITH_DOCTESTS = [
+    ".".join(("hookecho", *path.relative_to(ROOT).with_suffix("").parts)).removesuffix(".__init__")
+    for folder in ("core", "data", "dashboard")
+    for path in sorted((ROOT / folder).rglob("*.py"))
+    if ">>> " in path.read_text()
+]
 
 
-@pytest.mark.parametrize(("run", "language", "code"), BLOCKS)
-def test_the_manuals_examples(run, language, code, real, tmp_path, monkeypatch):
+@pytest.fixture
+def workplace(real, tmp_path, monkeypatch):
+    """An empty current folder, in which a sample that isn't at hand skips and never downloads."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(data, "fetch_sample", lambda name: real(SAMPLES[name].path))
+
+
+@pytest.mark.usefixtures("workplace")
+@pytest.mark.parametrize(("run", "language", "code"), BLOCKS)
+def test_the_manuals_examples(run, language, code, real):
+    """A block marked to run must succeed. In any other, each command must at least parse."""
     if language == "python":
         exec(code, {})
         return
     if run and "fetch" in code:
-        real("models/initialrun_model2.h5")  # so that nothing is downloaded
+        real("models/initialrun_model2.h5")  # The sample network must be at hand too.
     fetched = (lambda match: str(data.fetch_sample(match[1]))) if run else "FILE"
     lines = re.sub(r"\$\(hookecho fetch (\S+)\)", fetched, code.replace("\\\n", " ")).splitlines()
     for words in (shlex.split(line, comments=True) for line in lines):
-        if words[:1] == ["hookecho"]:
-            assert main(words[1:]) == 0 if run else app.parse_args(words[1:], exit_on_error=False)
+        if words[:1] == ["hookecho"] and run:
+            assert main(words[1:]) == 0
+        elif words[:1] == ["hookecho"]:
+            app.parse_args(words[1:], exit_on_error=False)
+
+
+@pytest.mark.usefixtures("workplace")
+@pytest.mark.parametrize("name", WITH_DOCTESTS)
+def test_the_docstrings_examples(name):
+    examples = [test for test in doctest.DocTestFinder().find(import_module(name)) if test.examples]
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    report = []
+    for example in examples:
+        for sample in re.findall(r'fetch_sample\("(.+?)"', example.docstring):
+            data.fetch_sample(sample)  # A skip inside the example would count as its failure.
+        runner.run(example, out=report.append)
+    assert examples
+    assert not runner.failures, "".join(report)
 
 
 def test_links_lead_somewhere_and_the_reference_is_whole():

@@ -19,9 +19,10 @@ import xarray as xr
 from xarray.backends.common import ArrayWriter
 
 from hookecho.core.support.disk import reporting_full_disk
-from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.errors import HookechoError, naming
 from hookecho.core.support.folders import own_files, rename_all, replace_own_files
 from hookecho.core.support.overlap import note_input, real_path, require_apart
+from hookecho.core.support.text import decode
 
 PathOrText = str | PathLike[str]
 LARGEST_SETTINGS = 10_000_000
@@ -171,10 +172,12 @@ def read_settings(path: Path, parse: Callable[[str], Any], language: str) -> Any
     """Return what `parse` makes of a small UTF-8 file. `language` names its format in messages."""
     if note_input(path).stat().st_size > LARGEST_SETTINGS:
         raise HookechoError(f"{path}: is over 10 MB, too large for settings; check the name")
+    with naming(path):
+        text = decode(path.read_bytes())
     try:
-        return parse(path.read_text("utf-8-sig"))
+        return parse(text)
     except (ValueError, RecursionError) as error:
-        raise HookechoError(f"{path}: is not valid {language} in UTF-8: {error}") from error
+        raise HookechoError(f"{path}: is not valid {language}: {error}") from error
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from hookecho.core.support.errors import HookechoError
 
 
 def decode(content: bytes) -> str:
-    """The text of a UTF-8 file, without its byte-order mark. Any other encoding is refused."""
+    """Return the text of a UTF-8 file, without its byte-order mark. Refuse any other encoding."""
     fix = "save it again as UTF-8 text (in Excel, as 'CSV UTF-8')"
     try:
         text = content.decode("utf-8-sig")
