@@ -3,12 +3,11 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 import torch
 
-from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.errors import HookechoError, decoding
 from hookecho.core.support.files import writing
 
 Weights = dict[str, torch.Tensor]
@@ -39,31 +38,30 @@ class Run:
 
     def resume(self, path: Path) -> None:
         """Take up the run in a file, or refuse one that is of another job."""
-        groups: dict[str, Any] = {}
-        try:
+        with decoding(f"{path}: is damaged, or is not a checkpoint; delete it to start afresh"):
             with safetensors.safe_open(path, "pt") as file:
-                notes = file.metadata() or {}
-                for key in file.keys():  # noqa: SIM118 (not a dict)
-                    group, _, name = key.partition("/")
-                    groups.setdefault(group, {})[name] = file.get_tensor(key)
-        except safetensors.SafetensorError as error:
-            raise HookechoError(
-                f"{path}: is not a checkpoint; delete it to start afresh"
-            ) from error
-        if notes.get("job") != self.job:
-            raise HookechoError(
-                f"{path}: is from a run with other storms or settings; "
-                "repeat those, or delete it to start afresh"
-            )
-        self.network.load_state_dict(groups.pop("now"))
-        self.best = groups.pop("best")
-        self.history = json.loads(notes["history"])
+                notes = file.metadata()
+            if notes["job"] != self.job:
+                raise HookechoError(
+                    f"{path}: is from a run with other storms or settings; "
+                    "repeat those, or delete it to start afresh"
+                )
+            groups: dict[str, Weights] = {}
+            for key, tensor in safetensors.torch.load_file(path).items():
+                group, _, name = key.partition("/")
+                groups.setdefault(group, {})[name] = tensor
+            self.history = json.loads(notes["history"])
+            self._restore(groups)
+
+    def _restore(self, groups: dict[str, Weights]) -> None:
+        self.best = groups["best"]
+        self.network.load_state_dict(self.best)  # This checks its names and shapes.
+        self.network.load_state_dict(groups["now"])
         # Fused Adam needs each moment laid out in memory as its weight is.
-        moments = {
-            index: {
-                name: value if name == "step" else torch.empty_like(weight).copy_(value)
-                for name, value in groups[str(index)].items()
-            }
-            for index, weight in enumerate(self.network.parameters())
-        }
+        moments = {}
+        for index, weight in enumerate(self.network.parameters()):
+            saved = groups[str(index)]
+            moments[index] = {"step": saved["step"]}
+            for name in ("exp_avg", "exp_avg_sq"):
+                moments[index][name] = torch.empty_like(weight).copy_(saved[name])
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 import xarray as xr
 
 from hookecho import core, data
+from hookecho.core.training.checkpoint import Run
 from hookecho.dashboard import lessons
 from hookecho.data import bundled
 from hookecho.data.radar.environment import open_environment
@@ -79,6 +81,16 @@ def _wrapped(folder):
         yield f"wrapped model's {file.name}", Reader(file, lambda: core.load_model(spec))
 
 
+def _checkpoint(folder):
+    network = torch.nn.Linear(2, 1)
+    best = torch.nn.Linear(2, 1).state_dict()
+    run = Run("job", network, torch.optim.Adam(network.parameters()), best)
+    network(torch.ones(2)).backward()
+    run.optimiser.step()
+    run.save(path := folder / "model.checkpoint")
+    yield "checkpoint", Reader(path, lambda: run.resume(path))
+
+
 def _tables(folder):
     tables = {
         "plain sounding": (PLAIN_SOUNDING, data.read_sounding),
@@ -127,7 +139,7 @@ def _classroom(folder):
 
 
 def made_up(folder):
-    parts = (_stores, _wrapped, _tables, _studies, _radar, _classroom)
+    parts = (_stores, _wrapped, _checkpoint, _tables, _studies, _radar, _classroom)
     return {name: reader for part in parts for name, reader in part(folder)}
 
 
