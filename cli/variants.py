@@ -1,10 +1,11 @@
 """The command that runs a variant study."""
 
+import math
 from pathlib import Path
 
 from hookecho import core, data
 from hookecho.cli.console import progress_bar, say
-from hookecho.cli.options import Count, Outputs, Overwrite, Scheduler
+from hookecho.cli.options import Outputs, Overwrite, Scheduler, Workers
 
 
 def variants(
@@ -15,7 +16,7 @@ def variants(
     storms: Path | None = None,
     model: Path | None = None,
     scheduler: Scheduler = None,
-    workers: Count | None = None,
+    workers: Workers | None = None,
     figure: Path | None = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -36,6 +37,10 @@ def variants(
     figure
         A figure to write: NAME.png, NAME.pdf or NAME.svg.
     """
+    if overwrite and not figure:
+        raise core.HookechoError(
+            "--overwrite is only for --figure, since a study replaces no other; leave it out"
+        )
     outputs = Outputs(figure=figure, overwrite=overwrite)
     outputs.check()
     given = {key: path.resolve() for key, path in (("storms", storms), ("model", model)) if path}
@@ -47,11 +52,15 @@ def variants(
     with progress_bar("Training variants") as progress:
         result = core.run_study(planned, out, scheduler, workers, progress)
 
-    skill, baseline = (result[name].values[0] for name in ("skill", "baseline"))
+    skill = result["skill"].values[0]
+    baseline = result["baseline"].values[0]
     print(f"{result.metric}: {skill:.3g}; {result.baseline_name}: {baseline:.3g}")
     for name, share in core.variant_masks(result)["share"].to_series().items():
-        print(f"Flagged by {name}: " + (f"{share:.0%}" if share == share else "nothing compared"))
-    if len(failed := result["variant"].values[result["failed"].values]):
+        print(
+            f"Flagged by {name}: " + ("nothing compared" if math.isnan(share) else f"{share:.0%}")
+        )
+    failed = result["variant"].values[result["failed"].values]
+    if len(failed):
         print(f"No better than {result.baseline_name}, so no evidence: {', '.join(failed)}")
     outputs.write(result, lambda figures: figures.study_figure(result))
     say(f"See it with: hookecho --study {out}")

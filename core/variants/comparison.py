@@ -27,12 +27,11 @@ class Verdict(NamedTuple):
 
     def share(self, threshold: float, weights: np.ndarray | None = None) -> float:
         """The share flagged of the points compared, or of their weight."""
-        weights = np.isfinite(self.distance) * (1.0 if weights is None else np.nan_to_num(weights))
-        return (
-            float(weights[self.distance > threshold].sum() / weights.sum())
-            if weights.any()
-            else np.nan
-        )
+        each = 1.0 if weights is None else np.nan_to_num(weights)
+        compared = np.where(np.isfinite(self.distance), each, 0.0)
+        if not compared.any():
+            return np.nan
+        return float(compared[self.distance > threshold].sum() / compared.sum())
 
 
 class Comparison:
@@ -45,15 +44,18 @@ class Comparison:
         methods = study["attribution"].values.tolist()
         if method and method not in methods:
             raise HookechoError(f"this study has no {method}; it has {', '.join(methods)}")
-        descriptions = study["description"].sel(attribution=method or methods[0]).load()
         self.method = method or methods[0]
-        self.names, self.kind = study["variant"].values, study["kind"].values
+        descriptions = study["description"].sel(attribution=self.method).load()
+        self.names = study["variant"].values
+        self.kind = study["kind"].values
         self.kinds: list[str] = list(dict.fromkeys(self.kind[1:]))
         self.failed = study["failed"].values.astype(bool)
         self.all = descriptions.values.astype(np.float32)
         self.dims = descriptions.dims[1:]
-        # The original's own extent, within the grid that holds all the variants.
         covered = np.nonzero(np.isfinite(self.all[0]))
+        if not covered[0].size:
+            raise HookechoError("the original model has no description, so nothing can be compared")
+        # This is the original's own extent, within the grid that holds all the variants.
         self.extent = tuple(slice(at.min(), at.max() + 1) for at in covered)
         self.original = descriptions[0][self.extent].drop_vars(
             ["variant", "kind", "attribution"], errors="ignore"
@@ -62,6 +64,7 @@ class Comparison:
 
     @property
     def nbytes(self) -> int:
+        """The memory that this holds."""
         return 3 * self.all.nbytes
 
     def verdict(
@@ -94,15 +97,53 @@ def variant_masks(
     method: str | None = None,
     distance: Distance = relative,
 ) -> xr.Dataset:
-    """For each `kind` of variant: the greatest `distance`, `flagged`, and the `share` flagged.
+    """Flag the parts of a study's description that its variants don't bear out.
 
-    Flagged means probably spurious. Unflagged doesn't mean causal, and where the distance is NaN
-    nothing was compared.
+    Flagged means probably spurious. Unflagged doesn't mean causal. A variant whose model is no
+    better than its baseline flags nothing.
+
+    Parameters
+    ----------
+    study : xarray.Dataset
+        A finished study, from `run_study` or `load_study`.
+    threshold : float
+        A point is flagged where any variant of a kind is further than this from the original.
+    eps, tolerance, distance
+        As in `variant_distance`. The tolerance is in cells.
+    method : str, optional
+        Which of the study's methods of attribution to compare. The default is its first.
+
+    Returns
+    -------
+    xarray.Dataset
+        The original's ``description`` and, for each ``kind`` of variant, the greatest ``distance``
+        (NaN where nothing was compared), the points ``flagged``, and their ``share`` of the points
+        compared. The attributes are the study's, with these settings.
+
+    Raises
+    ------
+    HookechoError
+        If the study lacks the method, or a setting is out of range.
+
+    References
+    ----------
+    Tesch, Kollet and Garcke (2021), "Variant approach for identifying spurious relations that deep
+    learning models learn".
+
+    Examples
+    --------
+    >>> from hookecho.data.bundled import bundled_study
+    >>> masks = variant_masks(bundled_study("river-linear"))
+    >>> float(masks["share"].sel(kind="location"))
+    0.5
     """
+    if not threshold >= 0:
+        raise HookechoError(f"the threshold is {threshold}; give a distance of 0 or more")
     comparison = Comparison(study, method)
     original = comparison.original
     verdicts = [comparison.verdict([k], eps, tolerance, (), distance) for k in comparison.kinds]
-    dims, distances = ("kind", *original.dims), np.array([each.distance for each in verdicts])
+    dims = ("kind", *original.dims)
+    distances = np.reshape([each.distance for each in verdicts], (-1, *original.shape))
     return xr.Dataset(
         {
             "description": original,
@@ -111,5 +152,6 @@ def variant_masks(
             "share": ("kind", [each.share(threshold) for each in verdicts]),
         },
         {"kind": comparison.kinds},
-        study.attrs | {"threshold": threshold, "eps": eps, "tolerance": tolerance},
+        study.attrs
+        | {"method": comparison.method, "threshold": threshold, "eps": eps, "tolerance": tolerance},
     )

@@ -1,7 +1,9 @@
 """The second paper's networks. Each gives one number a sample."""
 
+import math
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 from hookecho.core.variants.pooling import PooledReLU
@@ -13,7 +15,7 @@ def cnn1(shape: Sequence[int]) -> nn.Module:
     layers: list[nn.Module] = []
     for before, after in ((levels, 16), (16, 32)):
         layers += [nn.Conv2d(before, after, 3, padding=1), PooledReLU()]
-    features = 32 * -(-rows // 4) * -(-columns // 4)
+    features = 32 * math.ceil(rows / 4) * math.ceil(columns / 4)
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(features, 1), nn.Flatten(0))
 
 
@@ -34,7 +36,7 @@ class _Residual(nn.Module):
 
 
 def resnet18(shape: Sequence[int]) -> nn.Module:
-    """He et al. (2016)."""
+    """The 18-layer residual network of He et al. (2016), with one output."""
     widths = (64, 64, 64, 128, 128, 256, 256, 512, 512)
     stem = [_normed(shape[0], 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
     head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1), nn.Flatten(0)]
@@ -48,3 +50,21 @@ def mlp(shape: Sequence[int]) -> nn.Module:
 
 
 NETWORKS = {"cnn1": cnn1, "resnet18": resnet18, "mlp": mlp}
+
+
+def initialised(name: str, shape: Sequence[int], seed: int) -> nn.Module:
+    """One of `NETWORKS`, with PyTorch's usual first weights drawn from a generator of its own.
+
+    PyTorch's global generator is shared by all threads, so it is neither read nor advanced.
+    """
+    with torch.device("meta"):
+        network = NETWORKS[name](shape)
+    generator = torch.Generator().manual_seed(seed)
+    for layer in network.to_empty(device="cpu").modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.reset_parameters()
+        elif isinstance(layer, nn.Conv2d | nn.Linear):
+            bound = layer.weight[0].numel() ** -0.5
+            for parameter in layer.parameters():
+                nn.init.uniform_(parameter, -bound, bound, generator)
+    return network

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from hookecho.core.model.fast_engine import channels_last
 
 _compiled = numba.njit(cache=True, nogil=True)
-_NOBODY = 4  # the winner of a window in which nothing is above zero
+_NOBODY = 4  # This is the winner of a window in which nothing is above zero.
 
 
 @_compiled
@@ -20,8 +20,10 @@ def _pool(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pooled = np.empty((samples, (rows + 1) // 2, (columns + 1) // 2, maps), x.dtype)
     winners = np.empty(pooled.shape, np.uint8)
     for k, row, column in np.ndindex(pooled.shape[:3]):
-        top, left = 2 * row, 2 * column
-        bottom, right = min(top + 1, rows - 1), min(left + 1, columns - 1)
+        top = 2 * row
+        left = 2 * column
+        bottom = min(top + 1, rows - 1)
+        right = min(left + 1, columns - 1)
         for m in range(maps):
             window = (
                 x[k, top, left, m],
@@ -29,19 +31,24 @@ def _pool(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 x[k, bottom, left, m],
                 x[k, bottom, right, m],
             )
-            best, winner = np.float32(0), _NOBODY
+            best = np.float32(0)
+            winner = _NOBODY
             for place in range(4):
                 winner = place if window[place] > best else winner
                 best = window[place] if window[place] > best else best
-            pooled[k, row, column, m], winners[k, row, column, m] = best, winner
+            pooled[k, row, column, m] = best
+            winners[k, row, column, m] = winner
     return pooled, winners
 
 
 @_compiled
 def _unpool(gradient: np.ndarray, winners: np.ndarray, result: np.ndarray) -> None:
+    """Fill `result` with each window's gradient at its winner, and with zeros elsewhere."""
     for k, row in np.ndindex(result.shape[:2]):
         for column in range(result.shape[2]):
-            place, y, x = 2 * (row % 2) + column % 2, row // 2, column // 2
+            place = 2 * (row % 2) + column % 2
+            y = row // 2
+            x = column // 2
             for m in range(result.shape[3]):
                 value = gradient[k, y, x, m]
                 result[k, row, column, m] = value if winners[k, y, x, m] == place else 0
@@ -50,7 +57,8 @@ def _unpool(gradient: np.ndarray, winners: np.ndarray, result: np.ndarray) -> No
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor) -> Tensor:
-        pooled, context.winners = _pool(values := channels_last(x))
+        values = channels_last(x)
+        pooled, context.winners = _pool(values)
         context.shape = values.shape
         return torch.from_numpy(pooled).movedim(-1, 1)
 
@@ -62,7 +70,7 @@ class _Fused(torch.autograd.Function):
 
 
 class PooledReLU(nn.Module):
-    """An odd last row or column is pooled by itself."""
+    """A ReLU and a 2 x 2 max-pool. An odd last row or column is pooled by itself."""
 
     def forward(self, x: Tensor) -> Tensor:
         if x.is_cpu:

@@ -1,5 +1,6 @@
 """The rain task: whether it rains at a site, from geopotential in a window round it."""
 
+import math
 import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -27,8 +28,9 @@ _REMEMBERING = threading.Lock()
 class Weather:
     """`fields` (time, level, y, x), and `rain` (time, site) in mm, which may have gaps.
 
-    y runs north and x east, in cells from the first site, which is the original target. Each site
-    has the coordinates `dy` and `dx`: its own place, in whole cells.
+    y runs north and x east, in cells from the centre of the first site's window. That site is the
+    original target. Each site has the coordinates `dy` and `dx`, which are the whole cells by which
+    its window is moved. Real sites also have `site_latitude` and `site_longitude`.
     """
 
     data: xr.Dataset
@@ -51,6 +53,8 @@ class Weather:
 
 @dataclass(frozen=True)
 class RainTask:
+    """One model to train: on a window around one site, with a share of the training samples."""
+
     weather: Weather
     model: RainModel = "cnn1"
     window: int = 60
@@ -68,6 +72,7 @@ class RainTask:
 
     @property
     def wet(self) -> np.ndarray:
+        """Whether it rains at the site at each time."""
         return self.weather.data["rain"].values[:, self.site] > self.threshold
 
     def rows(self, validation: bool) -> np.ndarray:
@@ -75,7 +80,8 @@ class RainTask:
         known = np.flatnonzero(np.isfinite(self.weather.data["rain"].values[:, self.site]))
         period = known[(known >= (1 - VALIDATION_SHARE) * len(self.wet)) == validation]
         kinds = [period[self.wet[period] == wet] for wet in (False, True)]
-        each = min(*map(len, kinds), self.samples // (8 if validation else 2))
+        most = self.samples // 8 if validation else self.samples // 2
+        each = min(*map(len, kinds), most)
         if min(map(len, kinds)) < _FEWEST:
             raise HookechoError(
                 f"at {self.weather.data['site'].values[self.site]}, the "
@@ -88,18 +94,22 @@ class RainTask:
 
     def fields(self, rows: np.ndarray) -> xr.DataArray:
         """The window round the site, in cells from the site."""
-        data, half = self.weather.data, self.window / 2
-        dy, dx = (int(data[name][self.site]) for name in ("dy", "dx"))
+        data = self.weather.data
+        half = self.window / 2
+        dy = int(data["dy"][self.site])
+        dx = int(data["dx"][self.site])
         cut = data["fields"].sel(y=slice(dy - half, dy + half), x=slice(dx - half, dx + half))
         return cut.isel(time=rows).assign_coords(y=cut["y"] - dy, x=cut["x"] - dx)
 
     def samples_of(self, validation: bool) -> xr.DataArray:
         """The fields at `rows`. Sampling variants take theirs from the whole training set."""
-        whole, recent = replace(self, share=1.0).rows(validation), self.weather.recent
+        whole = replace(self, share=1.0).rows(validation)
         key = (self.site, self.window, whole.tobytes())
-        with _REMEMBERING:  # a cluster's worker may have several threads
-            if (fields := recent.get(key)) is None:
-                fields = recent[key] = self.fields(whole).load()
+        with _REMEMBERING:  # A cluster's worker may have several threads.
+            recent = self.weather.recent
+            if key not in recent:
+                recent[key] = self.fields(whole).load()
+            fields = recent[key]
         rows = self.rows(validation)
         return fields if len(rows) == len(whole) else fields[whole.searchsorted(rows)]
 
@@ -120,20 +130,19 @@ class _Standardised(NamedTuple):
 
 
 def fit(task: RainTask) -> _Standardised:
-    """Inputs are z-scores, with one mean and deviation a level."""
+    """Train the task's model on z-scores, with one mean and one deviation for each level."""
     rows = task.rows(validation=False)
     x = task.samples_of(validation=False).values
-    some = x[:: -(-len(x) // 256)].astype(float)
-    mean, deviation = (
-        f(some, axis=(0, 2, 3), keepdims=True).astype(np.float32) for f in (np.mean, np.std)
-    )
+    some = x[:: math.ceil(len(x) / 256)].astype(float)
+    mean = some.mean(axis=(0, 2, 3), keepdims=True).astype(np.float32)
+    deviation = some.std(axis=(0, 2, 3), keepdims=True).astype(np.float32)
     deviation[deviation == 0] = 1
-    inputs, wet = _scores(x, mean, deviation), task.wet[rows]
-    learner = (
-        fit_logistic(inputs, wet, task.c)
-        if task.model == "logistic"
-        else fit_network(task.model, inputs, wet, task.epochs, task.seed)
-    )
+    inputs = _scores(x, mean, deviation)
+    learner: Fitted
+    if task.model == "logistic":
+        learner = fit_logistic(inputs, task.wet[rows], task.c)
+    else:
+        learner = fit_network(task.model, inputs, task.wet[rows], task.epochs, task.seed)
     return _Standardised(learner, mean, deviation)
 
 
@@ -148,13 +157,20 @@ def describe(model: _Standardised, task: RainTask) -> xr.DataArray:
 
 def score(model: _Standardised, task: RainTask) -> Skill:
     """AUC over the last period, against the training period's frequency of rain in each month."""
-    rows, data = task.rows(validation=True), task.weather.data
+    rows = task.rows(validation=True)
+    data = task.weather.data
     forecast = model.learner.predict(model.inputs(task.samples_of(validation=True)))
     before = np.isfinite(data["rain"].values[:, task.site]) & (np.arange(len(task.wet)) < rows[0])
     month = data["month"].values if "month" in data else np.zeros(len(before))
     usual = pd.Series(task.wet[before]).groupby(month[before]).mean().reindex(month[rows]).fillna(0)
     scores = [roc_auc_score(task.wet[rows], np.nan_to_num(each)) for each in (forecast, usual)]
     return Skill(scores[0], max(scores[1], 0.5))
+
+
+def _place(data: xr.Dataset, site: int) -> tuple[float, float] | None:
+    if "site_latitude" not in data.coords:
+        return None
+    return float(data["site_latitude"][site]), float(data["site_longitude"][site])
 
 
 def rain_study(task: RainTask, wide: int | None = 80, draws: int = 10, share: float = 0.7) -> Study:
@@ -165,9 +181,12 @@ def rain_study(task: RainTask, wide: int | None = 80, draws: int = 10, share: fl
         variants.append(Variant("size", f"{wide} by {wide}", replace(task, window=wide, seed=100)))
     for site, name in list(enumerate(data["site"].values))[1:]:
         moved = replace(task, site=site, seed=100 + site)
-        variants.append(Variant("location", str(name), moved, described_on=task))
-    for each in (task, *(variant.task for variant in variants)):  # refuse before any training
-        each.rows(validation=False), each.rows(validation=True)
+        place = _place(data, site)
+        variants.append(Variant("location", str(name), moved, described_on=task, place=place))
+    for each in (task, *(variant.task for variant in variants)):
+        # These refuse a site with too few samples, before any training.
+        each.rows(validation=False)
+        each.rows(validation=True)
     sizes = {"training_samples": len(task.rows(False)), "validation_samples": len(task.rows(True))}
     attrs = {**data.attrs, "task": "rain", "model": task.model, **sizes}
     return Study(f"Rain, {task.model}", task, fit, describe, score, variants, attrs)

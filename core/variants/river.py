@@ -17,6 +17,8 @@ RiverModel = Literal["linear", "mlp"]
 
 @dataclass(frozen=True)
 class RiverTask:
+    """One model to train: for the level at the point `target`, from a share of the years."""
+
     levels: xr.DataArray
     """(time, point), upstream first, with NaN for gaps. The coordinate `name` names the points."""
     target: int
@@ -31,19 +33,22 @@ class RiverTask:
 
     @property
     def held_out(self) -> Sequence[int]:
+        """The years that test the model."""
         years = np.unique(self.levels.indexes["time"].year)
         return self.test_years or years[min(2, len(years) - 1) :: 5].tolist()
 
     def pairs(self, test: bool) -> tuple[np.ndarray, np.ndarray]:
         """Complete rows of levels, and the target's level after the lead time."""
-        now, values = self.levels.indexes["time"], self.levels.values
+        now = self.levels.indexes["time"]
+        values = self.levels.values
         then = now + pd.Timedelta(hours=self.lead_hours)
         later = now.get_indexer(then)
         usable = (
             (later >= 0) & np.isfinite(values).all(axis=1) & np.isfinite(values[later, self.target])
         )
         # A pair that straddles the edge of a test year belongs to neither side.
-        usable &= (now.year.isin(self.held_out) == test) & (then.year.isin(self.held_out) == test)
+        held_out = self.held_out
+        usable &= (now.year.isin(held_out) == test) & (then.year.isin(held_out) == test)
         rows = np.flatnonzero(usable)
         if len(rows) < (10 if test else 2 * values.shape[1]):
             raise HookechoError(
@@ -67,16 +72,19 @@ class _Scaled(NamedTuple):
 
 
 def fit(task: RiverTask) -> _Scaled:
+    """Train the task's model on the years that are not held out."""
     x, y = task.pairs(test=False)
     mean = x.mean(axis=0)
     scale = float((x - mean).std()) or 1.0
-    inputs, target = ((x - mean) / scale).astype(np.float32), (y - mean[task.target]) / scale
+    inputs = ((x - mean) / scale).astype(np.float32)
+    target = (y - mean[task.target]) / scale
     if task.model == "linear":
         return _Scaled(fit_linear(inputs, target), mean, scale)
     return _Scaled(fit_network(task.model, inputs, target, task.epochs, task.seed), mean, scale)
 
 
 def describe(model: _Scaled, task: RiverTask) -> xr.DataArray:
+    """Each point's importance, averaged over the training samples."""
     maps = model.learner.importance(model.inputs(task.pairs(test=False)[0]), task.methods)
     coords = task.levels.isel(time=0, drop=True).coords
     return xr.DataArray(
@@ -93,21 +101,34 @@ def score(model: _Scaled, task: RiverTask) -> Skill:
     return Skill(errors[0], errors[1], metric, "persistence", higher_is_better=False)
 
 
+def _place(levels: xr.DataArray, point: int) -> tuple[float, float] | None:
+    if "latitude" not in levels.coords:
+        return None
+    return float(levels["latitude"][point]), float(levels["longitude"][point])
+
+
 def river_study(
     task: RiverTask, shifts: Sequence[int] = (-2, 2), draws: int = 10, share: float = 0.7
 ) -> Study:
     """Sampling variants, and a location variant for each shift of the target downstream."""
-    levels, names = task.levels, task.levels["name"].values
+    levels = task.levels
+    names = levels["name"].values
     variants = sampling_variants(lambda seed: replace(task, share=share, seed=seed), draws)
     for shift in shifts:
         if not (shift and 0 <= task.target + shift < len(names)):
             raise HookechoError(
                 f"a shift of {shift} from {names[task.target]} leads to no other gauge; change shifts"
             )
-        moved = replace(task, target=task.target + shift, seed=1000 + shift)
+        moved = replace(task, target=task.target + shift, seed=(1000 + shift) % 2**32)
         way = f"{abs(shift)} {'down' if shift > 0 else 'up'}stream"
-        variants.append(Variant("location", way, moved, shift={"point": shift}))
-    training, test = (len(task.pairs(test)[0]) for test in (False, True))
+        place = _place(levels, moved.target)
+        variants.append(Variant("location", way, moved, shift={"point": shift}, place=place))
+    training = len(task.pairs(test=False)[0])
+    test = len(task.pairs(test=True)[0])
+    for variant in variants:
+        # These refuse a variant with too few samples, before any training.
+        variant.task.pairs(test=False)
+        variant.task.pairs(test=True)
     attrs = {key: value for key, value in levels.attrs.items() if key != "units"}
     attrs |= {"task": "river", "model": task.model, "target": task.target}
     attrs |= {"training_samples": training, "validation_samples": test}

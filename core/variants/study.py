@@ -9,7 +9,22 @@ import xarray as xr
 
 
 class Skill(NamedTuple):
-    """A model's score on held-out data, beside that of a forecast that takes no model."""
+    """A model's score on held-out data, beside that of a forecast that takes no model.
+
+    Parameters
+    ----------
+    score, baseline : float
+        The model's score and that of the simple forecast, in the metric's units.
+    metric, baseline_name : str
+        The names to show for the score and for the simple forecast.
+    higher_is_better : bool
+        False for an error, such as the RMSE.
+
+    Examples
+    --------
+    >>> Skill(24.3, 30.6, "RMSE, cm", "persistence", higher_is_better=False).failed
+    False
+    """
 
     score: float
     baseline: float
@@ -19,9 +34,10 @@ class Skill(NamedTuple):
 
     @property
     def failed(self) -> bool:
-        return not (
-            self.score > self.baseline if self.higher_is_better else self.score < self.baseline
-        )
+        """Whether the model is no better than the baseline, or has no score."""
+        if self.higher_is_better:
+            return not self.score > self.baseline
+        return not self.score < self.baseline
 
 
 @dataclass(frozen=True)
@@ -29,24 +45,78 @@ class Variant:
     """A changed task, and how its description lines up with the original's.
 
     By default, points with equal coordinates are compared.
+
+    Parameters
+    ----------
+    kind : str
+        The type of variant, such as "sampling", "size" or "location". Each type gets its own mask.
+    name : str
+        A name that no other variant of the study has.
+    task : object
+        What the study's `fit`, `describe` and `score` are given.
+    shift : mapping of str to float
+        How far causal relations should have moved along each dimension, in its coordinate's units.
+    align : callable, optional
+        Any other way of bringing the description onto the original's coordinates.
+    described_on : object, optional
+        The task whose samples describe this variant's model, if not its own.
+    place : (float, float), optional
+        The latitude and longitude of this variant's target, in degrees, for maps.
+
+    References
+    ----------
+    Tesch, Kollet and Garcke (2021), "Variant approach for identifying spurious relations that deep
+    learning models learn".
     """
 
     kind: str
     name: str
     task: Any
     shift: Mapping[str, float] = field(default_factory=dict)
-    """How far causal relations should have moved along each dimension."""
     align: Callable[[xr.DataArray], xr.DataArray] | None = None
-    """Any other way of bringing the description onto the original's coordinates."""
     described_on: Any = None
-    """The task whose samples describe this variant's model, if not its own."""
+    place: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
 class Study:
-    """A task is any picklable object that the three functions understand.
+    """A task, its variants, and the functions that train, describe and score a model of each.
 
-    `describe` gives importance with coordinates, and may add an `attribution` dimension, for several methods.
+    Parameters
+    ----------
+    title : str
+        The name to show.
+    task : object
+        The original task. A task is any picklable object that the three functions understand.
+    fit : callable
+        ``fit(task)`` trains a model.
+    describe : callable
+        ``describe(model, task)`` gives each input's importance, in any unit, as a DataArray with
+        coordinates. It may add an ``attribution`` dimension, for several methods.
+    score : callable
+        ``score(model, task)`` gives the model's `Skill`.
+    variants : sequence of Variant
+        The changed tasks.
+    attrs : mapping
+        Strings and numbers to keep with the result.
+
+    References
+    ----------
+    Tesch, Kollet and Garcke (2021), "Variant approach for identifying spurious relations that deep
+    learning models learn".
+
+    Examples
+    --------
+    >>> study = Study(
+    ...     "Two weights",
+    ...     task=1.0,
+    ...     fit=lambda task: [task, 2.0],
+    ...     describe=lambda weights, task: xr.DataArray(weights, {"point": [0, 1]}),
+    ...     score=lambda weights, task: Skill(0.9, 0.5),
+    ...     variants=[Variant("sampling", "another", task=3.0)],
+    ... )
+    >>> study.carry_out(1)["description"].values
+    array([[3., 2.]], dtype=float32)
     """
 
     title: str

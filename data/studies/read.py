@@ -1,32 +1,29 @@
-"""From a study file to a study that is ready to run. All mistakes are found here, before training."""
+"""Turning a study file into a study that is ready to run. Mistakes are found before training."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-import xarray as xr
 
 from hookecho.core.model.load import load_model
 from hookecho.core.support.errors import HookechoError, checked, naming
 from hookecho.core.support.files import PathOrText, read_toml
+from hookecho.core.support.overlap import note_input
 from hookecho.core.variants.rain import RainTask, rain_study
 from hookecho.core.variants.river import RiverTask, river_study
 from hookecho.core.variants.study import Study
 from hookecho.core.variants.tornado import tornado_study
-from hookecho.core.weather import geo
 from hookecho.data import bundled, locations
 from hookecho.data.simulator.rain import simulate_weather
 from hookecho.data.simulator.river import POINTS, simulate_river
 from hookecho.data.store.storms import open_storms
-from hookecho.data.studies.grids import Locate, read_weather
-from hookecho.data.studies.schema import FILES, Gauges, RainFile, RiverFile, TornadoFile
-from hookecho.data.tables.stations import read_positions, read_series
+from hookecho.data.studies.gauges import Locate, read_levels
+from hookecho.data.studies.schema import FILES, RainFile, RiverFile, TornadoFile
+from hookecho.data.studies.weather import read_weather
 
 EXAMPLES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
-_STEPS_A_SAMPLE = 5  # simulated times; enough to find a balanced set among them
+_STEPS_A_SAMPLE = 5  # Simulated times, which are enough to find a balanced set among them.
+_MOST_SIMULATED = 1e9  # values in the training samples, which take 4 GB
 
 
 def _rain(file: RainFile, locate: Locate) -> Study:
@@ -38,46 +35,22 @@ def _rain(file: RainFile, locate: Locate) -> Study:
         weather = read_weather(file, file.target, locate)
     else:
         size = max(file.wide, file.window + 2 * file.shift)
+        if file.samples * max(3 * size**2, 10_000) > _MOST_SIMULATED:
+            raise HookechoError("that is too much weather to simulate; lower `samples` or `wide`")
         weather = simulate_weather(_STEPS_A_SAMPLE * file.samples, size, file.shift)
     options = file.model_dump(include={"model", "window", "samples", "epochs", "c", "methods"})
     task = RainTask(weather, threshold=file.threshold_mm, **options)
     return rain_study(task, file.wide, file.draws, file.share)
 
 
-def _gauges(gauges: Gauges, locate: Locate) -> tuple[xr.DataArray, int]:
-    table = read_series(path := locate(gauges.file))
-    spelt = {name.casefold(): name for name in table.columns}
-    if absent := [
-        name for name in (*gauges.use, gauges.target) if str(name).casefold() not in spelt
-    ]:
-        raise HookechoError(
-            f"{path.name} has no gauge {absent[0]!r}; it has {', '.join(table.columns[:30])}"
-        )
-    names = [spelt[str(name).casefold()] for name in gauges.use] or list(table.columns)
-    if (target := spelt[str(gauges.target).casefold()]) not in names:
-        raise HookechoError(f"the target {target} is not among the gauges in `use`")
-    coords: dict[str, Any] = {"time": table.index, "point": np.arange(len(names))}
-    coords["name"] = ("point", names)
-    if gauges.positions:
-        places = read_positions(locate(gauges.positions)).rename(str.casefold)
-        places = places.reindex([name.casefold() for name in names])
-        if places.isna().any(axis=None):
-            raise HookechoError(
-                f"{gauges.positions.name} has no position for {places['latitude'].isna().idxmax()}"
-            )
-        east, north = geo.offset(*places.iloc[0], *places.to_numpy().T)
-        coords |= {"east": ("point", east / 1000), "north": ("point", north / 1000)}
-    attrs = {"units": gauges.units, "simulated": 0, "source": path.name}
-    levels = xr.DataArray(table[names].to_numpy(), coords, ("time", "point"), attrs=attrs)
-    return levels, names.index(target)
-
-
 def _river(file: RiverFile, locate: Locate) -> Study:
     if "grad-cam" in file.methods:
         raise HookechoError("Grad-CAM needs a convolution, which no river model has; remove it")
-    levels, target = (
-        _gauges(file.gauges, locate) if file.gauges else (simulate_river(), POINTS // 2)
-    )
+    if file.gauges:
+        levels, target = read_levels(file.gauges, locate)
+    else:
+        levels = simulate_river()
+        target = POINTS // 2
     options = file.model_dump(include={"model", "lead_hours", "test_years", "epochs", "methods"})
     return river_study(RiverTask(levels, target, **options), file.shifts, file.draws, file.share)
 
@@ -104,18 +77,53 @@ _BUILDERS: dict[str, Callable[[Any, Locate], Study]] = {
 
 
 def read_study(path: PathOrText, **changes: Any) -> Study:
-    """A study from its TOML file, or from the name of an example. `changes` replace its keys."""
+    """Read a study file, and the data that it names.
+
+    Parameters
+    ----------
+    path : str or path
+        A TOML file, or the name of an example, such as "river-linear" or "tornado". The paths in a
+        file are relative to its folder.
+    **changes
+        Values that replace the file's keys, such as ``draws=3``.
+
+    Returns
+    -------
+    Study
+        The task and its variants, ready for `hookecho.core.run_study`. Nothing is trained yet.
+
+    Raises
+    ------
+    HookechoError
+        If a key is unknown or out of range, a file can't be read, a window leaves the grid, or a
+        variant would have too few samples.
+
+    References
+    ----------
+    Tesch, Kollet and Garcke (2021), "Variant approach for identifying spurious relations that deep
+    learning models learn".
+
+    Examples
+    --------
+    >>> study = read_study("river-linear", draws=1)
+    >>> [member.name for member in study.members]
+    ['original', 'sample 1', '2 upstream', '2 downstream']
+    """
     file = Path(path) if Path(path).is_file() else EXAMPLES.get(str(path))
     if file is None:
         raise HookechoError(
             f"{path}: there is no such file; the examples are {', '.join(EXAMPLES)}"
         )
     values = read_toml(file) | changes
+    folder = file.parent
     with naming(file.name):
-        if (task := str(values.get("task"))) not in FILES:
+        task = str(values.get("task"))
+        if task not in FILES:
             raise HookechoError(f"`task` must be one of {', '.join(FILES)}")
+        if task != "tornado" and any(isinstance(value, Path) for value in changes.values()):
+            raise HookechoError(f"is a {task} study, which takes no --storms or --model")
         settings: Any = checked(FILES[task], values)
-        study = _BUILDERS[task](settings, partial(locations.locate, file.parent))
+        study = _BUILDERS[task](settings, lambda name: note_input(locations.locate(folder, name)))
         if not study.variants:
             raise HookechoError("it has no variants; raise `draws`")
     attrs = {**study.attrs, "settings": settings.model_dump_json()}

@@ -119,16 +119,25 @@ def numbers(
     return cells.map(values.set_axis(distinct)).astype(float)
 
 
+def _stands_out(code: float, count: int, others: pd.Series) -> bool:
+    """Whether a value has more decimals than the others, or is far commoner than those near it."""
+    counts = others.value_counts()
+    nearest = counts.iloc[np.argsort(np.abs(counts.index - code))[:10]]
+    decimals = next((k for k in range(4) if np.allclose(others, others.round(k), 0, 1e-9)), 4)
+    return round(code, decimals) != round(code, 4) or count > 2 * nearest.max() + 3
+
+
 def without_codes(values: pd.Series) -> pd.Series:
     """A series in its natural order, with NaN for each code that can't be a measurement.
 
     A river can stand at -99 cm or carry 9999 m³/s, so such a value is kept where the series passes
     through it. It is missing if it lies well outside the range of the other values, or is far from
-    its neighbours on both sides. Distances are judged by the series' own steps.
+    its neighbours on both sides. Distances are judged by the series' own steps. It is also missing
+    if its decimals or its frequency set it apart, as they do when it fills a long gap.
     """
     suspect = is_code(values) & ~values.between(0, 10)
     others = values.mask(suspect)
-    if others.isna().all():
+    if others.isna().all() or not suspect.any():
         return others
     steps = others.dropna().diff().abs()
     outside = np.maximum(others.min() - values, values - others.max())
@@ -136,6 +145,9 @@ def without_codes(values: pd.Series) -> pd.Series:
     after = others.bfill()
     jump = np.maximum(np.fmin(before, after) - values, values - np.fmax(before, after))
     in_line = (outside <= 3 * steps.mean()) & (jump <= 3 * steps.quantile(0.99))
+    for code, count in values[suspect].value_counts().items():
+        if _stands_out(code, count, others.dropna()):
+            in_line &= values != code
     return values.mask(suspect & ~in_line)
 
 

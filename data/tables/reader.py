@@ -35,6 +35,7 @@ _LONGEST_HEADER = 100_000  # characters
 _WORD = re.compile(r'"[^"]*"|[^\s(\[]+(?: *[(\[][^)\]]*[)\]])?|\S+')
 _NUMBER = r"[-+\u2212]?[.,]?\d"
 _NOTE = r"(?i)#|((grand |sub)?totals?|sum|mean|average|count|source|notes?)\b|\d+ (rows|records)\b"
+_NEVER_A_NAME = r"(?i)#+(\s|$)|(grand |sub)?totals?:?$"
 _END_OF_ROW = "\x03"
 
 
@@ -119,6 +120,7 @@ def header_at(lines: Sequence[str], at: int, separator: str) -> Header:
     line = _uncommented(lines[below])
     units = _aligned(line, heading) if separator == SPACES else split_line(line, separator)
     is_row = any(re.match(_NUMBER, unit) and unit != "1" for unit in units)
+    is_row |= line.count('"') % 2 == 1  # A cell runs on to the next line.
     is_prose = len(units) < len(names) / 2 or any(units[len(names) :]) or len(units) == 1
     if is_row or is_prose or units[: len(names)] == names:
         return Header(at, separator, names, [""] * len(names), at + 1)
@@ -170,23 +172,25 @@ def _all_cells(lines: Sequence[str], header: Header, end: int | None) -> pd.Data
 
 
 def _stripped(cells: pd.Series) -> pd.Series:
-    """Cells without blanks around them, or the apostrophe that keeps a spreadsheet from a formula."""
+    """Cells without blanks around them, and without the marks that `_all_cells` put in.
+
+    The apostrophe that keeps a spreadsheet from taking a cell for a formula is removed too.
+    """
     distinct = cells.drop_duplicates()
-    text = distinct.str.strip(f" \t\xa0{_END_OF_ROW}").str.replace(
-        r"^'(?=[-+=@\d])", "", regex=True
-    )
+    text = distinct.str.replace(rf".{_END_OF_ROW}\n\d+.", "\n", regex=True)
+    text = text.str.strip(f" \t\xa0{_END_OF_ROW}").str.replace(r"^'(?=[-+=@\d])", "", regex=True)
     return cells.map(text.set_axis(distinct)).astype(object)
 
 
 def _is_note(rows: pd.DataFrame, header: Header, named: Sequence[int]) -> pd.Series:
     """Which rows hold no data: blanks, rules, comments, totals and repeats of the header."""
     first = rows[0]
-    filled = (rows != "").sum(axis=1)
+    filled = (~rows.isin(["", "-"])).sum(axis=1)
     # A row that was saved with another separator is all in its first cell.
     unsplit = first.str.match(_NUMBER) | (first.str.count("[\t;|,]") >= len(header.names) - 1)
     is_note = first.str.match(_NOTE)
     if named:
-        whole = (rows[list(named)] != "").all(axis=1) & ~first.str.match(r"#+(\s|$)")
+        whole = (rows[list(named)] != "").all(axis=1) & ~first.str.match(_NEVER_A_NAME)
         problem = "may be a name or a comment; remove the #, or put a space after it"
         repeated = first.str.lstrip("#") == header.names[0]
         refuse(whole & first.str.match(r"#\D") & ~repeated, first.rename("first cell"), problem)
@@ -209,7 +213,7 @@ def read_rows(
 
     `columns` gives our name and the position of each column to keep. The rows stop before the
     line with the index `end`. A row that is too long is refused, and so is one that stops short of
-    a kept column, unless `pad` is set. If the first column holds names, which can look like notes
+    a kept column, unless `pad` is set. If the first column holds free text, which can look like notes
     ("#2", "Source"), `named` lists the positions that every row of data fills.
     """
     marked = _all_cells(lines, header, end)
@@ -252,5 +256,6 @@ def read_table(path: Path, layouts: Sequence[Layout], expected: str) -> pd.DataF
         raise HookechoError(f"is not {expected}")
     layout = fitting(header.names)[0]
     columns = layout.positions(header.names)
-    named = [columns[name] for name in layout.required] if columns.get(layout.names) == 0 else []
+    is_free_text = columns.get(layout.names) == 0 or 0 not in columns.values()
+    named = [columns[name] for name in layout.required] if is_free_text else []
     return read_rows(lines, header, columns, named=named)

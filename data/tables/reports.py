@@ -64,7 +64,7 @@ def _paths(text: pd.DataFrame) -> pd.DataFrame:
     if "length" in text:
         stated = mile * numbers(text["length"], 0, 500, optional=True)
         paths["length"] = np.fmax(paths["length"], stated)
-    paths["state"] = text["state"].str.upper().astype(str) if "state" in text else ""
+    paths["state"] = text["state"].astype(str) if "state" in text else ""
     return paths
 
 

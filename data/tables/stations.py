@@ -89,7 +89,7 @@ def read_series(path: Path) -> pd.DataFrame:
         lines = reader.read_lines(path)
         header, date = _series_header(lines)
         columns = {str(position): position for position in range(len(header.names))}
-        text = reader.read_rows(lines, header, columns)
+        text = reader.read_rows(lines, header, columns, named=[date] if date else [])
         days = text.pop(str(date))
         after = text.get(str(date + 1))
         if after is not None and after.str.fullmatch(_CLOCK).all():

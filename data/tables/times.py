@@ -20,7 +20,7 @@ ZONES |= {"MSK": 3, "JST": 9, "AWST": 8, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, 
 _OFFSET = r"[-+]\d\d?(?::?[0-5]\d)?"
 ZONE_IN_HEADING = re.compile(
     rf"(?<![A-Za-z])([A-Z][a-z]+(?:/[A-Z][A-Za-z_]+)+|(?i:{'|'.join(ZONES)})(?: ?{_OFFSET})?"
-    r"|(?i:local|l[sd]?t|eastern|central|mountain|pacific)|(?!DT)[A-Z]{0,2}[CEMPSD]T"
+    r"|(?i:local|l[sd]?t|eastern|central|mountain|pacific)|(?!DT)[A-Z]{0,2}[CEMPSD]T|(?<=[(\[])[A-Z]{2,3}T"
     rf"|(?<=[(\[]){_OFFSET})(?![A-Za-z])"
 )
 """Whatever names a time zone in a heading, whether or not the zone is known."""
@@ -156,7 +156,7 @@ def _local_times(cells: pd.Series) -> tuple[pd.Series, pd.Series, pd.Series]:
 
 def _to_utc(local: pd.Series, zones: pd.Series, cells: pd.Series) -> pd.Series:
     """Local times as UTC. A cell with no zone is in the heading's zone, or else in UTC."""
-    stated = ZONE_IN_HEADING.findall(heading_of(cells)) or ["UTC"]
+    stated = ZONE_IN_HEADING.findall(heading_of(cells).replace("\u2212", "-")) or ["UTC"]
     zones = zones.mask(zones == "", stated[-1])
     utc = local.copy()
     for zone, part in local.groupby(zones):

@@ -29,6 +29,7 @@ _LAYOUT = Layout(
     names="track",
 )
 _NO_MOTION = (-99.99, -99.9, -99, 99.9, 99.99)
+_WIDEST_STORM = 20_000.0  # m
 _NEAR = pd.Timedelta(seconds=150)
 _LONGEST_SILENCE = pd.Timedelta(hours=3)
 
@@ -78,6 +79,12 @@ def read_tracks(path: PathOrText) -> pd.DataFrame:
         )
         for name in ("motion_u", "motion_v"):
             rows[name] = _speeds(text[name]) if name in text else np.nan
+        first_row = rows.groupby(["time", "track"]).transform("first")
+        apart = geo.distance(
+            rows["latitude"], rows["longitude"], first_row["latitude"], first_row["longitude"]
+        )
+        problem = "is in two places at one time; give each storm its own name"
+        refuse(pd.Series(apart > _WIDEST_STORM, rows.index), text["track"], problem)
     rows = rows.sort_values(["time", "track"]).drop_duplicates(["time", "track"])
     # A number that comes back after hours of silence is another storm.
     came_back = rows.groupby("track")["time"].diff() > _LONGEST_SILENCE

@@ -20,8 +20,8 @@ from hookecho.data.soundings.gridded import open_model_output
 from hookecho.data.tables.stations import read_positions, read_series
 from hookecho.data.tables.tracks import read_tracks
 from tests.core import test_own_model as own
-from tests.data import test_study_files as studies
-from tests.radar import helpers, test_tables
+from tests.data.tables import examples
+from tests.radar import helpers
 from tests.radar.test_model_output import write_era5, write_rap_grib
 
 SUBJECT = Subject("store", "storms", "model", "teaching", "")
@@ -94,10 +94,10 @@ def _checkpoint(folder):
 def _tables(folder):
     tables = {
         "plain sounding": (PLAIN_SOUNDING, data.read_sounding),
-        "SPC reports": (test_tables.SPC, data.read_reports),
+        "SPC reports": (examples.SPC, data.read_reports),
         "Storm Events": (STORM_EVENTS, data.read_reports),
-        "tracks": (test_tables.TRACKS + "A,2011-04-27 20:10,33.6,-87.4\n", read_tracks),
-        "gauges": (studies.GAUGES, read_series),
+        "tracks": (examples.TRACKS + "A,2011-04-27 20:10,33.6,-87.4\n", read_tracks),
+        "gauges": (examples.GAUGES, read_series),
         "positions": ("gauge,lat,lon\na,53.5,124\nb,52.8,126\n", read_positions),
     }
     for name, (text, read) in tables.items():
@@ -106,7 +106,7 @@ def _tables(folder):
 
 
 def _studies(folder):
-    file = _text(folder / "grid/study.toml", studies.GRID)
+    file = _text(folder / "grid/study.toml", examples.GRID)
     coords = {"time": pd.date_range("2000", periods=300), "lat": range(40, 51), "lon": range(-8, 4)}
     z = xr.DataArray(np.random.default_rng(0).normal(size=(300, 11, 12)), coords, name="z")
     z.to_netcdf(file.with_name("z.nc"), encoding={"z": {"zlib": True}})

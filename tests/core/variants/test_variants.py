@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -54,6 +55,65 @@ def test_a_failed_variant_flags_nothing(tmp_path):
     result = core.run_study(study, tmp_path, "here")
     assert result.failed.values.tolist() == [False, False, True]
     assert core.variant_masks(result).share.item() == 0
+
+
+def toy(weights):
+    return core.Study(
+        "toy",
+        weights,
+        fit=list,
+        describe=lambda model, task: line(model),
+        score=lambda model, task: core.Skill(0.9, 0.5),
+        variants=[core.Variant("seed", "other", (1.0, 2.0))],
+    )
+
+
+def test_a_run_deletes_nothing_and_trains_a_damaged_member_again(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    first = core.run_study(toy((3.0, 1.0)), tmp_path, "here")
+    next(tmp_path.glob("members/*.nc")).write_bytes(b"cut")
+    xr.testing.assert_identical(core.run_study(toy((3.0, 1.0)), tmp_path, "here"), first)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("folder", "workers", "message"),
+    [
+        ("study.nc", None, "can't be a study's folder"),
+        (".", None, "no study"),
+        ("new", 2, "workers"),
+    ],
+)
+def test_a_run_that_cant_finish_is_refused_before_any_work(tmp_path, folder, workers, message):
+    (tmp_path / "study.nc").write_text("mine")
+    with pytest.raises(core.HookechoError, match=message):
+        core.run_study(toy((3.0, 1.0)), tmp_path / folder, "here", workers)
+    assert list(tmp_path.rglob("*.nc")) == [tmp_path / "study.nc"]
+    assert (tmp_path / "study.nc").read_text() == "mine"
+
+
+def test_first_weights_are_pytorchs_own_for_that_seed():
+    with torch.random.fork_rng([]):
+        torch.manual_seed(3)
+        expected = networks.cnn1((3, 9, 9)).state_dict()
+    torch.testing.assert_close(networks.initialised("cnn1", (3, 9, 9), 3).state_dict(), expected)
+
+
+def test_training_neither_reads_nor_moves_the_global_generator():
+    x = np.random.default_rng(0).normal(size=(64, 5)).astype(np.float32)
+
+    def forecast(seed):
+        return learners.fit_network("mlp", x, x[:, 0], 2, seed).predict(x)
+
+    def disturbed(seed):
+        torch.rand(9)
+        return forecast(seed)
+
+    state = torch.get_rng_state()
+    serial = list(map(forecast, range(4)))
+    assert torch.equal(torch.get_rng_state(), state)
+    with ThreadPoolExecutor(4) as threads:
+        np.testing.assert_allclose(list(threads.map(disturbed, range(4))), serial, atol=1e-6)
 
 
 def test_the_models_are_the_papers():

@@ -1,0 +1,12 @@
+import pytest
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Save text or bytes as table.csv, and give its path."""
+
+    def save(text, name="table.csv"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return save
