@@ -43,7 +43,8 @@ def mean_attribution(
     """The first input's absolute attribution, averaged over the samples or an even part of them."""
     most = len(inputs[0]) if method == "saliency" else _COSTLY.get(method, _OTHERS)
     inputs = [x[:: math.ceil(len(x) / most)] for x in inputs]
-    explain = Method.model_validate({"name": method, "samples": 20})
+    settings = {"samples": 20} if method in ("integrated-gradients", "smoothgrad") else {}
+    explain = Method.model_validate({"name": method, **settings})
     total = torch.zeros(inputs[0].shape[1:], dtype=torch.float64)
     for span in spans(len(inputs[0]), block):
         _, maps = explain(engine, [x[span] for x in inputs], baselines)
