@@ -1,0 +1,205 @@
+"""A study on the page: two maps that change on every key, the shares flagged, and the gallery."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hookecho.dashboard.plots import charts
+from hookecho.dashboard.scenes import lines
+from hookecho.dashboard.scenes.scales import NEUTRAL, NOT_OBSERVED, RED, Scale
+from hookecho.dashboard.scenes.scene import Panel
+from hookecho.dashboard.scenes.study import Gallery, StudyScene
+from hookecho.dashboard.scenes.study_map import StudyMap
+
+_NOT_COMPARED = -1.0
+_IMAGE = ("value", "importance", "distance", "verdict", "point", "x", "y", "dw", "dh")
+# Images hold numbers, so the words for them travel beside them, and are looked up under the cursor.
+_LOOK_UP = "return source.data[format][0][value] ?? ''"
+_READOUT = (
+    "<b>@verdict{verdicts}</b><br>"
+    "@point{points} importance @importance{0.00}, distance @distance{0.00}"
+)
+
+
+def _colouring(scale: Scale) -> dict[str, Any]:
+    """Return the properties of a colour mapper that shows negative values in grey."""
+    return {"palette": list(scale.palette), "low": -1e-6, "high": scale.high}
+
+
+def _columns(points: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: points[:, k].astype(np.float32) for k, name in enumerate("xy")}
+
+
+class _MaskedMap:
+    """An image with hatching, whose readout says which variant flagged the point."""
+
+    def __init__(self, name: str) -> None:
+        from bokeh import models, plotting
+
+        def source(suffix: str, *columns: str) -> Any:
+            return models.ColumnDataSource({k: [] for k in columns}, name=name + suffix)
+
+        self._image = source("", *_IMAGE, "verdicts", "points")
+        self._hatch = source(" hatch", "x", "y")
+        self._outlines = source(" outlines", "x", "y")
+        self._target = source(" target", "x", "y")
+        self._mapper = models.LinearColorMapper(
+            [NOT_OBSERVED], low=0, high=1, low_color=NOT_OBSERVED, nan_color=(0, 0, 0, 0)
+        )
+        self._map: StudyMap | None = None
+        self._figure = figure = plotting.figure(
+            name=f"panel {name}", title=" ", tools="", match_aspect=True, sizing_mode="stretch_both"
+        )
+        charts.dress(figure)
+
+        def draw(glyph: Any, data: Any) -> Any:
+            return figure.add_glyph(data, glyph, selection_glyph=None, nonselection_glyph=None)
+
+        image = draw(models.Image(image="value", color_mapper=self._mapper), self._image)
+        draw(models.Line(line_color="white", line_width=1.3), self._hatch)
+        draw(models.Line(line_color=NEUTRAL, line_width=1.5), self._outlines)
+        square = {"marker": "square", "size": 9, "fill_alpha": 0, "line_width": 2}
+        draw(models.Scatter(line_color=RED, **square), self._target)
+        for extent in (figure.x_range, figure.y_range):
+            extent.update(range_padding=0, renderers=[image])
+        bar = models.ColorBar(
+            color_mapper=self._mapper,
+            height=8,
+            padding=2,
+            background_fill_alpha=0,
+            major_label_text_color=NEUTRAL,
+            major_label_text_font_size="10px",
+        )
+        figure.add_layout(bar, "below")
+        words = models.CustomJSHover(args={"source": self._image}, code=_LOOK_UP)
+        formatters = {"@verdict": words, "@point": words}
+        figure.add_tools(
+            models.HoverTool(renderers=[image], tooltips=_READOUT, formatters=formatters)
+        )
+        self.view = charts.empty_pane()
+        self.view.object = figure
+
+    def _move_to(self, place: StudyMap) -> None:
+        self._map = place
+        self._outlines.data = _columns(place.outlines)
+        self._target.data = _columns(np.reshape(place.target or (), (-1, 2)))
+        self._figure.aspect_scale = 1 / place.aspect
+        self._figure.xaxis.axis_label = charts.plain_text(place.labels[0])
+        self._figure.yaxis.axis_label = charts.plain_text(place.labels[1])
+
+    def show(self, panel: Panel, scene: StudyScene) -> None:
+        """Draw one of a scene's two maps."""
+        place = scene.map
+        if place is not self._map:
+            self._move_to(place)
+        is_unknown = np.isnan(panel.values) & (place.points >= 0)
+        images = {
+            "value": np.where(is_unknown, _NOT_COMPARED, panel.values),
+            "importance": scene.importance.values,
+            "distance": scene.distance.values,
+            "verdict": scene.verdict,
+            "point": place.points,
+        }
+        left, right, bottom, top = place.extent
+        row = {name: np.ascontiguousarray(image, np.float32) for name, image in images.items()} | {
+            "x": left,
+            "y": bottom,
+            "dw": right - left,
+            "dh": top - bottom,
+            "verdicts": scene.verdicts,
+            "points": [f"{name}:" for *_, name in place.places],
+        }
+        self._image.data = {name: [value] for name, value in row.items()}
+        self._hatch.data = _columns(lines.hatch(place.x, place.y, panel.hatched))
+        self._mapper.update(**_colouring(panel.scale))
+        self._figure.title.text = f"{panel.scale.title} {panel.scale.units}"
+
+
+def gallery_columns(gallery: Gallery, most: int = 10) -> int:
+    """Return how many members go in a row, so that the rows are few and about equally full."""
+    high, wide = gallery.images[0].shape
+    most = most if high / wide > 0.6 else most // 2
+    rows = -(-len(gallery.images) // most)
+    return -(-len(gallery.images) // rows)
+
+
+def _fill_gallery(figure: Any, gallery: Gallery, columns: int) -> None:
+    mosaic, corners = gallery.mosaic(columns)
+    image, names = figure.renderers
+    high, wide = mosaic.shape
+    image.data_source.data = {"image": [mosaic], "x": [0], "y": [0], "dw": [wide], "dh": [high]}
+    image.glyph.color_mapper.update(**_colouring(gallery.scale))
+    names.data_source.data = _columns(corners) | {"name": gallery.names}
+
+
+def _finish_gallery(gallery: Gallery, columns: int, plot: Any, _: Any) -> None:
+    from bokeh.models import DataRange1d
+
+    figure = plot.state
+    charts.dress(figure)
+    figure.title.visible = False
+    figure.axis.visible = False
+    figure.match_aspect = True
+    figure.x_range = DataRange1d(range_padding=0)
+    figure.y_range = DataRange1d(range_padding=0.02)
+    figure.renderers[0].data_source.name = "gallery"
+    _fill_gallery(figure, gallery, columns)
+
+
+def gallery_element(
+    gallery: Gallery, columns: int, backends: Sequence[str] = charts.BACKENDS
+) -> Any:
+    """Return a study's members as a HoloViews overlay of one image and their names."""
+    hv = charts.holoviews(backends)
+    mosaic, corners = gallery.mosaic(columns)
+    high, wide = mosaic.shape
+    colours = {"cmap": list(gallery.scale.palette), "clim": (0, gallery.scale.high)}
+    bare = {"xaxis": None, "yaxis": None}
+    with charts.HOLOVIEWS_LOCK:
+        image = hv.Image(mosaic[::-1], vdims="importance", bounds=(0, 0, wide, high))
+        names = hv.Labels((*corners.T, gallery.names), vdims="name")
+        if "bokeh" in backends:
+            image.opts(backend="bokeh", default_tools=[], **colours)
+            text = {"text_align": "left", "text_baseline": "top", "text_font_size": "0.9em"}
+            names.opts(backend="bokeh", default_tools=[], text_color=NEUTRAL, **text)
+        if "matplotlib" in backends:
+            image.opts(backend="matplotlib", interpolation="nearest", **colours)
+            text = {"horizontalalignment": "left", "verticalalignment": "top"}
+            names.opts(backend="matplotlib", size=7, **text)
+        overlay = image * names
+        if "bokeh" in backends:
+            size = {"width": 900, "height": round(900 * high / wide)}
+            hooks = [partial(_finish_gallery, gallery, columns)]
+            overlay.opts(backend="bokeh", hooks=hooks, default_tools=[], **size, **bare)
+        if "matplotlib" in backends:
+            overlay.opts(backend="matplotlib", aspect="equal", show_frame=False, **bare)
+    return overlay
+
+
+class StudyPlots:
+    """Shows a `StudyScene`. `importance`, `distance`, `shares` and `gallery` are Panel objects."""
+
+    def __init__(self) -> None:
+        self._importance = _MaskedMap("importance")
+        self._distance = _MaskedMap("distance")
+        self._shares = charts.ChartView()
+        self._in_gallery: Gallery | None = None
+        self.importance = self._importance.view
+        self.distance = self._distance.view
+        self.shares = self._shares.view
+        self.gallery = charts.empty_pane()
+
+    def show(self, scene: StudyScene) -> None:
+        """Draw a scene. The gallery is sent to the browser only if it has changed."""
+        self._importance.show(scene.importance, scene)
+        self._distance.show(scene.distance, scene)
+        self._shares.show(scene.shares)
+        gallery = scene.gallery
+        columns = gallery_columns(gallery)
+        if self._in_gallery is None:
+            self.gallery.object = charts.bokeh_figure(gallery_element(gallery, columns, ["bokeh"]))
+        elif gallery is not self._in_gallery:
+            _fill_gallery(self.gallery.object, gallery, columns)
+        self._in_gallery = gallery

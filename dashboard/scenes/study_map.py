@@ -1,0 +1,144 @@
+"""Where a study's description lies: on a grid, on the Earth, or along a river."""
+
+import numpy as np
+import xarray as xr
+from scipy.spatial import KDTree
+
+from hookecho import data
+from hookecho.dashboard.scenes import lines
+
+_RIVER_PIXELS = 90
+_DEGREES = ("Longitude (°E)", "Latitude (°N)")
+
+
+class StudyMap:
+    """Turns values over a description's last dimensions into an image.
+
+    Parameters
+    ----------
+    study
+        A finished study.
+    original
+        The description of its original task.
+
+    Attributes
+    ----------
+    x, y : numpy.ndarray
+        The centres of the image's cells.
+    labels : tuple of str
+        The names of those two axes.
+    aspect : float
+        How much longer a unit of y is than a unit of x.
+    points : numpy.ndarray
+        For each cell, its position among the description's points, or -1 off a river's course.
+    target : tuple of float or None
+        The place that is forecast for.
+    places : list
+        The x, y and name of each named point.
+    outlines : numpy.ndarray
+        The coasts and borders of a real place, as (point, xy) with NaN between the lines.
+    notes : list of str
+        How to read the map.
+    """
+
+    def __init__(self, study: xr.Dataset, original: xr.DataArray) -> None:
+        self.aspect = 1.0
+        self.target: tuple[float, float] | None = None
+        self.places: list[tuple[float, float, str]] = []
+        self.outlines = lines.NO_LINE
+        self.notes: list[str] = []
+        self.labels = _DEGREES
+        is_on_earth = "latitude" in original.coords and "longitude" in original.coords
+        if is_on_earth:
+            self.aspect = 1 / max(np.cos(np.radians(original["latitude"].mean().item())), 0.1)
+        if original.ndim == 1:
+            self._lay_river(study, original, is_on_earth)
+        else:
+            self._lay_grid(study, original, is_on_earth)
+        if is_on_earth:
+            self.outlines = self._outlines()
+        if self.target is not None:
+            self.notes.append("The red square is the target.")
+
+    def _lay_grid(self, study: xr.Dataset, original: xr.DataArray, is_on_earth: bool) -> None:
+        rows, columns = original.dims[-2:]
+        self.x = _numbers(original[columns])
+        self.y = _numbers(original[rows])
+        self.points = np.arange(self.x.size * self.y.size).reshape(self.y.size, self.x.size)
+        task = study.attrs.get("task")
+        if is_on_earth:
+            longitude = np.unwrap(original["longitude"].values.astype(float), period=360)
+            latitude = original["latitude"].values.astype(float)
+            self.target = (np.interp(0, self.x, longitude), np.interp(0, self.y, latitude))
+            self.x = longitude
+            self.y = latitude
+        elif task == "rain":
+            self.target = (0.0, 0.0)
+            self.labels = ("Cells east of the target", "Cells north of the target")
+        elif task == "tornado":
+            self.x = self.x / 1000
+            self.y = self.y / 1000
+            self.labels = ("Along the motion (km)", "Across the motion (km)")
+        else:
+            self.labels = (str(columns), str(rows))
+
+    def _lay_river(self, study: xr.Dataset, original: xr.DataArray, is_on_earth: bool) -> None:
+        along = np.arange(len(original), dtype=float)
+        if is_on_earth:
+            course = np.c_[np.unwrap(original["longitude"], period=360), original["latitude"]]
+        elif "east" in original.coords:
+            course = np.c_[original["east"], original["north"]]
+            self.labels = ("East (km)", "North (km)")
+        else:
+            course = np.c_[along, np.zeros_like(along)]
+            self.labels = ("Points, upstream first", "")
+
+        # Distances are measured where a step along either axis is as long.
+        stretch = np.array([1, self.aspect])
+        even = course * stretch
+        pixel = (np.ptp(even, axis=0).max() or 1) / _RIVER_PIXELS
+        low = even.min(axis=0) - 6 * pixel
+        high = even.max(axis=0) + 6 * pixel
+        across = np.arange(low[0], high[0], pixel)
+        up = np.arange(low[1], high[1], pixel)
+        fine = np.linspace(0, along[-1], 40 * len(along))
+        bank = KDTree(np.c_[np.interp(fine, along, even[:, 0]), np.interp(fine, along, even[:, 1])])
+        distance, nearest = bank.query(np.stack(np.meshgrid(across, up), axis=-1))
+        self.points = np.where(distance < 2.2 * pixel, np.rint(fine[nearest]).astype(int), -1)
+        self.x = across
+        self.y = up / self.aspect
+        if "target" in study.attrs:
+            self.target = tuple(course[int(study.attrs["target"])])
+        if "name" in original.coords:
+            names = original["name"].values
+            self.places = [(x, y, str(name)) for (x, y), name in zip(course, names, strict=True)]
+
+    def _outlines(self) -> np.ndarray:
+        """Return the outlines in and near the map, with longitudes that run on as its own do."""
+        world = data.outlines()
+        middle = self.x.mean()
+        longitude = (world.longitude - middle + 180) % 360 - 180 + middle
+        left, right, bottom, top = self.extent
+        margin = max(right - left, top - bottom, 5)
+        is_near = np.abs(longitude - middle) < min((right - left) / 2 + margin, 179)
+        is_near &= (world.latitude > bottom - margin) & (world.latitude < top + margin)
+        # The point after each run of near ones is kept as the gap that ends that line.
+        kept = is_near | np.roll(is_near, 1)
+        points = np.where(is_near[:, None], np.c_[longitude, world.latitude], np.nan)
+        return points[kept].astype(np.float32)
+
+    @property
+    def extent(self) -> tuple[float, float, float, float]:
+        """The image's left, right, bottom and top edges."""
+        return (*lines.edges(self.x), *lines.edges(self.y))
+
+    def image(self, values: np.ndarray, outside: float = np.nan) -> np.ndarray:
+        """Return values over the description's points as (y, x), with `outside` off a river."""
+        if values.ndim == 2:
+            return values
+        return np.where(self.points >= 0, values[self.points], outside)
+
+
+def _numbers(axis: xr.DataArray) -> np.ndarray:
+    """Return an axis's coordinates, or its positions if they aren't numbers."""
+    return axis.values if axis.dtype.kind in "iuf" else np.arange(len(axis), dtype=float)
