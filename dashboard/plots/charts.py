@@ -156,7 +156,9 @@ def _element(hv: Any, layer: _Layer, backends: Sequence[str]) -> Any:
     colour = layer.colour
     styles: dict[str, dict[str, Any]]
     if layer.kind == "band":
-        element = hv.Polygons([{"x": np.ravel(columns["xs"]), "y": np.ravel(columns["ys"])}], label=label)
+        element = hv.Polygons(
+            [{"x": np.ravel(columns["xs"]), "y": np.ravel(columns["ys"])}], label=label
+        )
         styles = {
             "bokeh": {"fill_color": colour, "fill_alpha": 0.25, "line_alpha": 0},
             "matplotlib": {"facecolor": colour, "alpha": 0.25, "linewidth": 0},
@@ -318,7 +320,7 @@ def _finish_in_print(chart: Chart, layers: list[_Layer], plot: Any, _: Any) -> N
     keys = {}
     for layer in filter(lambda each: each.label, layers):
         style = {"points": "o", "bars": "s", "band": "s"}.get(layer.kind)
-        dashes = "none" if style else "--" if layer.dashed else "-"
+        dashes: Any = "none" if style else "--" if layer.dashed else "-"
         keys[layer.label] = Line2D([], [], color=layer.colour, marker=style, linestyle=dashes)
     if keys:
         beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
@@ -337,7 +339,7 @@ def chart_element(chart: Chart, backends: Sequence[str] = BACKENDS) -> Any:
     across, up = _axes(chart, layers)
     shared = {"logx": across.log, "logy": up.log, "xlim": across.limits, "ylim": up.limits}
     is_beside = len(_legend_labels(layers)) > _MOST_INSIDE
-    options = {
+    options: dict[str, Any] = {
         "bokeh": {
             "hooks": [partial(_finish_on_screen, chart, layers)],
             "legend_position": "right" if is_beside else "top_right",

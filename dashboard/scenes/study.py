@@ -51,7 +51,9 @@ class Gallery(NamedTuple):
         bottoms = (row[-1] - row) * (high + name_room) + name_room
         whole = np.full((bottoms[0] + high, lefts.max() + wide), np.nan, np.float32)
         for image, left, bottom in zip(self.images, lefts, bottoms, strict=True):
-            whole[bottom : bottom + high, left : left + wide] = image.repeat(zoom, 0).repeat(zoom, 1)
+            whole[bottom : bottom + high, left : left + wide] = image.repeat(zoom, 0).repeat(
+                zoom, 1
+            )
         return whole, np.c_[lefts, bottoms]
 
 
@@ -207,7 +209,9 @@ def study_scene(
     image = parts.map.image
 
     values = original.values[at] / (np.nanmean(original.values) or 1)
-    scale = Scale("Importance", "", "over its mean", colours("viridis", 40), 0, largest(values) or 1)
+    scale = Scale(
+        "Importance", "", "over its mean", colours("viridis", 40), 0, largest(values) or 1
+    )
     hatched = image(is_flagged, False) if chosen else None
     flaggers = zip(comparison.kind, comparison.names, strict=True)
     distances = dict(zip(map(str, comparison.kinds), parts.distances(eps, tolerance), strict=True))

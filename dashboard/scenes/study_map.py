@@ -5,6 +5,7 @@ import xarray as xr
 from scipy.spatial import KDTree
 
 from hookecho import data
+from hookecho.core.dataset.schema import METRES
 from hookecho.dashboard.scenes import lines
 
 _RIVER_PIXELS = 90
@@ -35,6 +36,8 @@ class StudyMap:
         The place that is forecast for.
     places : list
         The x, y and name of each named point.
+    moved : list
+        Likewise for the location variants' targets, on a grid of a real place.
     outlines : numpy.ndarray
         The coasts and borders of a real place, as (point, xy) with NaN between the lines.
     notes : list of str
@@ -45,6 +48,7 @@ class StudyMap:
         self.aspect = 1.0
         self.target: tuple[float, float] | None = None
         self.places: list[tuple[float, float, str]] = []
+        self.moved: list[tuple[float, float, str]] = []
         self.outlines = lines.NO_LINE
         self.notes: list[str] = []
         self.labels = _DEGREES
@@ -57,8 +61,14 @@ class StudyMap:
             self._lay_grid(study, original, is_on_earth)
         if is_on_earth:
             self.outlines = self._outlines()
+        if is_on_earth and original.ndim > 1 and "variant_latitude" in study.variables:
+            moved = study["variant_latitude"].dropna("variant")
+            longitude = self._wrapped(study["variant_longitude"].sel(variant=moved["variant"]).values)
+            self.moved = list(zip(longitude, moved.values, moved["variant"].values, strict=True))
         if self.target is not None:
-            self.notes.append("The red square is the target.")
+            name = str(study.attrs.get("target_name", "target"))
+            named = "" if name == "target" else f", {name}"
+            self.notes.append(f"The red square is the target{named}.")
 
     def _lay_grid(self, study: xr.Dataset, original: xr.DataArray, is_on_earth: bool) -> None:
         rows, columns = original.dims[-2:]
@@ -69,18 +79,23 @@ class StudyMap:
         if is_on_earth:
             longitude = np.unwrap(original["longitude"].values.astype(float), period=360)
             latitude = original["latitude"].values.astype(float)
-            self.target = (np.interp(0, self.x, longitude), np.interp(0, self.y, latitude))
+            # Older studies don't record their target, which is within half a cell of the centre.
+            self.target = (
+                np.interp(study.attrs.get("target_x", 0), self.x, longitude),
+                np.interp(study.attrs.get("target_y", 0), self.y, latitude),
+            )
             self.x = longitude
             self.y = latitude
         elif task == "rain":
             self.target = (0.0, 0.0)
             self.labels = ("Cells east of the target", "Cells north of the target")
-        elif task == "tornado":
-            self.x = self.x / 1000
-            self.y = self.y / 1000
-            self.labels = ("Along the motion (km)", "Across the motion (km)")
         else:
-            self.labels = (str(columns), str(rows))
+            unstated = "m" if task == "tornado" else ""
+            self.x, across = _in_kilometres(original[columns], unstated)
+            self.y, up = _in_kilometres(original[rows], unstated)
+            self.labels = (across, up)
+            if task == "tornado" and self.labels == ("x (km)", "y (km)"):
+                self.notes.append("Storm motion is to the right.")
 
     def _lay_river(self, study: xr.Dataset, original: xr.DataArray, is_on_earth: bool) -> None:
         along = np.arange(len(original), dtype=float)
@@ -113,11 +128,15 @@ class StudyMap:
             names = original["name"].values
             self.places = [(x, y, str(name)) for (x, y), name in zip(course, names, strict=True)]
 
+    def _wrapped(self, longitude: np.ndarray) -> np.ndarray:
+        """Return longitudes that run on past the map's own without a jump."""
+        return (longitude - self.x.mean() + 180) % 360 - 180 + self.x.mean()
+
     def _outlines(self) -> np.ndarray:
-        """Return the outlines in and near the map, with longitudes that run on as its own do."""
+        """Return the outlines in and near the map."""
         world = data.outlines()
         middle = self.x.mean()
-        longitude = (world.longitude - middle + 180) % 360 - 180 + middle
+        longitude = self._wrapped(world.longitude)
         left, right, bottom, top = self.extent
         margin = max(right - left, top - bottom, 5)
         is_near = np.abs(longitude - middle) < min((right - left) / 2 + margin, 179)
@@ -142,3 +161,11 @@ class StudyMap:
 def _numbers(axis: xr.DataArray) -> np.ndarray:
     """Return an axis's coordinates, or its positions if they aren't numbers."""
     return axis.values if axis.dtype.kind in "iuf" else np.arange(len(axis), dtype=float)
+
+
+def _in_kilometres(axis: xr.DataArray, unstated: str) -> tuple[np.ndarray, str]:
+    """Return an axis's numbers, in kilometres if they were in metres, and its label."""
+    units = axis.attrs.get("units", unstated)
+    if units and METRES.measured_in(units):
+        return _numbers(axis) / 1000, f"{axis.name} (km)"
+    return _numbers(axis), f"{axis.name} ({units})" if units else str(axis.name)
