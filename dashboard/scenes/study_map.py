@@ -63,7 +63,9 @@ class StudyMap:
             self.outlines = self._outlines()
         if is_on_earth and original.ndim > 1 and "variant_latitude" in study.variables:
             moved = study["variant_latitude"].dropna("variant")
-            longitude = self._wrapped(study["variant_longitude"].sel(variant=moved["variant"]).values)
+            longitude = self._wrapped(
+                study["variant_longitude"].sel(variant=moved["variant"]).values
+            )
             self.moved = list(zip(longitude, moved.values, moved["variant"].values, strict=True))
         if self.target is not None:
             name = str(study.attrs.get("target_name", "target"))
