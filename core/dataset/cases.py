@@ -1,11 +1,11 @@
-"""The paper's four sets of extreme cases."""
+"""The four sets of extreme cases of McGovern, Lagerquist and Gagne (2020)."""
 
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from hookecho.core.dataset.schema import NONTORNADIC, TORNADIC, track_numbers
+from hookecho.core.dataset.schema import NONTORNADIC, TORNADIC, labels_of, track_numbers
 from hookecho.core.support.errors import HookechoError
 
 
@@ -26,18 +26,59 @@ CASE_SETS = {
 
 
 def first_of_each_track(storms: xr.Dataset, ranked: np.ndarray) -> np.ndarray:
-    """Rows in order, without any whose track has come already."""
-    return ranked[np.sort(np.unique(track_numbers(storms)[ranked], return_index=True)[1])]
+    """Return the ranked rows in order, without any whose track has come already."""
+    _, firsts = np.unique(track_numbers(storms)[ranked], return_index=True)
+    return ranked[np.sort(firsts)]
 
 
 def case_set(
     storms: xr.Dataset, probability: xr.DataArray | np.ndarray, name: str, size: int = 100
 ) -> np.ndarray:
-    """Positions in the store of a case set, the most extreme first and one scan a track."""
+    """Find the storms of one outcome that have the highest or the lowest forecasts.
+
+    Parameters
+    ----------
+    storms : xarray.Dataset
+        Storms with a `label` and, if it is known, a `track`.
+    probability : xarray.DataArray or numpy.ndarray
+        The forecast for each storm, from 0 to 1. Storms whose forecast is NaN are left out.
+    name : str
+        "best-hits", "worst-misses", "worst-false-alarms" or "best-nulls".
+    size : int
+        The most storms to return.
+
+    Returns
+    -------
+    numpy.ndarray
+        Positions along `storm`, the most extreme first, with at most one scan of each track.
+
+    Raises
+    ------
+    HookechoError
+        If there is no such set, or the forecasts are not one for each storm.
+
+    References
+    ----------
+    McGovern, Lagerquist and Gagne (2020), "Using machine learning and model interpretation and
+    visualization techniques to gain physical insights in atmospheric science".
+
+    Examples
+    --------
+    >>> storms = xr.Dataset({"label": ("storm", [1, 0, 1])})
+    >>> case_set(storms, np.array([0.6, 0.7, 0.9]), "best-hits").tolist()
+    [2, 0]
+    """
     if name not in CASE_SETS:
         raise HookechoError(f"there is no case set {name!r}; choose from {', '.join(CASE_SETS)}")
+    if size < 0:
+        raise HookechoError(f"a case set can't have {size} storms; give a positive size")
     wanted = CASE_SETS[name]
-    forecast = np.asarray(probability)
-    members = np.flatnonzero((storms["label"].values == wanted.label) & np.isfinite(forecast))
+    labels = labels_of(storms)
+    forecast = np.atleast_1d(probability)
+    if forecast.shape != labels.shape:
+        raise HookechoError(
+            f"there are {forecast.size} forecasts for {labels.size} storms; predict these storms"
+        )
+    members = np.flatnonzero((labels == wanted.label) & np.isfinite(forecast))
     key = -forecast[members] if wanted.highest else forecast[members]
     return first_of_each_track(storms, members[np.argsort(key, kind="stable")])[:size]

@@ -14,6 +14,9 @@ from hookecho.core.support.errors import HookechoError
 
 HORIZONTAL_AXES = (("y", "x"), ("azimuth", "range"))
 VERTICAL_AXES = ("height", "tilt")
+NUMERIC_OVERRIDES = ("minimum", "maximum", "nothing", "mirror_sign", "colour_low", "colour_high")
+OVERRIDES = (*NUMERIC_OVERRIDES, "colour_table", "long_name")
+"""The attributes of a variable, and the keys of a model's spec, that amend a field's record."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Field:
         -1 for a quantity that changes sign in a mirror image, and otherwise 1.
     colours
         Its colour scale.
+    possible
+        The range outside which a value must be a mistake, such as other units. None if unknown.
     """
 
     name: str
@@ -67,11 +72,20 @@ class Field:
     nothing: float | None = None
     mirror_sign: int = 1
     colours: Colours = Colours()
+    possible: tuple[float, float] | None = None
+
+    @property
+    def floor(self) -> float | None:
+        """The value below which all is "nothing there", as weak echo is. None for a signed field."""
+        return self.nothing if self.nothing == self.minimum else None
 
     def measured_in(self, units: str) -> bool:
         """Return whether `units` is a way of writing this field's units."""
-        bare = "".join(char for char in units.lower() if char not in " ^*.")
-        return units == self.units or bare in (self.units.lower(), *self.spellings)
+        return units == self.units or _bare(units) in (_bare(self.units), *self.spellings)
+
+
+def _bare(units: str) -> str:
+    return "".join(char for char in units.lower() if char not in " ^*.")
 
 
 _SPEED = ("ms-1", "meter/second", "mps")
@@ -87,24 +101,26 @@ def _by_name(*fields: Field) -> dict[str, Field]:
 # The bounds are those of Appendix B.2 in McGovern, Lagerquist and Gagne (2020).
 RADAR_FIELDS = _by_name(
     Field("reflectivity", "Reflectivity", "Z", "dBZ", minimum=0.0, nothing=0.0,
-          colours=Colours("NWSRef", 0, 80)),
+          colours=Colours("NWSRef", 0, 80), possible=(-100, 200)),
     Field("spectrum_width", "Spectrum width", "SW", "m/s", _SPEED, minimum=0.0, nothing=0.0,
-          colours=Colours("YlGnBu", 0, 10)),
+          colours=Colours("YlGnBu", 0, 10), possible=(-100, 100)),
     Field("vorticity", "Vorticity", "Vor", "1/s", _RATE, nothing=0.0, mirror_sign=-1,
-          colours=_RATE_COLOURS),
-    Field("divergence", "Divergence", "Div", "1/s", _RATE, nothing=0.0, colours=_RATE_COLOURS),
+          colours=_RATE_COLOURS, possible=(-0.5, 0.5)),
+    Field("divergence", "Divergence", "Div", "1/s", _RATE, nothing=0.0,
+          colours=_RATE_COLOURS, possible=(-0.5, 0.5)),
 )  # fmt: skip
 SOUNDING_FIELDS = _by_name(
-    Field("relative_humidity", "Relative humidity", "RH", "1", _FRACTION, 0.0, 1.0),
+    Field("relative_humidity", "Relative humidity", "RH", "1", _FRACTION, 0.0, 1.0,
+          possible=(-0.5, 2)),
     Field("specific_humidity", "Specific humidity", "q", "kg/kg", ("kgkg-1", "1", "dimensionless"),
-          0.0, 1.0),
+          0.0, 1.0, possible=(-0.05, 0.2)),
     Field("virtual_potential_temperature", "Virtual potential temperature", "θv", "K", ("kelvin",),
-          0.0),
-    Field("u_wind", "Eastward wind", "u", "m/s", _SPEED),
-    Field("v_wind", "Northward wind", "v", "m/s", _SPEED, mirror_sign=-1),
+          0.0, possible=(200, 2000)),
+    Field("u_wind", "Eastward wind", "u", "m/s", _SPEED, possible=(-300, 300)),
+    Field("v_wind", "Northward wind", "v", "m/s", _SPEED, mirror_sign=-1, possible=(-300, 300)),
 )  # fmt: skip
 SOUNDING_VARIABLES = SOUNDING_FIELDS | _by_name(
-    Field("pressure", "Pressure", "p", "Pa", ("pascal",))
+    Field("pressure", "Pressure", "p", "Pa", ("pascal",), possible=(1100, 2e5))
 )
 KNOWN_FIELDS = RADAR_FIELDS | SOUNDING_VARIABLES
 
@@ -128,16 +144,40 @@ def field_record(name: str, attrs: Mapping[Any, Any]) -> Field:
     if record is None:
         title = str(attrs.get("long_name", name.replace("_", " ")))
         record = Field(name, title, name[:6], str(attrs.get("units", "")))
-    numbers = ("minimum", "maximum", "nothing", "mirror_sign")
+    if not any(key in attrs for key in OVERRIDES):
+        return record
     try:
-        changes: dict[str, Any] = {key: float(attrs[key]) for key in numbers if key in attrs}
-        ends = {
-            end: float(attrs[key]) for end in ("low", "high") if (key := f"colour_{end}") in attrs
+        changes: dict[str, Any] = {
+            key: float(attrs[key]) for key in NUMERIC_OVERRIDES if key in attrs
         }
     except (TypeError, ValueError) as error:
         raise HookechoError(f"an attribute of {name} should be a number: {error}") from error
-    table = str(attrs.get("colour_table", record.colours.table))
-    return replace(record, colours=replace(record.colours, table=table, **ends), **changes)  # type: ignore[arg-type]
+    colours = replace(
+        record.colours,
+        table=str(attrs.get("colour_table", record.colours.table)),
+        low=changes.pop("colour_low", record.colours.low),
+        high=changes.pop("colour_high", record.colours.high),
+    )
+    return replace(record, colours=colours, **changes)
+
+
+def on_grid(variable: xr.Variable) -> bool:
+    """Return whether a variable has both axes of a horizontal grid."""
+    return any(set(pair) <= set(variable.dims) for pair in HORIZONTAL_AXES)
+
+
+def _fields_over(storms: xr.Dataset, layouts: list[set[str]]) -> dict[str, Field]:
+    """Return the records of the variables whose dimensions, beside `storm`, are one of `layouts`."""
+    names = [name for name in KNOWN_FIELDS if name in storms.variables]
+    for name, variable in storms.variables.items():
+        if name not in KNOWN_FIELDS and name not in storms.coords and "units" in variable.attrs:
+            names.append(str(name))
+    each_storm = {"storm"} & set(storms.dims)
+    return {
+        name: field_record(name, storms.variables[name].attrs)
+        for name in names
+        if set(storms.variables[name].dims) in [layout | each_storm for layout in layouts]
+    }
 
 
 def gridded_fields(storms: xr.Dataset) -> dict[str, Field]:
@@ -153,17 +193,27 @@ def gridded_fields(storms: xr.Dataset) -> dict[str, Field]:
     dict of str to Field
         The table's fields in the table's order, and then the others that have `units`.
     """
-    names = [name for name in RADAR_FIELDS if name in storms.variables]
-    names += [str(name) for name in storms.data_vars if name not in RADAR_FIELDS]
-    found = {}
-    for name in names:
-        variable = storms.variables[name]
-        on_grid = any(set(pair) <= set(variable.dims) for pair in HORIZONTAL_AXES)
-        if on_grid and (name in RADAR_FIELDS or "units" in variable.attrs):
-            found[name] = field_record(name, variable.attrs)
-    return found
+    axes = grid_axes(storms)
+    return _fields_over(storms, [set(axes), set(axes[-2:])]) if axes else {}
+
+
+def sounding_fields(storms: xr.Dataset) -> dict[str, Field]:
+    """Return the record of each field over `level`, in the same order. Pressure is among them."""
+    return _fields_over(storms, [{"level"}])
 
 
 def vertical_axis(storms: xr.Dataset | xr.DataArray) -> str | None:
     """Return the name of the vertical axis of the gridded fields, or None if they have none."""
-    return next((axis for axis in VERTICAL_AXES if axis in storms.dims), None)
+    dims = set(storms.dims)
+    if isinstance(storms, xr.Dataset):
+        dims = {dim for each in storms.variables.values() if on_grid(each) for dim in each.dims}
+    return next((axis for axis in VERTICAL_AXES if axis in dims), None)
+
+
+def grid_axes(storms: xr.Dataset | xr.DataArray) -> tuple[str, ...]:
+    """Return the vertical axis, if there is one, and then the two horizontal ones, if there are."""
+    for pair in HORIZONTAL_AXES:
+        if set(pair) <= set(storms.dims):
+            vertical = vertical_axis(storms)
+            return (vertical, *pair) if vertical else pair
+    return ()

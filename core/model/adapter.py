@@ -13,10 +13,11 @@ _TINY = 1e-37
 
 
 class Arrangement:
-    """From (storm, field, *axes) to the order, direction and folding that a layout states."""
+    """Turns (storm, field, *axes) into the order, direction and folding that a layout states."""
 
     def __init__(self, layout: Layout, sizes: dict[str, int]) -> None:
-        self.names, self.groups = list(sizes), [axis.split("*") for axis in layout.axes]
+        self.names = list(sizes)
+        self.groups = [axis.split("*") for axis in layout.axes]
         self.flattened = bool(getattr(layout, "column_maximum", False))
         self.sizes = sizes | ({"height": 1} if self.flattened else {})
         listed = [name for group in self.groups for name in group]
@@ -35,7 +36,7 @@ class Arrangement:
         return x.flip(self.flips).permute(0, *self.order).reshape(len(x), *shape)
 
     def undo(self, arranged: Tensor, like: Tensor) -> Tensor:
-        """A map over the network's own tensor, back on hookecho's."""
+        """Return a map over the network's own tensor in the layout of hookecho's tensor `like`."""
         sizes = [self.sizes[self.names[axis - 1]] for axis in self.order]
         back = arranged.reshape(len(arranged), *sizes).movedim(
             list(range(1, like.ndim)), self.order
@@ -44,7 +45,10 @@ class Arrangement:
 
 
 def one_logit(output: Tensor, reading: Reading) -> Tensor:
-    """Works in logarithms throughout, so that a confident class keeps its gradient."""
+    """Return the logit of the event, given whatever a network puts out.
+
+    The work is done in logarithms throughout, so that a confident class keeps its gradient.
+    """
     if reading.kind == "probability" and not ((output >= 0) & (output <= 1.0001)).all():
         raise HookechoError("its output leaves 0 to 1, so it is no probability; set kind = 'logit'")
     if reading.class_axis is None:
@@ -60,13 +64,18 @@ def one_logit(output: Tensor, reading: Reading) -> Tensor:
             f"it gives {output.shape[1]} numbers a storm; set `class_axis` or `reduce` under [output]"
         )
     if reading.reduce == "mean":
-        yes, no = (nn.functional.logsigmoid(sign * output).logsumexp(dim=1) for sign in (1, -1))
-        return yes - no
+        log_event = nn.functional.logsigmoid(output).logsumexp(dim=1)
+        log_no_event = nn.functional.logsigmoid(-output).logsumexp(dim=1)
+        return log_event - log_no_event
     return output.max(dim=1).values
 
 
 class Adapter(nn.Module):
-    """Keras takes several inputs `as_list`, and PyTorch as arguments."""
+    """A user's network between its arrangements and the reading of its output.
+
+    Keras takes several inputs `as_list`, and PyTorch takes them as arguments. `code_version`
+    identifies the source code that the network was built from.
+    """
 
     def __init__(
         self,
@@ -74,9 +83,13 @@ class Adapter(nn.Module):
         reading: Reading,
         as_list: bool,
         arrangements: Sequence[Arrangement],
+        code_version: str = "",
     ) -> None:
         super().__init__()
-        self.wrapped, self.reading, self.arrangements = wrapped, reading, arrangements
+        self.wrapped = wrapped
+        self.reading = reading
+        self.arrangements = arrangements
+        self.code_version = code_version
         self.as_list = as_list and len(arrangements) > 1
 
     def forward(self, *inputs: Tensor) -> Tensor:

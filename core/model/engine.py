@@ -9,14 +9,16 @@ from torch import Tensor, nn
 
 
 class Engine(Protocol):
-    """Gives one number a sample, here called the logit. Safe to share between threads."""
+    """Gives one number for each sample, here called the logit. Threads may share an engine."""
 
-    def logit(self, inputs: Sequence[Tensor]) -> Tensor: ...
+    def logit(self, inputs: Sequence[Tensor]) -> Tensor:
+        """Return one logit for each sample."""
 
-    def gradient(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]: ...
+    def gradient(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """Return the logits, and for each input the gradient of its own sample's logit."""
 
     def module(self) -> nn.Module:
-        """A private copy as a plain module, which the caller may put hooks on."""
+        """Return a private copy as a plain module, which the caller may put hooks on."""
 
 
 class Calibrated(nn.Module):
@@ -24,7 +26,9 @@ class Calibrated(nn.Module):
 
     def __init__(self, network: nn.Module, slope: float, intercept: float) -> None:
         super().__init__()
-        self.network, self.slope, self.intercept = network, slope, intercept
+        self.network = network
+        self.slope = slope
+        self.intercept = intercept
 
     def forward(self, *inputs: Tensor) -> Tensor:
         return self.slope * self.network(*inputs) + self.intercept

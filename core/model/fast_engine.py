@@ -34,38 +34,44 @@ Trace = tuple[np.ndarray, np.ndarray]
 
 
 def _volume(sizes: Sequence[int]) -> tuple[int, ...]:
-    """A sounding is handled as a volume one cell deep and wide."""
+    """Return three sizes. An image is a volume one cell deep, and a sounding is one cell wide too."""
     return (1, 1, *sizes)[-3:]
 
 
 def channels_last(x: Tensor) -> np.ndarray:
+    """Return a (storm, field, *axes) tensor as a contiguous array of (storm, *axes, field)."""
     return x.detach().movedim(1, -1).contiguous().numpy()
 
 
 def _affine(norm: Any) -> tuple[Tensor, Tensor]:
-    """Batch norm at rest, as a scale and a shift."""
+    """Return a trained batch norm as a scale and a shift."""
     scale = norm.weight / torch.sqrt(norm.running_var + norm.eps)
     return scale, norm.bias - scale * norm.running_mean
 
 
 def _offsets(points: np.ndarray, grid: Sequence[int], channels: int) -> np.ndarray:
-    """Where the (axis, ...) `points` of a grid start in its flat, channels-last array."""
+    """Return where the (axis, ...) `points` of a grid start in its flat, channels-last array."""
     return (np.ravel_multi_index(tuple(points), grid).ravel() * channels).astype(np.uint64)
 
 
 class _Block:
+    """One convolution with its activation, batch norm and pool, on a grid of known size."""
+
     def __init__(self, block: Any, grid: tuple[int, ...]) -> None:
         convolution, _, norm, pool = block
         scale, shift = _affine(norm)
-        self.scale, self.shift = scale.numpy(), shift.numpy()
+        self.scale = scale.numpy()
+        self.shift = shift.numpy()
         sign = torch.where(scale < 0, -1.0, 1.0)
         maps, self.channels, *reach = convolution.weight.shape
         kernel = (convolution.weight.flatten(1) * sign[:, None]).view(maps, -1, *_volume(reach))
-        self.kernel, self.bias = kernel.contiguous(memory_format=_LAYOUT), convolution.bias * sign
+        self.kernel = kernel.contiguous(memory_format=_LAYOUT)
+        self.bias = convolution.bias * sign
         self.padding = [size // 2 for size in _volume(reach)]
 
         window = _volume(pool.kernel_size)
-        self.grid, self.pooled = grid, tuple(np.floor_divide(grid, window).tolist())
+        self.grid = grid
+        self.pooled = tuple(np.floor_divide(grid, window).tolist())
         self.padded = tuple(np.add(grid, 2 * np.array(self.padding)).tolist())
         corners = np.indices(self.pooled).reshape(3, -1) * np.array(window)[:, None]
         places = np.indices(window).reshape(3, -1).take(np.arange(PLACES), axis=1, mode="wrap")
@@ -82,15 +88,12 @@ class _Block:
         """Cut kernels of (map, depth, row, values) into the tiles that `scatter_back` takes."""
         maps, depth, height, length = rows.shape
         pieces = functional.pad(rows, (0, -length % LANES)).reshape(maps, -1, LANES)
-        starts = _offsets(np.indices((depth, height, 1)), self.padded, self.channels).astype(
-            np.int64
-        )
-        offsets = np.add.outer(starts, np.arange(0, length, LANES)).ravel()
+        starts = _offsets(np.indices((depth, height, 1)), self.padded, self.channels)
+        offsets = np.add.outer(starts.astype(np.int64), np.arange(0, length, LANES)).ravel()
         spare = -len(offsets) % PIECES
         tiles = functional.pad(pieces, (0, 0, 0, spare)).view(maps, -1, PIECES, LANES)
-        return tiles.transpose(0, 1).contiguous().numpy(), np.pad(offsets, (0, spare)).reshape(
-            -1, PIECES
-        )
+        tile_offsets = np.pad(offsets, (0, spare)).reshape(-1, PIECES)
+        return tiles.transpose(0, 1).contiguous().numpy(), tile_offsets
 
     def forward(self, x: np.ndarray) -> tuple[np.ndarray, Trace]:
         volume = torch.from_numpy(x.reshape(len(x), *self.grid, -1).transpose(0, 4, 1, 2, 3))
@@ -111,7 +114,7 @@ class _Block:
         return result[:, :-LANES].reshape(-1, *self.padded, self.channels)[:, *self.inside]
 
 
-class FrozenNetwork:
+class FastEngine:
     """The calibrated logit of a `TornadoNet`, and its gradient with respect to the inputs.
 
     Inputs and gradients are (storm, field, *axes). Any memory layout will do, but the work is
@@ -143,9 +146,11 @@ class FrozenNetwork:
     def _forward(
         self, inputs: Sequence[Tensor]
     ) -> tuple[np.ndarray, np.ndarray, list[list[Trace]]]:
-        hidden, traces = self.bias, []
+        hidden = self.bias
+        traces = []
         for blocks, weight, tensor in zip(self.branches, self.weights, inputs, strict=True):
-            x, trail = channels_last(tensor), []
+            x = channels_last(tensor)
+            trail = []
             for block in blocks:
                 x, trace = block.forward(x)
                 trail.append(trace)
@@ -155,21 +160,22 @@ class FrozenNetwork:
         return (hidden * slopes).sum(axis=1) + self.offset, slopes, traces
 
     def block_output(self, inputs: Sequence[Tensor], branch: int, depth: int) -> np.ndarray:
-        """A block's output as (storm, neuron), in PyTorch's order: by map, then by place."""
+        """Return a block's output as (storm, neuron), in PyTorch's order: by map, then by place."""
         x = channels_last(inputs[branch])
         for block in self.branches[branch][: depth + 1]:
             x, _ = block.forward(x)
         return x.swapaxes(1, 2).reshape(len(x), -1)
 
     def module(self) -> torch.nn.Module:
+        """Return a private copy of the plain, calibrated network."""
         return copy.deepcopy(self._plain)
 
     def logit(self, inputs: Sequence[Tensor]) -> Tensor:
-        """One logit a storm."""
+        """Return one logit for each storm."""
         return torch.from_numpy(self._forward(inputs)[0])
 
     def gradient(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """The logits, and for each input the gradient of its own storm's logit."""
+        """Return the logits, and for each input the gradient of its own storm's logit."""
         logit, slopes, traces = self._forward(inputs)
         gradients = []
         for blocks, weight, trail, x in zip(

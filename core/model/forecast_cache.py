@@ -10,86 +10,96 @@ import platformdirs
 import xarray as xr
 from dask.base import tokenize
 
-from hookecho.core.dataset.schema import TORNADIC
+from hookecho.core.dataset.schema import TORNADIC, is_optimised, labels_of
 from hookecho.core.model.inputs import model_window
 from hookecho.core.model.model import Model
-from hookecho.core.model.predict import as_forecasts, predict
+from hookecho.core.model.predict import as_forecasts, forecast_columns
 from hookecho.core.support.blocks import Progress, silent, spans
 from hookecho.core.support.files import writing
 from hookecho.core.support.fingerprint import fingerprint
+from hookecho.core.support.spread import spread
 
-CACHE_VERSION = 1
-_COLUMNS = ("probability", "sounding_used", "observed")
-_BLOCK, _KEPT = 256, 40
+CACHE_VERSION = 2
+"""Raise this whenever the same model and values would give other forecasts."""
+_COLUMNS = ("probability", "sounding_used", "observed", "worst_field")
+_BLOCK = 256
+_FILES_KEPT = 40
 
 
 def cache_folder() -> Path:
-    """The user's cache, unless HOOKECHO_CACHE_DIR names another folder."""
-    return (
-        Path(os.environ.get("HOOKECHO_CACHE_DIR") or platformdirs.user_cache_path("hookecho"))
-        / "scores"
-    )
+    """Return the folder of forecasts in the user's cache, or in HOOKECHO_CACHE_DIR if that is set."""
+    root = os.environ.get("HOOKECHO_CACHE_DIR") or platformdirs.user_cache_path("hookecho")
+    return Path(root, "scores")
 
 
-def _table(model: Model, storms: xr.Dataset) -> np.ndarray:
-    """`_COLUMNS` and a last row of flags for "done". For a store on disk, it is mapped from a file."""
-    blank = np.full((len(_COLUMNS) + 1, storms.sizes["storm"]), np.nan)
-    if "stamp" not in storms.encoding:
+def _open_table(model: Model, window: xr.Dataset, on_disk: bool) -> np.ndarray:
+    """Return a row for each of `_COLUMNS`, and a last that is 1 where a storm is done.
+
+    For storms that came from disk, the table is mapped from a file in the cache.
+    """
+    blank = np.full((len(_COLUMNS) + 1, window.sizes["storm"]), np.nan)
+    if not on_disk:
         return blank
-    key = tokenize(CACHE_VERSION, model.hash, model.spec.sounding_optional, fingerprint(storms))
+    reading = (model.spec.sounding_optional, is_optimised(window))
+    key = tokenize(CACHE_VERSION, model.cache_key, reading, fingerprint(window))
     path = cache_folder() / f"{key}.npy"
-    with suppress(OSError, ValueError):  # a cache that can't be used costs only time
+    with suppress(OSError, ValueError, EOFError):  # A cache that can't be used costs only time.
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            for old in sorted(path.parent.glob("*.npy"), key=os.path.getmtime)[:-_KEPT]:
+            for old in sorted(path.parent.glob("*.npy"), key=os.path.getmtime)[:-_FILES_KEPT]:
                 old.unlink()
             with writing(path, overwrite=True) as draft:
                 np.save(draft, blank)
-        return np.load(path, mmap_mode="r+")
+        table = np.load(path, mmap_mode="r+")
+        if table.shape == blank.shape:
+            return table
     return blank
 
 
 def _forecast(shared: tuple[Model, xr.Dataset], rows: np.ndarray) -> np.ndarray:
-    model, storms = shared
-    found = predict(model, storms.isel(storm=rows))
-    return np.array([found.values, *(found[name].values for name in _COLUMNS[1:])])
+    model, window = shared
+    columns = forecast_columns(model, window.isel(storm=rows))
+    return np.array([columns[name] for name in _COLUMNS])
 
 
 class Scores:
-    """A model's forecasts for a store, as far as they have got. Tornadic storms come first."""
+    """A model's forecasts for a store, as far as they have got. Storms with the event come first."""
 
     def __init__(self, model: Model, storms: xr.Dataset) -> None:
-        self.model, self.storms = model, model_window(model.spec, storms)
-        self._table = _table(model, storms)
+        self.model = model
+        self.storms = model_window(model.spec, storms)
+        self._table = _open_table(model, self.storms, "stamp" in storms.encoding)
         self.probability: np.ndarray = np.asarray(self._table[0])
-        tornadic = (
-            storms["label"].values == TORNADIC
-            if "label" in storms
-            else np.zeros(len(self.probability), bool)
-        )
+        had_event = labels_of(self.storms) == TORNADIC
         # The blocks depend on nothing but the store, so results are the same however it is scored.
-        kinds = np.flatnonzero(tornadic), np.flatnonzero(~tornadic)
+        kinds = (np.flatnonzero(had_event), np.flatnonzero(~had_event))
         self._blocks = [rows[span] for rows in kinds for span in spans(len(rows), _BLOCK)]
 
     @property
     def waiting(self) -> list[np.ndarray]:
+        """The rows of each block that is still to be scored."""
         return [rows for rows in self._blocks if np.isnan(self._table[-1, rows]).any()]
 
     @property
     def done(self) -> int:
+        """The number of storms that have been scored."""
         return int(np.isfinite(self._table[-1]).sum())
 
     def record(self, rows: np.ndarray, values: np.ndarray) -> None:
+        """Keep `_COLUMNS` for some rows, or just the probabilities of wholly observed storms."""
+        if np.ndim(values) == 1:
+            has_sounding = self.model.spec.sounding is not None
+            values = np.array(np.broadcast_arrays(values, has_sounding, 1.0, -1))
         self._table[:-1, rows] = values
-        self._table[-1, rows] = 1  # last, so that a kill can't leave a half-written block as done
+        # The flag is written last, so that a kill can't leave a half-written block as done.
+        self._table[-1, rows] = 1
 
     def compute(self, rows: np.ndarray) -> None:
+        """Score one block in this process."""
         self.record(rows, _forecast((self.model, self.storms), rows))
 
     def fill(self, scheduler: str | None = None) -> Iterator[int]:
         """Score what is left, here or on a Dask cluster, yielding the number done after each block."""
-        from hookecho.core.support.spread import spread
-
         waiting = self.waiting
         with spread(_forecast, (self.model, self.storms), waiting, scheduler) as result:
             for k, rows in enumerate(waiting):
@@ -97,15 +107,40 @@ class Scores:
                 yield self.done
 
     def result(self) -> xr.DataArray:
-        columns = dict(zip(_COLUMNS, np.array(self._table), strict=False))
-        columns["sounding_used"] = columns["sounding_used"] == 1
+        """Return the forecasts as `predict` does."""
+        columns = dict(zip(_COLUMNS, np.array(self._table[:-1]), strict=True))
         return as_forecasts(self.model, self.storms, columns)
 
 
 def score(
     model: Model, storms: xr.Dataset, scheduler: str | None = None, progress: Progress = silent
 ) -> xr.DataArray:
-    """`predict`, but resumable and cached for a store on disk, until it or the model changes."""
+    """Forecast as `predict` does, but keep the forecasts for a store on disk.
+
+    An interrupted call resumes, and a repeated one is immediate. The forecasts are made again once
+    the store, any value of the dataset, the model or the code of a wrapped network has changed.
+
+    Parameters
+    ----------
+    model : Model
+        A model from `load_model`, `wrap` or `train`.
+    storms : xarray.Dataset
+        Storms. Only those from `hookecho.data.open_storms` are cached.
+    scheduler : str, optional
+        The address of a Dask cluster to do the work.
+    progress : callable
+        Called with the number of storms done and the number in all. It cancels by raising.
+
+    Returns
+    -------
+    xarray.DataArray
+        The same as `predict` returns.
+
+    Raises
+    ------
+    HookechoError
+        For the same causes as `predict`, or if the cluster can't be reached.
+    """
     scores = Scores(model, storms)
     for done in scores.fill(scheduler):
         progress(done, len(scores.probability))

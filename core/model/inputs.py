@@ -1,20 +1,25 @@
 """From a storm dataset to the tensors that a network takes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 import xarray as xr
 
-from hookecho.core.dataset.fields import field_record
-from hookecho.core.dataset.schema import as_batch, positions, require_units
+from hookecho.core.dataset.axes import positions, with_cell_coordinates
+from hookecho.core.dataset.schema import SOUNDING_AXES, as_batch, is_radar_volume
+from hookecho.core.dataset.units import require_units
+from hookecho.core.dataset.values import Rows, name_scan
+from hookecho.core.dataset.values import read_fields as read_fields
+from hookecho.core.model.soundings import read_soundings
 from hookecho.core.model.spec import Input, Spec
 from hookecho.core.support.blocks import Progress, silent, spans
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.support.threads import in_threads
 
 LEAST_OBSERVED = 0.5
+"""The share of each field that must be observed for a storm to get a forecast."""
 CACHE_BLOCK = 4
 """Storms that go through the network together: few enough that their maps stay in the cache."""
 
@@ -25,28 +30,72 @@ class Batch(NamedTuple):
     tensors: list[torch.Tensor]
     has_sounding: np.ndarray
     observed: np.ndarray
-    """The share of the window that the radar saw, in its worst-observed field."""
+    """The share of the window that was observed, in each storm's worst-observed field."""
+    worst_field: np.ndarray
+    """The position of that field among the model's, or -1 if all are as badly observed."""
 
     @property
     def readable(self) -> np.ndarray:
+        """Whether each storm was observed well enough for a forecast."""
         return self.observed >= LEAST_OBSERVED
 
-    def part(self, span: slice) -> "Batch":
-        tensors = [tensor[span] for tensor in self.tensors]
-        return Batch(tensors, self.has_sounding[span], self.observed[span])
+    def part(self, rows: Rows) -> "Batch":
+        """Return some of the batch's storms."""
+        tensors = [tensor[rows] for tensor in self.tensors]
+        return Batch(tensors, self.has_sounding[rows], self.observed[rows], self.worst_field[rows])
 
 
-def refusal(observed: float) -> str:
-    """Why a storm gets no forecast; empty if it gets one."""
+def refusal(observed: float, field: str = "") -> str:
+    """Return why a storm gets no forecast, or "" if it gets one. `field` is the one at fault."""
     if observed >= LEAST_OBSERVED:
         return ""
-    return (
-        f"only {observed:.0%} of the storm was observed, and a forecast needs {LEAST_OBSERVED:.0%}"
+    what = f"the storm's {field}" if field else "the storm"
+    return f"only {observed:.0%} of {what} was observed, and a forecast needs {LEAST_OBSERVED:.0%}"
+
+
+def refusals(spec: Spec, observed: np.ndarray, worst_field: np.ndarray) -> np.ndarray:
+    """Return the `refusal` of each storm of a batch."""
+    names = [*spec.radar.names, ""]
+    reasons = np.full(len(observed), "", object)
+    for row in np.flatnonzero(observed < LEAST_OBSERVED):
+        reasons[row] = refusal(observed[row], names[int(worst_field[row])])
+    return reasons
+
+
+def why_unobserved(spec: Spec, storms: xr.Dataset) -> str:
+    """Return the cause, when none of these storms has a forecast. It reads only the first."""
+    window = model_window(spec, storms)
+    first = slice(0, 1)
+    batch = read_batch(spec, window, first)
+    reason = refusals(spec, batch.observed, batch.worst_field)[0]
+    return reason and (
+        f"no storm has a forecast, as too many values are missing (NaN): in "
+        f"{name_scan(window, first, 0)}, {reason}; store a number where there is nothing"
     )
 
 
+def _require_input(source: Input, storms: xr.Dataset) -> None:
+    """Refuse storms whose fields have other units or dimensions than the model's."""
+    needed = ("storm", *source.axes)
+    for field in source.fields:
+        variable = storms.variables[field.name]
+        require_units(field.name, variable, source.records[field.name])
+        dims = {*variable.dims, source.vertical} if field.flat else set(variable.dims)
+        if dims != set(needed):
+            fix = "use other storms"
+            if "height" in dims and not source.vertical:
+                fix = "choose a height, or give the model's spec `heights` or `column_maximum`"
+            raise HookechoError(
+                f"{field.name} has dimensions {variable.dims}; the model needs {needed}; {fix}"
+            )
+        if variable.dtype.kind not in "fiub":
+            raise HookechoError(
+                f"{field.name} holds something other than numbers; store it as floats"
+            )
+
+
 def model_window(spec: Spec, storms: xr.Dataset) -> xr.Dataset:
-    """The storms on the model's grid, still lazy. A mismatch is refused by name."""
+    """Return the storms on the model's grid, still lazy. A mismatch is refused by name."""
     storms = as_batch(storms)
     cuts: dict[str, np.ndarray] = {}
     for source in spec.inputs:
@@ -56,47 +105,41 @@ def model_window(spec: Spec, storms: xr.Dataset) -> xr.Dataset:
         if absent:
             fix = "give one with --sounding" if source is spec.sounding else "use other storms"
             raise HookechoError(f"the storms have no {absent[0]}, which the model needs; {fix}")
-        for field in source.fields:
-            variable = storms.variables[field.name]
-            require_units(field.name, variable, field_record(field.name, {"units": field.units}))
-            if set(variable.dims) != {"storm", *source.axes}:
-                raise HookechoError(
-                    f"{field.name} has dimensions {variable.dims}; "
-                    f"the model needs {('storm', *source.axes)}"
-                )
-        cuts |= positions(storms, source.axes)
+        _require_input(source, storms)
+        anchored = source is spec.sounding or is_radar_volume(source.names, source.axes)
+        if not anchored:
+            storms = with_cell_coordinates(storms, list(source.axes))
+        cuts |= positions(storms, source.axes, source.units, anchored)
     return storms.isel(cuts) if cuts else storms
 
 
-def read_fields(
-    storms: xr.Dataset, names: Sequence[str], axes: Sequence[str], rows: slice | np.ndarray
-) -> np.ndarray:
-    """Physical values of some storms as (storm, field, *axes)."""
-    order = ("storm", *axes)
-    fields = []
-    for name in names:
-        variable = storms.variables[name]
-        whole = isinstance(rows, slice) and rows == slice(0, variable.sizes["storm"])
-        values = (variable if whole else variable[{"storm": rows}]).values
-        fields.append(values.transpose([variable.dims.index(axis) for axis in order]))
-    return np.stack(fields, axis=1, dtype=np.float32)
+def read_input(source: Input, window: xr.Dataset, rows: Rows) -> np.ndarray:
+    """Return the checked physical values of one input. They are all NaN if the storms lack it."""
+    if not all(name in window.variables for name in source.names):
+        count = np.arange(window.sizes["storm"])[rows].size
+        return np.full((count, *source.shape), np.nan, np.float32)
+    if tuple(source.axes) == SOUNDING_AXES:
+        return read_soundings(window, source.names, rows, source.records)
+    return read_fields(window, source.names, list(source.axes), rows, source.records)
 
 
-def read_input(source: Input, window: xr.Dataset, rows: slice | np.ndarray) -> np.ndarray:
-    """Physical values of one input; all NaN if the storms lack it."""
-    if all(name in window.variables for name in source.names):
-        return read_fields(window, source.names, list(source.axes), rows)
-    count = len(window.variables["storm"].values[rows])
-    return np.full((count, *source.shape), np.nan, np.float32)
+def observed_shares(values: np.ndarray) -> np.ndarray:
+    """Return the share of each field of (storm, field, *axes) that isn't NaN, as (storm, field)."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return np.ones(values.shape[:2])
+    return (~missing).mean(axis=tuple(range(2, values.ndim)))
 
 
-def read_batch(spec: Spec, window: xr.Dataset, rows: slice | np.ndarray) -> Batch:
-    """Some storms of a `model_window`, as the network sees them."""
+def read_batch(spec: Spec, window: xr.Dataset, rows: Rows) -> Batch:
+    """Return some storms of a `model_window` as the network sees them."""
     radar = read_input(spec.radar, window, rows)
-    finite, observed = np.isfinite(radar), np.ones(len(radar))
-    if not finite.all():
-        observed = finite.mean(axis=(2, 3, 4)).min(axis=1)
-        np.nan_to_num(radar, copy=False, posinf=0, neginf=0)
+    shares = observed_shares(radar)
+    observed = shares.min(axis=1)
+    worst_field = np.full(len(radar), -1)
+    if (observed < 1).any():
+        np.copyto(radar, spec.radar.nothing(), where=np.isnan(radar))
+        worst_field = np.where(shares.max(axis=1) < LEAST_OBSERVED, -1, shares.argmin(axis=1))
     scores = [spec.radar.standardise(radar)]
     present = np.zeros(len(radar), bool)
     if spec.sounding:
@@ -110,7 +153,7 @@ def read_batch(spec: Spec, window: xr.Dataset, rows: slice | np.ndarray) -> Batc
             )
         sounding[~present] = 0.0
         scores.append(sounding)
-    return Batch([torch.from_numpy(values) for values in scores], present, observed)
+    return Batch([torch.from_numpy(values) for values in scores], present, observed, worst_field)
 
 
 def over_batches(
@@ -128,5 +171,6 @@ def over_batches(
         return rows.stop
 
     count = window.sizes["storm"]
-    for done in in_threads(block, list(spans(count, min(max(count // 8, 1), 32)))):
+    block_size = min(max(count // 8, 1), 32)
+    for done in in_threads(block, list(spans(count, block_size))):
         progress(done, count)

@@ -1,4 +1,4 @@
-"""The two loops of a frozen block that PyTorch has no fast operation for.
+"""The two loops of the fast engine that PyTorch has no fast operation for.
 
 Arrays are flat and channels-last. Where things lie in them is worked out beforehand, as offsets:
 `corners` of each pooling window, and `places` within a window. Offsets are unsigned, which spares
@@ -29,29 +29,32 @@ def pool_and_activate(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Max-pool, leaky ReLU and batch norm, for maps that were negated where `scale` is negative.
 
-    Gives the output, its slope against the winning value, and the first place that has that value.
+    It returns the output, its slope against the winning value, and the first place that has that value.
     """
     shape = (len(maps), len(corners), len(scale))
-    output, slopes = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    output = np.empty(shape, np.float32)
+    slopes = np.empty(shape, np.float32)
     winners = np.empty(shape, np.uint32)
     at = (places[0], places[1], places[2], places[3], places[4], places[5], places[6], places[7])
     for storm in range(len(maps)):
         for cell in range(len(corners)):
             corner = corners[cell]
             for c in range(np.uint64(len(scale))):
-                best, winner = maps[storm, corner + at[0] + c], np.uint32(0)
+                best = maps[storm, corner + at[0] + c]
+                winner = np.uint32(0)
                 for place in range(1, PLACES):
                     value = maps[storm, corner + at[place] + c]
                     winner = np.uint32(place) if value > best else winner
                     best = value if value > best else best
                 slope = abs(scale[c]) * (np.float32(1) if best * scale[c] > 0 else np.float32(LEAK))
                 output[storm, cell, c] = best * slope + shift[c]
-                slopes[storm, cell, c], winners[storm, cell, c] = slope, winner
+                slopes[storm, cell, c] = slope
+                winners[storm, cell, c] = winner
     return output, slopes, winners
 
 
 @intrinsic
-def _stamp(
+def _add_kernels(
     typing: Any, target: Any, offsets: Any, tiles: Any, maps: Any, amounts: Any, count: Any
 ) -> Any:
     """Sum `amounts[i] * tiles[maps[i]]` for i below `count`, and add each piece at its offset.
@@ -60,7 +63,8 @@ def _stamp(
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        real, whole = ir.FloatType(), ir.IntType(64)
+        real = ir.FloatType()
+        whole = ir.IntType(64)
         piece = ir.VectorType(real, LANES)
         kinds = (real, whole, piece, whole, real)
         target, offsets, tiles, maps, amounts = (
@@ -100,13 +104,14 @@ def scatter_back(
 ) -> None:
     """Add the gradient of a convolution's input to `result`, given that of the pool's winners.
 
-    Only a window's winner has a gradient, so only it stamps its kernel onto the input: an eighth
+    Only a window's winner has a gradient, so only it adds its kernel to the input: an eighth
     of the work of a transposed convolution. `tiles` is (tile, map, piece, lane), and `offsets`
     says where in `result` each (tile, piece) lands.
     """
     storms, cells, count = amounts.shape
-    # Each cell's maps, sorted by the place that won, with where each place's run ends.
-    maps, weights = np.empty((cells, count), np.int64), np.empty((cells, count), np.float32)
+    # These hold each cell's maps, sorted by the place that won, and where each place's run ends.
+    maps = np.empty((cells, count), np.int64)
+    weights = np.empty((cells, count), np.float32)
     ends = np.empty((cells, PLACES), np.uint32)
     for storm in range(storms):
         ends[:] = 0
@@ -115,20 +120,24 @@ def scatter_back(
                 ends[cell, winners[storm, cell, c]] += 1
             total = np.uint32(0)
             for place in range(PLACES):
-                ends[cell, place], total = total, total + ends[cell, place]
+                won = ends[cell, place]
+                ends[cell, place] = total
+                total += won
             for c in range(count):
                 slot = ends[cell, winners[storm, cell, c]]
-                maps[cell, slot], weights[cell, slot] = c, amounts[storm, cell, c]
+                maps[cell, slot] = c
+                weights[cell, slot] = amounts[storm, cell, c]
                 ends[cell, winners[storm, cell, c]] = slot + 1
 
         origin = np.int64(result.ctypes.data) + storm * result.strides[0]
-        for tile in range(len(tiles)):  # outermost, so that a tile stays in the nearest cache
+        # Tiles are the outer loop, so that each stays in the nearest cache.
+        for tile in range(len(tiles)):
             for cell in range(cells):
                 start = np.int64(0)
                 for place in range(PLACES):
                     end = np.int64(ends[cell, place])
                     if end > start:
-                        _stamp(
+                        _add_kernels(
                             origin + 4 * np.int64(corners[cell] + places[place]),
                             np.int64(offsets.ctypes.data) + tile * offsets.strides[0],
                             np.int64(tiles.ctypes.data) + tile * tiles.strides[0],

@@ -1,154 +1,209 @@
-"""Opening a model: a folder that `hookecho train` wrote, or the spec of a user's own network."""
+"""Opening a model: a folder that `hookecho train` wrote, or a user's own network with its spec."""
 
-import os
-import pkgutil
-import runpy
-import warnings
-from collections.abc import Callable
+import uuid
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 from torch import nn
 
-from hookecho.core.dataset.fields import RADAR_FIELDS, SOUNDING_FIELDS
-from hookecho.core.dataset.fields import Field as Quantity
-from hookecho.core.dataset.schema import centred_axis
+from hookecho.core.dataset.axes import centred_axis
+from hookecho.core.dataset.fields import (
+    OVERRIDES,
+    RADAR_FIELDS,
+    SOUNDING_VARIABLES,
+    field_record,
+)
+from hookecho.core.dataset.units import CELLS, converted
 from hookecho.core.model.adapter import Adapter, Arrangement
 from hookecho.core.model.model import Model
 from hookecho.core.model.native import load_folder
-from hookecho.core.model.spec import Field, Input, Output, Spec
-from hookecho.core.model.wrapping import Layout, Predictor, Wrapping
+from hookecho.core.model.spec import UNNAMED_EVENT, Input, InputField, Output, Spec
+from hookecho.core.model.user_code import Locate, code_version, load_keras, load_torch, source_file
+from hookecho.core.model.wrapping import Layout, Predictor, RadarLayout, Wrapping
 from hookecho.core.support.errors import HookechoError, checked, naming
 from hookecho.core.support.files import PathOrText, read_toml
 from hookecho.core.support.fingerprint import stamp
+from hookecho.core.support.overlap import note_input
 
 
-def _field(predictor: Predictor, known: dict[str, Quantity], heights: int) -> Field:
-    """The predictor's normalisation, restated in the storm dataset's units."""
-    if predictor.name not in known:
-        raise HookechoError(f"there is no field {predictor.name!r}; use {', '.join(known)}")
-    quantity, ends = known[predictor.name], np.array([0, predictor.deviation]) + predictor.mean
-    if not quantity.measured_in(predictor.units):
-        from metpy.units import units
+def _input_field(predictor: Predictor, heights: int) -> InputField:
+    """Return a predictor in the storm dataset's units. An unknown field keeps the spec's."""
+    record = field_record(predictor.name, {"units": predictor.units})
 
-        try:
-            ends = units.Quantity(ends, units.parse_units(predictor.units)).m_as(quantity.units)
-        except Exception as error:  # Pint raises many kinds
+    def restated(value: float) -> float:
+        values = converted(np.array([value]), predictor.units, record)
+        if values is None:
             raise HookechoError(
-                f"{predictor.name} is in {quantity.units}, which can't be turned into {predictor.units!r}"
-            ) from error
-    return Field(
-        name=predictor.name,
-        units=quantity.units,
-        mean=ends[0],
-        deviation=ends[1] - ends[0],
-        minimum=quantity.minimum,
-        maximum=quantity.maximum,
-        climatology=[ends[0]] * heights,
+                f"{predictor.name} is in {record.units}, "
+                f"which can't be turned into {predictor.units!r}"
+            )
+        return float(values[0])
+
+    overrides = predictor.model_dump(include=set(OVERRIDES))
+    for key in overrides.keys() & {"minimum", "maximum", "nothing"}:
+        overrides[key] = restated(overrides[key])
+    minimum = overrides.pop("minimum", record.minimum)
+    maximum = overrides.pop("maximum", record.maximum)
+    if minimum is not None and maximum is not None and minimum >= maximum:
+        raise HookechoError(f"the minimum of {predictor.name} must be under its maximum")
+    mean = restated(predictor.mean)
+    values = {
+        "name": predictor.name,
+        "units": record.units,
+        "mean": mean,
+        "deviation": restated(predictor.mean + predictor.deviation) - mean,
+        "minimum": minimum,
+        "maximum": maximum,
+        "climatology": [mean] * heights,
+        "overrides": overrides,
+        "flat": predictor.flat or None,
+    }
+    return checked(InputField, values)
+
+
+def _input(layout: Layout, axes: dict[str, Any], units: dict[str, str]) -> Input:
+    names = [predictor.name for predictor in layout.fields]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise HookechoError(f"`fields` names {repeated[0]} twice; name each field once")
+    heights = len(axes.get("height", axes.get("level", [0])))
+    return Input(
+        fields=[_input_field(predictor, heights) for predictor in layout.fields],
+        axes={name: sorted(map(float, values)) for name, values in axes.items()},
+        units=units,
     )
 
 
-def _input(
-    layout: Layout, known: dict[str, Quantity], axes: dict[str, Any]
-) -> tuple[Input, Arrangement]:
-    heights = len(next(iter(axes.values())))
-    fields = [_field(predictor, known, heights) for predictor in layout.fields]
-    source = Input(fields=fields, axes={name: sorted(map(float, at)) for name, at in axes.items()})
-    return source, Arrangement(layout, dict(zip(("field", *axes), source.shape, strict=True)))
+def _has_radar_fields(layout: RadarLayout) -> bool:
+    return any(predictor.name in RADAR_FIELDS for predictor in layout.fields)
 
 
-def _keras(path: Path) -> nn.Module:
-    os.environ["KERAS_BACKEND"] = "torch"
-    try:
-        import keras
-    except ImportError as error:
-        raise HookechoError(
-            "Keras models need the extra: pip install '.[keras]' in hookecho's folder"
-        ) from error
-    if keras.backend.backend() != "torch":
-        raise HookechoError("Keras is running on another backend; set KERAS_BACKEND=torch first")
-    try:
-        warnings.filterwarnings("ignore", "Argument .* is deprecated", module="keras")  # old files
-        return keras.saving.load_model(path, compile=False, safe_mode=True)
-    except Exception as error:  # a damaged file gives errors of every kind
-        reason = str(error).strip().partition("\n")[0]
-        raise HookechoError(f"{path.name} can't be loaded: {reason}") from error
+def _gridded_input(layout: RadarLayout) -> Input:
+    """Return the first input. Without radar fields or a stated spacing, its grid counts cells."""
+    in_metres = _has_radar_fields(layout) or "spacing" in layout.model_fields_set
+    axes: dict[str, Any] = {"height": layout.heights} if layout.has_heights else {}
+    for axis, cells in zip(("y", "x"), np.broadcast_to(layout.size, 2), strict=True):
+        axes[axis] = centred_axis(cells, layout.spacing if in_metres else 1)
+    return _input(layout, axes, {} if in_metres else {"y": CELLS, "x": CELLS})
 
 
-def _torch(wrapping: Wrapping, locate: Callable[[Path], Path]) -> nn.Module:
-    if not (wrapping.module and wrapping.weights):
-        raise HookechoError("give either `keras`, or both `module` and `weights`")
-    source, _, name = wrapping.module.rpartition(":")
-    try:
-        if source.endswith(".py"):
-            build = runpy.run_path(str(locate(Path(source))))[name]
-        else:
-            build = pkgutil.resolve_name(wrapping.module)
-        network = build(**wrapping.arguments)
-    except Exception as error:  # the user's own code
-        raise HookechoError(f"{wrapping.module} can't be built: {error!r}") from error
-    if not isinstance(network, nn.Module):
-        raise HookechoError(f"{wrapping.module} must give a torch.nn.Module")
-    try:
-        safetensors.torch.load_model(network, locate(wrapping.weights))
-    except safetensors.SafetensorError as error:
-        raise HookechoError(
-            f"{wrapping.weights} is not safetensors, and pickles are never opened; "
-            "save it with safetensors.torch.save_model"
-        ) from error
-    except RuntimeError as error:
-        raise HookechoError(
-            f"{wrapping.weights} doesn't fit: {' '.join(str(error).split())[:200]}"
-        ) from error
-    return network
-
-
-def load_wrapped(path: Path, locate: Callable[[Path], Path]) -> Model:
-    """A user's network, tried once on blank inputs. This imports the code that the spec names."""
-    values = read_toml(path)
-    with naming(path):
-        wrapping = checked(Wrapping, values)
-        layout = wrapping.radar
-        y, x = (centred_axis(cells, layout.spacing) for cells in np.broadcast_to(layout.size, 2))
-        inputs = [_input(layout, RADAR_FIELDS, {"height": layout.heights, "y": y, "x": x})]
-        if wrapping.sounding:
-            inputs.append(
-                _input(wrapping.sounding, SOUNDING_FIELDS, {"level": wrapping.sounding.levels})
-            )
-        network = _keras(locate(wrapping.keras)) if wrapping.keras else _torch(wrapping, locate)
-        code = Path(wrapping.module.rpartition(":")[0])
-        spec = Spec(
-            name=wrapping.name,
-            simulated=wrapping.simulated,
-            radar=inputs[0][0],
-            sounding=inputs[1][0] if wrapping.sounding else None,
-            sounding_optional=bool(wrapping.sounding and wrapping.sounding.optional),
-            output=Output(event=wrapping.output.event),
-            training={"data": wrapping.trained_on} if wrapping.trained_on else {},
-            wrapping=wrapping.model_dump_json()
-            + (stamp(locate(code)) if code.suffix == ".py" else ""),
-        )
-        arrangements = [arrangement for _, arrangement in inputs]
-        model = Model(spec, Adapter(network, wrapping.output, bool(wrapping.keras), arrangements))
-        blank = [x.expand(2, *x.shape) for x in model.blank_inputs()]
-        try:
-            model.engine.gradient(blank)
-        except HookechoError:
-            raise
-        except Exception as error:  # the user's own code
-            shapes = " and ".join(
-                str(tuple(f(x).shape)) for f, x in zip(arrangements, blank, strict=True)
-            )
-            reason = " ".join(str(error).split())[:200]
+def _spec(wrapping: Wrapping, code_stamp: str = "") -> Spec:
+    """Return the spec of a wrapped network. `code_stamp` goes into the model's hash."""
+    sounding = None
+    if wrapping.sounding:
+        sounding = _input(wrapping.sounding, {"level": wrapping.sounding.levels}, {})
+        if gridded := [name for name in sounding.names if name in RADAR_FIELDS]:
             raise HookechoError(
-                f"the network fails on {shapes}; check `axes` and `size`: {reason}"
-            ) from error
+                f"{gridded[0]} is no sounding field; move it to [radar], or use one such as "
+                f"{', '.join(SOUNDING_VARIABLES)}"
+            )
+    has_event = _has_radar_fields(wrapping.radar) or "event" in wrapping.output.model_fields_set
+    return Spec(
+        name=wrapping.name,
+        simulated=wrapping.simulated,
+        radar=_gridded_input(wrapping.radar),
+        sounding=sounding,
+        sounding_optional=bool(wrapping.sounding and wrapping.sounding.optional),
+        output=Output(event=wrapping.output.event if has_event else UNNAMED_EVENT),
+        training={"data": wrapping.trained_on} if wrapping.trained_on else {},
+        wrapping=wrapping.model_dump_json() + code_stamp,
+    )
+
+
+def _adapted(spec: Spec, wrapping: Wrapping, network: nn.Module, version: str) -> Model:
+    """Return a network as a model, after trying it once on blank inputs."""
+    layouts = filter(None, (wrapping.radar, wrapping.sounding))
+    arrangements = [
+        Arrangement(layout, dict(zip(("field", *source.axes), source.shape, strict=True)))
+        for layout, source in zip(layouts, spec.inputs, strict=True)
+    ]
+    is_keras = any(kind.__module__.startswith("keras.") for kind in type(network).__mro__)
+    model = Model(spec, Adapter(network, wrapping.output, is_keras, arrangements, version))
+    blank = [x.expand(2, *x.shape) for x in model.blank_inputs()]
+    try:
+        model.engine.gradient(blank)
+    except HookechoError:
+        raise
+    except Exception as error:  # The user's own code may raise anything.
+        shapes = [tuple(arrange(x).shape) for arrange, x in zip(arrangements, blank, strict=True)]
+        reason = " ".join(str(error).split())[:200]
+        raise HookechoError(
+            f"the network fails on {' and '.join(map(str, shapes))}; "
+            f"check `axes` and `size`: {reason}"
+        ) from error
     return model
 
 
+def wrap(module: nn.Module, **keys: Any) -> Model:
+    """Make a model of a network that is already in memory.
+
+    Parameters
+    ----------
+    module : torch.nn.Module
+        The network, with its weights. The model keeps a copy, in evaluation mode.
+    **keys
+        The keys of a spec file, such as `name`, `radar`, `sounding` and `output`. Those that name
+        files don't apply.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    HookechoError
+        If a key is wrong, or the network fails on the tensors that the keys describe.
+
+    Examples
+    --------
+    >>> network = nn.Sequential(nn.Flatten(), nn.Linear(64, 1))
+    >>> radar = {"size": 8, "axes": ["y", "x"], "fields": [{"name": "u10", "units": "m/s"}]}
+    >>> wrap(network, name="gusts", radar=radar, output={"kind": "logit"}).spec.radar.shape
+    (1, 8, 8)
+    """
+    if not isinstance(module, nn.Module):
+        raise HookechoError(f"wrap takes a torch.nn.Module, not a {type(module).__name__}")
+    if unused := sorted(keys.keys() & {"keras", "weights", "arguments"}):
+        raise HookechoError(f"`{unused[0]}` is for a spec file; leave it out, or use load_model")
+    wrapping = checked(Wrapping, keys)
+    # Code that was typed into a notebook has no files, so its forecasts are never reused later.
+    return _adapted(_spec(wrapping), wrapping, module, uuid.uuid4().hex)
+
+
+def load_wrapped(path: Path, locate: Locate) -> Model:
+    """Open the network that a spec file describes. This imports the code that the spec names."""
+
+    def find(name: Path) -> Path:
+        return note_input(locate(name))
+
+    values = read_toml(path)
+    with naming(path):
+        wrapping = checked(Wrapping, values)
+        file = source_file(wrapping, find)
+        spec = _spec(wrapping, stamp(file) if file and file.exists() else "")
+        if wrapping.keras:
+            return _adapted(spec, wrapping, load_keras(find(wrapping.keras)), "")
+        network = load_torch(wrapping, find)
+        return _adapted(spec, wrapping, network, code_version(wrapping, network))
+
+
 def load_model(path: PathOrText) -> Model:
-    """A model's folder, or a .toml spec that wraps a PyTorch module or a Keras file."""
+    """Open a model.
+
+    Parameters
+    ----------
+    path : str or path
+        A folder that `hookecho train` wrote, or a .toml spec that wraps a PyTorch module or a Keras
+        file. A spec's `module` is imported, so open only specs that you trust. Nothing is unpickled.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    HookechoError
+        If a file is missing or damaged, or the network doesn't fit its spec.
+    """
     path = Path(path)
     return load_wrapped(path, path.parent.joinpath) if path.suffix == ".toml" else load_folder(path)

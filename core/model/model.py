@@ -3,17 +3,19 @@
 import copy
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import torch
 import xarray as xr
+from dask.base import tokenize
 from torch import Tensor, nn
 
 from hookecho.core.dataset.schema import is_simulated, scan_marks
 from hookecho.core.model.engine import Autograd, Calibrated, Engine
+from hookecho.core.model.inputs import why_unobserved
 from hookecho.core.model.probe import Neuron, Probe, parts
 from hookecho.core.model.spec import Spec
 from hookecho.core.support.errors import HookechoError
@@ -24,16 +26,40 @@ NEURON_MIDPOINT = 3.0
 
 
 class Model:
-    """It never changes, so threads and browsers can share one.
+    """A network, with the spec that says what it takes and what it forecasts.
 
-    `network` takes z-scores as (storm, field, *axes), one tensor an input, and gives a logit a storm.
-    `trained_on` holds the `scan_marks` of its training storms, where they are known.
+    A model never changes, so threads and browsers can share one. Get one from `load_model`, `wrap`
+    or `train`.
+
+    Parameters
+    ----------
+    spec : Spec
+        The fields, grid and scaling of each input, and the calibration and words of the output.
+    network : torch.nn.Module
+        It takes z-scores as (storm, field, *axes), one tensor for each input, and gives a logit for
+        each storm. The model keeps a copy.
+    trained_on : numpy.ndarray, optional
+        The `scan_marks` of its training storms, where they are known.
+
+    Attributes
+    ----------
+    spec : Spec
+        As above.
+    engine : Engine
+        Gives calibrated logits and their gradients.
+
+    Examples
+    --------
+    >>> from hookecho import data
+    >>> data.teaching_model().spec.radar.shape
+    (4, 12, 32, 32)
     """
 
     def __init__(
         self, spec: Spec, network: nn.Module, trained_on: np.ndarray | None = None
     ) -> None:
-        self.spec, self.trained_on = spec, trained_on
+        self.spec = spec
+        self.trained_on = trained_on
         self._network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
         self.engine = self._engine()
 
@@ -49,28 +75,41 @@ class Model:
         return type(self), (self.spec, self._network, self.trained_on)
 
     def __dask_tokenize__(self) -> str:
-        return self.hash
+        return self.cache_key
 
     def network(self) -> Any:
-        """A new copy of the plain, uncalibrated network, in evaluation mode."""
+        """Return a new copy of the plain, uncalibrated network, in evaluation mode."""
         return copy.deepcopy(self._network).requires_grad_(True)
 
     def revised(self, **changes: Any) -> Self:
-        """The same network under a changed spec."""
+        """Return the same network under a changed spec."""
         return type(self)(self.spec.model_copy(update=changes), self._network, self.trained_on)
 
     def with_network(self, network: nn.Module) -> Self:
-        """The same spec, for a changed copy of the network."""
+        """Return the same spec with a changed copy of the network."""
         return type(self)(self.spec, network)
 
     @cached_property
     def hash(self) -> str:
-        """SHA-256 of everything that decides a forecast."""
+        """The SHA-256 of the weights, and of all in the spec that decides a forecast."""
         deciding = self.spec.model_dump(include={"radar", "sounding", "output"})
         digest = hashlib.sha256((json.dumps(deciding) + self.spec.wrapping).encode())
         for weight in self._hashed():
             digest.update(weight.detach().contiguous().numpy().tobytes())
         return digest.hexdigest()
+
+    @cached_property
+    def cache_key(self) -> str:
+        """Text that changes whenever the forecasts might.
+
+        The hash doesn't cover a network's code. So the key adds the version of the source files, and
+        the network's answers to fixed noise, which reveal changes made anywhere else.
+        """
+        versions = [getattr(part, "code_version", "") for part in self._network.modules()]
+        generator = torch.Generator().manual_seed(0)
+        noise = [torch.randn(2, *source.shape, generator=generator) for source in self.spec.inputs]
+        answers = [f"{logit:.5g}" for logit in self.engine.logit(noise).flatten().tolist()]
+        return tokenize(self.hash, versions, answers)
 
     def _hashed(self) -> list[Tensor]:
         return [*self._network.parameters(), *self._network.buffers()]
@@ -81,13 +120,14 @@ class Model:
         return np.array(self.spec.sounding.axes["level"]) if self.spec.sounding else None
 
     def blank_inputs(self) -> list[Tensor]:
-        """One storm's inputs, all zeros and without a storm axis."""
+        """Return one storm's inputs, all zeros and without a storm axis."""
         return [torch.zeros(source.shape) for source in self.spec.inputs]
 
     @cached_property
     def kernels(self) -> dict[str, str]:
         """The layers that have kernels, in the order that they run: each name with its path."""
-        network, ran = self.network(), []
+        network = self.network()
+        ran = []
         for path, layer in parts(network).items():
             own = any(weight.ndim > 1 for weight in layer.parameters(recurse=False))
             if (own and hasattr(layer, "reset_parameters")) or hasattr(layer, "kernel_initializer"):
@@ -98,21 +138,23 @@ class Model:
 
     @property
     def layers(self) -> dict[str, str]:
-        """The layers whose neurons can be read, likewise."""
+        """The layers whose neurons can be read, in the same form as `kernels`."""
         return self.kernels
 
     @property
     def default_kernel(self) -> str:
+        """The one of `kernels` to look into when none is named."""
         if not self.kernels:
             raise HookechoError(f"{self.spec.name} has no layer with weights to look into")
         return list(self.kernels)[max(len(self.kernels) - 2, 0)]
 
     @property
     def default_layer(self) -> str:
+        """The one of `layers` to look into when none is named."""
         return self.default_kernel
 
     def downstream(self, kernel: str) -> list[str]:
-        """A layer with kernels, and those that come after it."""
+        """Return a layer with kernels, and those that come after it."""
         return list(self.kernels)[list(self.kernels).index(kernel) :]
 
     def _probed(self, layer: str) -> Probe:
@@ -123,12 +165,12 @@ class Model:
         return Probe(self.network(), self.layers[layer])
 
     def probe(self, layer: str) -> Callable[[Sequence[Tensor]], np.ndarray]:
-        """The function from inputs to a layer's activations, as (storm, neuron)."""
+        """Return the function from inputs to a layer's activations, as (storm, neuron)."""
         engine = Autograd(self._probed(layer))
         return lambda inputs: engine.logit(inputs).numpy()
 
     def aimed_at(self, layer: str, neuron: int, mean: float = 0, deviation: float = 1) -> "Model":
-        """A model whose logit is a neuron's z-score less 3, to explain or optimise like any other."""
+        """Return a model whose logit is a neuron's z-score less 3, to explain or to optimise."""
         probe = self._probed(layer)
         if not 0 <= neuron < probe(*(x[None] for x in self.blank_inputs())).shape[1]:
             raise HookechoError(f"{layer} has no neuron {neuron}")
@@ -138,27 +180,56 @@ class Model:
         return Model(self.spec.model_copy(update={"output": output}), Neuron(probe, neuron))
 
     def has_seen(self, storms: xr.Dataset) -> np.ndarray:
-        """Whether each scan is known to be from a track that the model trained on."""
+        """Return whether each scan is known to be from a track that the model trained on."""
         known = np.empty(0, np.int64) if self.trained_on is None else self.trained_on
         return np.isin(scan_marks(storms), known)
 
     def caveat(self, storms: xr.Dataset) -> str:
-        """What a reader must know before believing this model's number for these storms."""
+        """Return what a reader must know before believing this model's number for these storms."""
         if not self.spec.simulated:
             return "Simulated storms." if is_simulated(storms) else ""
         if is_simulated(storms):
             return "Teaching model, on simulated storms."
         return "Teaching model, trained on simulated storms: this is not a forecast."
 
-    def provenance(self, storms: xr.Dataset, method: str) -> dict[str, Any]:
-        """The attributes that every result carries."""
-        inherited = {key: storms.attrs[key] for key in ["sounding_source"] if key in storms.attrs}
-        return {
+    def provenance(
+        self,
+        storms: xr.Dataset,
+        method: str,
+        forecasts: Mapping[str, Any] | xr.Dataset | None = None,
+    ) -> dict[str, Any]:
+        """Return the attributes that every result carries.
+
+        `forecasts` has each storm's `probability` and `sounding_used`. If it is given, `radar_alone`
+        counts the forecasts that went without the sounding which the model takes. The caveat then
+        says so, and says why if no storm has a forecast.
+        """
+        attrs = {
             "method": method,
             "result_version": RESULT_VERSION,
             "model": self.spec.name,
             "model_hash": self.hash,
             "simulated": int(is_simulated(storms)),
             "caveat": self.caveat(storms),
-            **inherited,
         }
+        if "sounding_source" in storms.attrs:
+            attrs["sounding_source"] = storms.attrs["sounding_source"]
+        if forecasts is None:
+            return attrs
+        made = np.isfinite(np.asarray(forecasts["probability"]))
+        unsounded = made & ~np.asarray(forecasts["sounding_used"], bool)
+        alone = int(unsounded.sum()) if self.spec.sounding else 0
+        remark = _radar_alone_remark(alone, int(made.sum()))
+        if made.size and not made.any():
+            remark = why_unobserved(self.spec, storms)
+            remark = remark and f"{remark[0].upper()}{remark[1:]}."
+        return attrs | {"radar_alone": alone, "caveat": f"{attrs['caveat']} {remark}".strip()}
+
+
+def _radar_alone_remark(alone: int, made: int) -> str:
+    if not alone:
+        return ""
+    if made == 1:
+        return "The forecast is from radar alone, without a sounding."
+    verb = "is" if alone == 1 else "are"
+    return f"{alone:,} of {made:,} forecasts {verb} from radar alone, without a sounding."

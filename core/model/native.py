@@ -8,47 +8,53 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 import safetensors.torch
-import torch
 from torch import Tensor
 
 from hookecho.core.model.engine import Engine
-from hookecho.core.model.fast_engine import FrozenNetwork
+from hookecho.core.model.fast_engine import FastEngine
 from hookecho.core.model.model import Model
 from hookecho.core.model.network import TornadoNet
 from hookecho.core.model.spec import Spec
 from hookecho.core.support.errors import HookechoError, checked, decoding, naming
 from hookecho.core.support.files import PathOrText, read_settings, writing
+from hookecho.core.support.folders import MODEL_MARKER
 
-SPEC_FILE = "spec.json"
+SPEC_FILE = MODEL_MARKER
 WEIGHTS_FILE = "weights.safetensors"
 TRACKS_FILE = "trained_on.safetensors"
 
 
 class NativeModel(Model):
-    """Its layers are known, so it has plain names for them and a fast engine."""
+    """A model of the paper's architecture. Its layers are known, so it has a fast engine."""
 
     @classmethod
     def from_weights(
         cls, spec: Spec, weights: dict[str, Tensor], trained_on: np.ndarray | None = None
     ) -> "NativeModel":
-        with torch.device("meta"):
-            network = TornadoNet(spec)
-        network.load_state_dict({k: v.contiguous() for k, v in weights.items()}, assign=True)
+        """Return the model that has these weights."""
+        network = TornadoNet.empty(spec)
+        state = {name: weight.contiguous() for name, weight in weights.items()}
+        network.load_state_dict(state, assign=True)
         return cls(spec, network, trained_on)
 
     def _engine(self) -> Engine:
-        self._frozen = FrozenNetwork(self.network(), self.spec)
-        return self._frozen
+        self._fast = FastEngine(self.network(), self.spec)
+        return self._fast
 
     def _hashed(self) -> list[Tensor]:
         return [weight for _, weight in sorted(self._network.state_dict().items())]
 
+    @property
+    def cache_key(self) -> str:
+        return self.hash
+
     @cached_property
     def _blocks(self) -> dict[str, tuple[int, int]]:
+        """The branch and the depth of each convolutional block, by its name."""
         return {
             f"{name} {depth + 1}": (branch, depth)
             for branch, name in enumerate(("radar", "sounding")[: len(self.spec.inputs)])
-            for depth in range(len(self._frozen.branches[branch]))
+            for depth in range(len(self._fast.branches[branch]))
         }
 
     @cached_property
@@ -63,7 +69,7 @@ class NativeModel(Model):
 
     @property
     def default_kernel(self) -> str:
-        return f"radar {len(self._frozen.branches[0])}"
+        return f"radar {len(self._fast.branches[0])}"
 
     def downstream(self, kernel: str) -> list[str]:
         beside = "sounding" if kernel.startswith("radar") else "radar"
@@ -72,26 +78,25 @@ class NativeModel(Model):
     def probe(self, layer: str) -> Callable[[Sequence[Tensor]], np.ndarray]:
         if layer not in self._blocks:
             return super().probe(layer)
-        return lambda inputs: self._frozen.block_output(inputs, *self._blocks[layer])
+        return lambda inputs: self._fast.block_output(inputs, *self._blocks[layer])
 
     def save(self, folder: PathOrText, overwrite: bool = False) -> None:
-        """Write the model's folder."""
+        """Write the model's folder. With `overwrite`, only another model's own files are replaced."""
         weights = {name: value.contiguous() for name, value in self._network.state_dict().items()}
         with writing(folder, overwrite, marker=SPEC_FILE) as draft:
             draft.mkdir()
             (draft / WEIGHTS_FILE).write_bytes(safetensors.torch.save(weights))
             (draft / SPEC_FILE).write_text(self.spec.model_dump_json(indent=1) + "\n", "utf-8")
             if self.trained_on is not None:
-                (draft / TRACKS_FILE).write_bytes(
-                    safetensors.numpy.save({"marks": self.trained_on})
-                )
+                marks = safetensors.numpy.save({"marks": self.trained_on})
+                (draft / TRACKS_FILE).write_bytes(marks)
 
 
 def load_folder(folder: PathOrText) -> NativeModel:
     """Open a model's folder. Nothing in it is executed or unpickled."""
-    spec_file, weights_file, tracks = (
-        Path(folder, n) for n in (SPEC_FILE, WEIGHTS_FILE, TRACKS_FILE)
-    )
+    spec_file = Path(folder, SPEC_FILE)
+    weights_file = Path(folder, WEIGHTS_FILE)
+    tracks = Path(folder, TRACKS_FILE)
     for file in (spec_file, weights_file):
         if not file.is_file():
             raise HookechoError(

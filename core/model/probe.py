@@ -10,7 +10,7 @@ _seen = threading.local()
 
 
 def parts(network: nn.Module) -> dict[str, Any]:
-    """Every layer by its path. Keras doesn't tell PyTorch of its layers, so it is asked too."""
+    """Return every layer by its path. Keras hides its layers from PyTorch, so it is asked too."""
     found = {path.removeprefix("wrapped."): part for path, part in network.named_modules()}
     for part in list(found.values()):
         if hasattr(part, "_flatten_layers"):
@@ -19,7 +19,7 @@ def parts(network: nn.Module) -> dict[str, Any]:
 
 
 def _remember(layer: nn.Module, arguments: Any, output: Tensor) -> None:
-    _seen.output = output.clone()  # the next layer may work in place
+    _seen.output = output.clone()  # The next layer may work in place.
 
 
 class Probe(nn.Module):
@@ -27,18 +27,20 @@ class Probe(nn.Module):
 
     def __init__(self, network: nn.Module, path: str) -> None:
         super().__init__()
-        self.network, self.path = network, path
-        if _remember not in (layer := parts(network)[path])._forward_hooks.values():
+        self.network = network
+        self.path = path
+        layer = parts(network)[path]
+        if _remember not in layer._forward_hooks.values():
             layer.register_forward_hook(_remember)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Probe":
-        return Probe(
-            copy.deepcopy(self.network, memo), self.path
-        )  # Keras's copies lose their hooks
+        # A copy of a Keras layer loses its hooks, so the probe is set up again.
+        return Probe(copy.deepcopy(self.network, memo), self.path)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         self.network(*inputs)
-        output, _seen.output = _seen.output, None
+        output = _seen.output
+        del _seen.output
         return output.flatten(1)
 
 
@@ -47,7 +49,8 @@ class Neuron(nn.Module):
 
     def __init__(self, probe: Probe, index: int) -> None:
         super().__init__()
-        self.probe, self.index = probe, index
+        self.probe = probe
+        self.index = index
 
     def forward(self, *inputs: Tensor) -> Tensor:
         return self.probe(*inputs)[:, self.index]

@@ -1,12 +1,20 @@
 """The readable half of a model folder: what goes in, what comes out, and how it was made."""
 
+from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import pydantic
 import xarray as xr
 from pydantic import PositiveFloat, PositiveInt
+
+from hookecho.core.dataset.fields import VERTICAL_AXES, Field, field_record
+
+TORNADO_EVENT = "tornado within the hour"
+"""What label 1 means in a store of radar volumes, unless the store or the model says otherwise."""
+UNNAMED_EVENT = "the event"
+"""The same for a store of any other fields."""
 
 
 class Frozen(pydantic.BaseModel):
@@ -18,8 +26,28 @@ class Frozen(pydantic.BaseModel):
         return self.model_dump_json()
 
 
-class Field(Frozen):
-    """One predictor, its z-score and its physical bounds."""
+class Hashed(Frozen):
+    """Settings whose text goes into a hash that users have stored.
+
+    The keys in `OPTIONAL_KEYS` are written only when they have a value. So a new key leaves the hash
+    of every model that doesn't use it as it was.
+    """
+
+    OPTIONAL_KEYS: ClassVar[tuple[str, ...]] = ()
+
+    @pydantic.model_serializer(mode="wrap")
+    def _without_unused_keys(self, serialise: pydantic.SerializerFunctionWrapHandler) -> Any:
+        written = serialise(self)
+        for key in self.OPTIONAL_KEYS:
+            if written.get(key) in (None, {}):
+                written.pop(key, None)
+        return written
+
+
+class InputField(Hashed):
+    """One field that a network takes, with its z-score and its physical bounds."""
+
+    OPTIONAL_KEYS = ("overrides", "flat")
 
     name: str
     units: str
@@ -28,58 +56,97 @@ class Field(Frozen):
     minimum: float | None = None
     maximum: float | None = None
     climatology: list[float]
-    """The training mean at each height."""
+    """The training mean at each height. It has one value if there is no vertical axis."""
+    overrides: dict[str, float | str] = {}
+    """Other amendments to the field's record, under the names that its attributes would have."""
+    flat: Literal[True] | None = None
+    """Set if the field lacks the vertical axis that the others have, and is repeated along it."""
+
+    @property
+    def record(self) -> Field:
+        """The field's record, as this model amends it."""
+        record = field_record(self.name, {"units": self.units, **self.overrides})
+        return replace(record, minimum=self.minimum, maximum=self.maximum)
 
 
-class Input(Frozen):
+class Input(Hashed):
     """One tensor that the network takes, as (storm, field, *axes)."""
 
-    fields: Annotated[list[Field], pydantic.Field(min_length=1)]
+    OPTIONAL_KEYS = ("units",)
+
+    fields: Annotated[list[InputField], pydantic.Field(min_length=1)]
     axes: dict[str, list[float]]
-    """Coordinates in metres, in the tensor's order."""
+    """Coordinates, in the tensor's order: the vertical axis if there is one, and then the others."""
+    units: dict[str, str] = {}
+    """The units of those axes that aren't in metres."""
 
     @cached_property
     def names(self) -> list[str]:
+        """The names of the fields, in the tensor's order."""
         return [field.name for field in self.fields]
 
     @cached_property
+    def records(self) -> dict[str, Field]:
+        """The record of each field, as this model amends it."""
+        return {field.name: field.record for field in self.fields}
+
+    @cached_property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one storm's tensor."""
         return (len(self.fields), *map(len, self.axes.values()))
+
+    @property
+    def vertical(self) -> str | None:
+        """The name of the vertical axis, or None if there is none."""
+        return next((axis for axis in self.axes if axis in (*VERTICAL_AXES, "level")), None)
 
     @cached_property
     def indexed_axes(self) -> dict[str, tuple[xr.Variable, xr.Index]]:
         """The coordinates as xarray holds them."""
         coords = xr.Coordinates(
-            {axis: (axis, at, {"units": "m"}) for axis, at in self.axes.items()}
+            {
+                axis: (axis, values, {"units": self.units.get(axis, "m")})
+                for axis, values in self.axes.items()
+            }
         )
         return {axis: (coords.variables[axis], coords.xindexes[axis]) for axis in self.axes}
 
-    def column(self, attribute: str, absent: float = np.nan) -> np.ndarray:
-        """One attribute of every field, shaped to broadcast against the tensor."""
-        values = [getattr(field, attribute) for field in self.fields]
+    def _by_field(self, values: list[Any], absent: float) -> np.ndarray:
         filled = np.array([absent if value is None else value for value in values], np.float32)
         return filled.reshape(-1, *[1] * len(self.axes))
 
+    def column(self, attribute: str, absent: float = np.nan) -> np.ndarray:
+        """Return one attribute of every field, shaped to broadcast against the tensor."""
+        return self._by_field([getattr(field, attribute) for field in self.fields], absent)
+
+    def nothing(self) -> np.ndarray:
+        """Return each field's value for "nothing there" as a `column`, or its mean if it has none."""
+        stated = self._by_field([record.nothing for record in self.records.values()], np.nan)
+        return np.where(np.isnan(stated), self.column("mean"), stated)
+
     def climatology(self) -> np.ndarray:
-        """The tensor that has each field's training mean at each height."""
+        """Return the tensor that has each field's training mean at each height."""
         by_height = np.array([field.climatology for field in self.fields], np.float32)
         column = by_height.reshape(*by_height.shape, *[1] * (len(self.axes) - 1))
         return np.broadcast_to(column, self.shape)
 
     def standardise(self, physical: np.ndarray) -> np.ndarray:
-        """Physical values as z-scores."""
+        """Return physical values as z-scores."""
         return (physical - self.column("mean")) / self.column("deviation")
 
     def physical(self, scores: np.ndarray) -> np.ndarray:
-        """Z-scores as physical values."""
+        """Return z-scores as physical values."""
         return scores * self.column("deviation") + self.column("mean")
+
+
+_Widths = Annotated[tuple[PositiveInt, ...], pydantic.Field(min_length=1)]
 
 
 class Architecture(Frozen):
     """The widths of the network. The defaults are those of the paper's authors."""
 
-    radar_maps: tuple[PositiveInt, ...] = (32, 64, 128)
-    sounding_maps: tuple[PositiveInt, ...] = (40, 80, 160)
+    radar_maps: _Widths = (32, 64, 128)
+    sounding_maps: _Widths = (40, 80, 160)
     dense: PositiveInt = 55
     dropout: Annotated[float, pydantic.Field(ge=0, lt=1)] = 0.5
 
@@ -87,7 +154,7 @@ class Architecture(Frozen):
 class Output(Frozen):
     """The forecast is the sigmoid of `slope` times the network's logit plus `intercept`."""
 
-    event: str = "tornado within the hour"
+    event: str = TORNADO_EVENT
     slope: float = 1.0
     intercept: float = 0.0
 
@@ -100,6 +167,7 @@ class Spec(Frozen):
     simulated: bool = False
     """Whether it was trained on simulated storms."""
     radar: Input
+    """The gridded fields, whether or not they come from a radar."""
     sounding: Input | None = None
     sounding_optional: bool = False
     """Whether it was trained to forecast from radar alone as well."""

@@ -1,1 +1,1 @@
-"""Fitting the tornado network to a labelled store."""
+"""Fitting the network of McGovern, Lagerquist and Gagne (2020) to a labelled store."""

@@ -1,4 +1,4 @@
-"""The paper's 18 versions of a radar image: itself, 8 shifts, 4 rotations and 5 noisy copies."""
+"""The paper's 18 versions of an image: itself, 8 shifts, 4 rotations and 5 noisy copies."""
 
 import math
 
@@ -14,25 +14,39 @@ VERSIONS = 1 + len(SHIFTS) + len(ANGLES) + 5
 
 
 def shifted(image: Tensor, dy: int, dx: int) -> Tensor:
-    """Moved by whole cells, with zeros behind."""
-    return functional.pad(image, (dx, -dx, dy, -dy))
+    """Return an image moved by whole cells, with zeros behind."""
+    rows, columns = image.shape[-2:]
+    padded = functional.pad(image, (abs(dx), abs(dx), abs(dy), abs(dy)))
+    top = abs(dy) - dy
+    left = abs(dx) - dx
+    return padded[..., top : top + rows, left : left + columns]
 
 
 def rotated(image: Tensor, degrees: float) -> Tensor:
-    """Turned anticlockwise about the centre (y runs up the array), with zeros in the corners."""
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    aspect = image.shape[-2] / image.shape[-1]
+    """Return an image turned anticlockwise (y runs up the array), with zeros in the corners."""
+    cos = math.cos(math.radians(degrees))
+    sin = math.sin(math.radians(degrees))
+    rows, columns = image.shape[-2:]
+    aspect = rows / columns
     matrix = image.new_tensor([[cos, sin * aspect, 0], [-sin / aspect, cos, 0]])
-    grid = functional.affine_grid(matrix.expand(len(image), 2, 3), list(image.shape), False)
-    return functional.grid_sample(image, grid, align_corners=False)
+    planes = image.reshape(len(image), -1, rows, columns)
+    grid = functional.affine_grid(matrix.expand(len(planes), 2, 3), list(planes.shape), False)
+    return functional.grid_sample(planes, grid, align_corners=False).reshape(image.shape)
 
 
-def augmented(image: Tensor, version: int, no_echo: Tensor, rng: np.random.Generator) -> Tensor:
-    """One version of a z-scored (field, height, y, x) image. `no_echo` is the z-score of zero."""
+def augmented(
+    image: Tensor, version: int, nothing: Tensor, rng: np.random.Generator, can_rotate: bool = True
+) -> Tensor:
+    """Return one version of a z-scored (field, *axes) image.
+
+    `nothing` is each field's z-score for "nothing there", which fills whatever comes into view. An
+    image over azimuth and range can't be rotated as a picture, so those versions leave it as it is.
+    """
     if version == 0:
         return image
     if version <= len(SHIFTS):
-        return shifted(image - no_echo, *SHIFTS[version - 1]) + no_echo
+        return shifted(image - nothing, *SHIFTS[version - 1]) + nothing
     if version <= len(SHIFTS) + len(ANGLES):
-        return rotated(image - no_echo, ANGLES[version - 1 - len(SHIFTS)]) + no_echo
+        angle = ANGLES[version - 1 - len(SHIFTS)]
+        return rotated(image - nothing, angle) + nothing if can_rotate else image
     return image + NOISE * torch.from_numpy(rng.standard_normal(image.shape, np.float32))

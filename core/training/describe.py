@@ -1,79 +1,179 @@
 """The spec of a network that is about to be trained: its inputs, and their statistics."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 import xarray as xr
 
-from hookecho.core.dataset.fields import RADAR_FIELDS, SOUNDING_FIELDS
-from hookecho.core.dataset.fields import Field as Quantity
-from hookecho.core.dataset.schema import RADAR_AXES, SOUNDING_AXES, is_simulated
-from hookecho.core.model.inputs import read_fields
-from hookecho.core.model.spec import Field, Input, Spec
+from hookecho.core.dataset.fields import (
+    OVERRIDES,
+    RADAR_FIELDS,
+    Field,
+    grid_axes,
+    gridded_fields,
+    on_grid,
+    sounding_fields,
+)
+from hookecho.core.dataset.schema import SOUNDING_AXES, is_simulated
+from hookecho.core.dataset.values import read_fields
+from hookecho.core.model.inputs import LEAST_OBSERVED, observed_shares
+from hookecho.core.model.soundings import read_soundings
+from hookecho.core.model.spec import TORNADO_EVENT, UNNAMED_EVENT, Input, InputField, Output, Spec
 from hookecho.core.support.blocks import spans
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.training.recipe import Recipe
 
-_RADAR_SAMPLE, _SOUNDING_SAMPLE = 2048, 8192
+_GRID_SAMPLE = 2048
+_SOUNDING_SAMPLE = 8192
+
+
+def _sounding_predictors(storms: xr.Dataset) -> dict[str, Field]:
+    """Return the fields over `level` but pressure, which is there only to plot them against."""
+    return {name: field for name, field in sounding_fields(storms).items() if name != "pressure"}
+
+
+def require_usable_fields(storms: xr.Dataset) -> None:
+    """Refuse a variable that looks like a field but that training would have to leave out."""
+    fields = gridded_fields(storms) | sounding_fields(storms)
+    for name, array in storms.data_vars.items():
+        is_spatial = on_grid(array.variable) or "level" in array.dims
+        if name in fields or "storm" not in array.dims or not is_spatial:
+            continue
+        if "units" not in array.attrs:
+            raise HookechoError(
+                f"{name} has no `units` attribute; give it one to train on it, or drop it"
+            )
+        raise HookechoError(
+            f"{name} has dimensions {array.dims}; give it {('storm', *grid_axes(storms))} "
+            "to train on it, or drop it"
+        )
+
+
+def unused_variables(storms: xr.Dataset, spec: Spec) -> list[str]:
+    """Return the variables of several dimensions that aren't among a model's inputs."""
+    used = {"pressure"}.union(*(source.names for source in spec.inputs))
+    return [str(name) for name, array in storms.items() if array.ndim > 1 and name not in used]
 
 
 def has_sounding(storms: xr.Dataset) -> np.ndarray:
-    """Whether each scan has a whole sounding."""
+    """Return whether each scan has a whole sounding, once its gaps are filled."""
     present = np.zeros(storms.sizes["storm"], bool)
-    if SOUNDING_FIELDS.keys() <= storms.variables.keys():
-        for rows in spans(len(present), 4096):
-            values = read_fields(storms, list(SOUNDING_FIELDS), SOUNDING_AXES, rows)
-            present[rows] = np.isfinite(values).all(axis=(1, 2))
+    names = list(_sounding_predictors(storms))
+    if not names:
+        return present
+    ever_known = np.zeros(len(names), bool)
+    for rows in spans(len(present), 4096):
+        known = np.isfinite(read_soundings(storms, names, rows))
+        present[rows] = known.all(axis=(1, 2))
+        ever_known |= known.any(axis=(0, 2))
+    if ever_known.any() and not ever_known.all():
+        raise HookechoError(
+            f"{names[ever_known.argmin()]} is missing (NaN) in every storm; fill it in, or drop it"
+        )
     return present
 
 
-def _input(
-    storms: xr.Dataset, fields: Mapping[str, Quantity], axes: tuple[str, ...], rows: np.ndarray
-) -> Input:
-    first, second = np.zeros((2, len(fields), storms.sizes[axes[0]]))
+def _moments(
+    storms: xr.Dataset, fields: Mapping[str, Field], axes: tuple[str, ...], rows: np.ndarray
+) -> np.ndarray:
+    """Return the count, sum and sum of squares of each field at each height, over some scans.
+
+    Scans that are too poorly observed for a forecast are left out. In the others, a missing value
+    counts as the field's value for "nothing there" if it has one, and is otherwise left out.
+    """
+    names = list(fields)
+    is_flat = len(axes) == 2
+    heights = 1 if is_flat else storms.sizes[axes[0]]
+    nothing = np.array([field.nothing for field in fields.values()], float)[:, None, None]
+    moments = np.zeros((3, len(names), heights))
+    best_share = np.zeros(len(names))
     for part in spans(len(rows)):
-        values = np.nan_to_num(
-            read_fields(storms, list(fields), axes, rows[part]), posinf=0, neginf=0
+        if axes == SOUNDING_AXES:
+            values = read_soundings(storms, names, rows[part])
+        else:
+            values = read_fields(storms, names, axes, rows[part])
+        shares = observed_shares(values)
+        best_share = np.maximum(best_share, shares.max(axis=0))
+        values = values.reshape(len(values), len(names), heights, -1)
+        values = values[shares.min(axis=1) >= LEAST_OBSERVED].astype(float)
+        np.copyto(values, nothing, where=np.isnan(values))
+        missing = np.isnan(values)
+        values[missing] = 0
+        moments += [term.sum(axis=(0, 3)) for term in (~missing, values, np.square(values))]
+    if not moments[0].any():
+        raise HookechoError(
+            f"{names[best_share.argmin()]} is missing (NaN) in every storm that would train the "
+            f"model, or in over {1 - LEAST_OBSERVED:.0%} of each; store a number where there is "
+            "nothing, or drop the field"
         )
-        values = values.reshape(*values.shape[:3], -1).astype(float)
-        first += values.mean(axis=3).sum(axis=0) / len(rows)
-        second += np.square(values).mean(axis=3).sum(axis=0) / len(rows)
-    mean = first.mean(axis=1)
-    deviation = np.sqrt(np.maximum(second.mean(axis=1) - mean**2, 0))
-    described = [
-        Field(
-            name=name,
-            units=quantity.units,
-            mean=mean[k],
-            deviation=deviation[k] or 1.0,
-            minimum=quantity.minimum,
-            maximum=quantity.maximum,
-            climatology=first[k].astype(np.float32).tolist(),
-        )
-        for k, (name, quantity) in enumerate(fields.items())
-    ]
-    return Input(fields=described, axes={axis: storms[axis].values.tolist() for axis in axes})
+    return moments
 
 
-def _spread(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows[:: -(-len(rows) // most)]
+def _input_field(
+    variable: xr.Variable, field: Field, moments: np.ndarray, axes: tuple[str, ...]
+) -> InputField:
+    """Return one field's description, given its `_moments`."""
+    counts, sums, squares = moments
+    mean = sums.sum() / counts.sum()
+    deviation = math.sqrt(max(squares.sum() / counts.sum() - mean**2, 0))
+    is_constant = deviation <= 1e-6 * abs(mean)
+    by_height = np.divide(sums, counts, out=np.full(len(sums), mean), where=counts > 0)
+    overrides = {
+        key: str(value) if key in ("long_name", "colour_table") else float(value)
+        for key, value in variable.attrs.items()
+        if key in OVERRIDES and key not in ("minimum", "maximum")
+    }
+    return InputField(
+        name=field.name,
+        units=field.units,
+        mean=mean,
+        deviation=1.0 if is_constant else deviation,
+        minimum=field.minimum,
+        maximum=field.maximum,
+        climatology=by_height.astype(np.float32).tolist(),
+        overrides=overrides,
+        flat=None if axes[0] in variable.dims else True,
+    )
+
+
+def _input(
+    storms: xr.Dataset,
+    fields: Mapping[str, Field],
+    axes: tuple[str, ...],
+    rows: np.ndarray,
+    most: int,
+) -> Input:
+    """Return one input, with the statistics of at most `most` evenly spread scans among `rows`."""
+    moments = _moments(storms, fields, axes, rows[:: math.ceil(len(rows) / most)])
+    units = {axis: str(storms[axis].attrs.get("units", "")) for axis in axes}
+    return Input(
+        fields=[
+            _input_field(storms.variables[name], field, moments[:, k], axes)
+            for k, (name, field) in enumerate(fields.items())
+        ],
+        axes={axis: storms[axis].values.tolist() for axis in axes},
+        units={axis: unit for axis, unit in units.items() if unit != "m"},
+    )
 
 
 def describe(
     storms: xr.Dataset, training: np.ndarray, sounded: np.ndarray, recipe: Recipe, name: str
 ) -> Spec:
-    """The store's fields and grid, with statistics from an even sample of the training scans."""
-    fields = {name: quantity for name, quantity in RADAR_FIELDS.items() if name in storms}
-    if not fields:
-        raise HookechoError(f"the storms have none of the radar fields {', '.join(RADAR_FIELDS)}")
+    """Return a spec with all of a store's fields, and statistics from its training scans alone."""
+    fields = gridded_fields(storms)
     sounding = None
-    if len(rows := training[sounded[training]]):
-        sounding = _input(storms, SOUNDING_FIELDS, SOUNDING_AXES, _spread(rows, _SOUNDING_SAMPLE))
+    sounded_rows = training[sounded[training]]
+    if len(sounded_rows):
+        predictors = _sounding_predictors(storms)
+        sounding = _input(storms, predictors, SOUNDING_AXES, sounded_rows, _SOUNDING_SAMPLE)
+    usual_event = TORNADO_EVENT if fields.keys() & RADAR_FIELDS.keys() else UNNAMED_EVENT
     return Spec(
         name=name,
         simulated=is_simulated(storms),
-        radar=_input(storms, fields, RADAR_AXES, _spread(training, _RADAR_SAMPLE)),
+        radar=_input(storms, fields, grid_axes(storms), training, _GRID_SAMPLE),
         sounding=sounding,
         sounding_optional=recipe.withhold_sounding > 0,
         architecture=recipe.architecture,
+        output=Output(event=recipe.event or str(storms.attrs.get("event", usual_event))),
     )

@@ -1,90 +1,57 @@
-"""The training loop."""
+"""Training from start to finish: splitting, fitting, calibrating and scoring."""
 
 import hashlib
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
 import xarray as xr
-from torch.nn import functional
 
+from hookecho.core.dataset.conform import conform
 from hookecho.core.dataset.schema import scan_marks
-from hookecho.core.model.inputs import LEAST_OBSERVED, model_window, read_batch
+from hookecho.core.model.inputs import LEAST_OBSERVED, model_window
 from hookecho.core.model.native import NativeModel
-from hookecho.core.model.network import TornadoNet
 from hookecho.core.model.spec import Spec
-from hookecho.core.support.blocks import Progress, silent, spans
+from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.training import assess
-from hookecho.core.training.augment import VERSIONS, augmented
 from hookecho.core.training.checkpoint import Run
-from hookecho.core.training.describe import describe, has_sounding
+from hookecho.core.training.describe import (
+    describe,
+    has_sounding,
+    require_usable_fields,
+    unused_variables,
+)
+from hookecho.core.training.epochs import start_run, train_epoch
 from hookecho.core.training.recipe import Recipe
-from hookecho.core.training.splits import split
-
-_BATCHES_A_READ = 8
+from hookecho.core.training.splits import Splits, split
 
 
-def _examples(
-    spec: Spec, storms: xr.Dataset, rows: np.ndarray, recipe: Recipe, rng: np.random.Generator
-) -> Iterator[tuple[list[torch.Tensor], torch.Tensor]]:
-    """One epoch's batches: half tornadic, augmented, and some without their sounding."""
-    labels = storms["label"].values
-    wanted = np.arange(_steps(recipe) * recipe.batch_size) % 2
-    drawn = np.where(wanted, *(rng.choice(rows[labels[rows] == k], len(wanted)) for k in (1, 0)))
-    no_echo = torch.from_numpy(spec.radar.standardise(np.zeros(1, np.float32)))
-    for block in spans(len(drawn), _BATCHES_A_READ * recipe.batch_size):
-        batch = read_batch(spec, storms, drawn[block])
-        for k, image in enumerate(batch.tensors[0] if recipe.augment else ()):
-            batch.tensors[0][k] = augmented(image, int(rng.integers(VERSIONS)), no_echo, rng)
-        for sounding in batch.tensors[1:]:
-            sounding[torch.from_numpy(rng.random(len(sounding)) < recipe.withhold_sounding)] = 0
-        target = torch.from_numpy(wanted[block]).float()
-        for part in spans(len(target), recipe.batch_size):
-            yield batch.part(part).tensors, target[part]
+def _device(name: str | None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except RuntimeError as error:
+        raise HookechoError(f"there is no device {name!r}; use 'cpu' or 'cuda'") from error
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise HookechoError("PyTorch finds no CUDA device here; train on the cpu")
+    return device
 
 
-def _steps(recipe: Recipe) -> int:
-    return math.ceil(recipe.epoch_size / recipe.batch_size)
+def _usable(storms: xr.Dataset, sounded: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """Return whether each scan may be used, as far as is known before its fields are read."""
+    needs_sounding = sounded.any() and not recipe.withhold_sounding
+    usable = sounded if needs_sounding else np.ones(len(sounded), bool)
+    if "observed" in storms:
+        usable = usable & ~(storms["observed"].values < LEAST_OBSERVED)
+    return usable
 
 
-def _start(spec: Spec, recipe: Recipe, job: str, device: torch.device) -> Run:
-    torch.manual_seed(recipe.seed)
-    network = TornadoNet(spec)
-    network.branches[0].to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-    network.to(device)
-    return Run(
-        job, network, torch.optim.Adam(network.parameters(), recipe.learning_rate, fused=True)
-    )
-
-
-def _epoch(
-    run: Run, spec: Spec, storms: xr.Dataset, rows: np.ndarray, recipe: Recipe, progress: Progress
-) -> float:
-    """Train for one epoch, whose random numbers depend only on the seed and its number."""
-    rng = np.random.default_rng([recipe.seed, len(run.history)])
-    torch.manual_seed(int(rng.integers(2**62)))
-    kernels = [weight for weight in run.network.parameters() if weight.ndim > 2]
-    device, total, losses = kernels[0].device, recipe.epochs * _steps(recipe), []
-    examples = _examples(spec, storms, rows, recipe, rng)
-    for step, (inputs, target) in enumerate(examples, len(run.history) * _steps(recipe)):
-        if recipe.anneal:
-            rate = recipe.learning_rate * (1 + math.cos(math.pi * step / total)) / 2
-            run.optimiser.param_groups[0]["lr"] = rate
-        inputs[0] = inputs[0].contiguous(memory_format=torch.channels_last_3d)
-        logit = run.network(*(tensor.to(device) for tensor in inputs))
-        loss = functional.binary_cross_entropy_with_logits(logit, target.to(device))
-        run.optimiser.zero_grad()
-        (loss + recipe.l2 * sum(kernel.square().sum() for kernel in kernels)).backward()
-        run.optimiser.step()
-        losses.append(loss.detach())
-        progress(step + 1, total)
-    mean = torch.stack(losses).mean().item()
-    if not math.isfinite(mean):
-        raise HookechoError("training diverged; lower the learning rate")
-    return mean
+def _job(spec: Spec, recipe: Recipe, storms: xr.Dataset) -> str:
+    """Return the text by which a checkpoint is known to belong to this run."""
+    settings = spec.model_dump_json(exclude={"name"}) + recipe.model_dump_json()
+    scans = "".join(storms["storm"].values).encode() + storms["label"].values.tobytes()
+    return hashlib.sha256(settings.encode() + scans).hexdigest()
 
 
 def _best_epoch(run: Run) -> int:
@@ -96,11 +63,37 @@ def _finished(run: Run, recipe: Recipe) -> bool:
     return done >= recipe.epochs or (done > 0 and done - 1 - _best_epoch(run) >= recipe.patience)
 
 
+def _validate(run: Run, spec: Spec, storms: xr.Dataset, scans: assess.Sample, loss: float) -> None:
+    """Add the epoch that has just ended to the history, and keep its weights if it is the best."""
+    weights = {name: weight.clone() for name, weight in run.network.state_dict().items()}
+    logit, scans = assess.observed_logits(NativeModel.from_weights(spec, weights), storms, scans)
+    scores = {"epoch": len(run.history) + 1, "training_loss": loss}
+    run.history.append(scores | assess.validation_scores(logit[0], scans))
+    if _best_epoch(run) == len(run.history) - 1:
+        run.best = weights
+
+
+def _calibrated_and_scored(
+    model: NativeModel, storms: xr.Dataset, splits: Splits, recipe: Recipe
+) -> NativeModel:
+    labels = storms["label"].values
+    radar_only = model.spec.sounding is not None and model.spec.sounding_optional
+    if recipe.calibrate:
+        scans = assess.sample(labels, splits.validation, 4 * recipe.check_size)
+        fitted = assess.calibration(*assess.observed_logits(model, storms, scans, radar_only))
+        model = model.revised(output=fitted.model_copy(update={"event": model.spec.output.event}))
+    if len(splits.test):
+        scans = assess.sample(labels, splits.test, 4 * recipe.check_size)
+        scores = assess.held_out_scores(*assess.observed_logits(model, storms, scans, radar_only))
+        model = model.revised(scores=scores)
+    return model
+
+
 def train(
     storms: xr.Dataset,
     recipe: Recipe | None = None,
     *,
-    name: str = "tornado network",
+    name: str = "trained network",
     checkpoint: Path | None = None,
     device: str | None = None,
     progress: Progress = silent,
@@ -108,51 +101,74 @@ def train(
 ) -> NativeModel:
     """Fit, calibrate and score the paper's network, reading the store a few batches at a time.
 
-    With `checkpoint`, the run is saved there after every epoch and taken up from there if the file
-    exists. `device` defaults to CUDA where there is one.
+    The network takes every field of the store. It is two-dimensional if they have no vertical axis,
+    and has a second branch if there are soundings. Scans too poorly observed for a forecast are
+    left out. PyTorch's global random generator is neither used nor changed.
+
+    Parameters
+    ----------
+    storms : xarray.Dataset
+        Storms whose `label` is 1 for the event, 0 for none, or -1 if unknown.
+    recipe : Recipe, optional
+        The settings. The defaults are the paper's.
+    name : str
+        The model's name, for pages and results.
+    checkpoint : pathlib.Path, optional
+        A file in which the run is saved after every epoch. If it exists, the run resumes from it.
+    device : str, optional
+        "cpu" or "cuda". The default is CUDA where there is one.
+    progress : callable
+        Called with the number of steps taken and the most that there can be. It cancels by raising.
+    on_epoch : callable
+        Called after each epoch with its number, its losses and its validation AUC.
+
+    Returns
+    -------
+    Model
+        The model of the best epoch. `spec.training` records the run, `spec.scores` has its skill on
+        the test storms, and `save(folder)` writes it.
+
+    Raises
+    ------
+    HookechoError
+        If a field can't be used, a scan has an impossible value, there are too few labelled tracks,
+        or the checkpoint belongs to another run.
+
+    References
+    ----------
+    McGovern, Lagerquist and Gagne (2020), "Using machine learning and model interpretation and
+    visualization techniques to gain physical insights in atmospheric science".
+
+    Examples
+    --------
+    >>> wind = np.random.default_rng(0).normal(size=(60, 8, 8))
+    >>> storms = xr.Dataset({"u10": (("storm", "y", "x"), wind, {"units": "m/s"})})
+    >>> storms["label"] = storms["u10"].mean(["y", "x"]) > 0
+    >>> train(storms, Recipe(epochs=1, epoch_size=16, event="a gust")).spec.output.event
+    'a gust'
     """
     recipe = recipe or Recipe()
-    target = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    if target.type == "cuda" and not torch.cuda.is_available():
-        raise HookechoError("PyTorch finds no CUDA device here; train on the cpu")
+    target = _device(device)
+    storms = conform(storms)
+    require_usable_fields(storms)
     sounded = has_sounding(storms)
-    observed = storms["observed"].values >= LEAST_OBSERVED if "observed" in storms else True
-    needs_sounding = sounded.any() and not recipe.withhold_sounding
-    splits = split(storms, recipe, (sounded | (not needs_sounding)) & observed)
+    splits = split(storms, recipe, _usable(storms, sounded, recipe))
     spec = describe(storms, splits.training, sounded, recipe, name)
     storms = model_window(spec, storms)
-    labels = storms["label"].values
-    validation = assess.sample(labels, splits.validation, recipe.check_size)
+    validation = assess.sample(storms["label"].values, splits.validation, recipe.check_size)
 
-    settings = spec.model_dump_json(exclude={"name"}) + recipe.model_dump_json()
-    scans = "".join(map(str, storms["storm"].values)).encode() + labels.tobytes()
-    job = hashlib.sha256(settings.encode() + scans).hexdigest()
-    with torch.random.fork_rng([target] if target.type == "cuda" else []):
-        run = _start(spec, recipe, job, target)
-        if checkpoint and checkpoint.exists():
-            run.resume(checkpoint)
-        while not _finished(run, recipe):
-            loss = _epoch(run, spec, storms, splits.training, recipe, progress)
-            logit = assess.logits(NativeModel(spec, run.network), storms, validation)[0]
-            scores = {"epoch": len(run.history) + 1, "training_loss": loss}
-            run.history.append(scores | assess.validation_scores(logit, validation))
-            if _best_epoch(run) == len(run.history) - 1:
-                run.best = {key: value.clone() for key, value in run.network.state_dict().items()}
-            if checkpoint:
-                run.save(checkpoint)
-            on_epoch(run.history[-1])
+    run = start_run(spec, recipe, _job(spec, recipe, storms), target)
+    if checkpoint and Path(checkpoint).exists():
+        run.resume(Path(checkpoint))
+    while not _finished(run, recipe):
+        loss = train_epoch(run, spec, storms, splits.training, recipe, progress)
+        _validate(run, spec, storms, validation, loss)
+        if checkpoint:
+            run.save(Path(checkpoint))
+        on_epoch(run.history[-1])
 
     marks = np.unique(scan_marks(storms)[splits.training])
     model = NativeModel.from_weights(spec, run.best, marks)
-    radar_only = spec.sounding is not None and spec.sounding_optional
-    if recipe.calibrate:
-        fitted = assess.sample(labels, splits.validation, 4 * recipe.check_size)
-        logit = assess.logits(model, storms, fitted, radar_only)
-        model = model.revised(output=assess.calibration(logit, fitted))
-    scores = {}
-    if len(splits.test):
-        test = assess.sample(labels, splits.test, 4 * recipe.check_size)
-        scores = assess.held_out_scores(assess.logits(model, storms, test, radar_only), test)
     record = {
         "recipe": recipe.model_dump(mode="json"),
         "data": str(storms.attrs.get("source", "unnamed storms")),
@@ -162,4 +178,6 @@ def train(
         "best_epoch": _best_epoch(run) + 1,
         "history": run.history,
     }
-    return model.revised(training=record, scores=scores)
+    if unused := unused_variables(storms, spec):
+        record["unused"] = unused
+    return _calibrated_and_scored(model, storms, splits, recipe).revised(training=record)

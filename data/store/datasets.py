@@ -8,25 +8,44 @@ import xarray as xr
 import zarr
 
 from hookecho.core.support.errors import HookechoError, decoding
+from hookecho.core.support.fingerprint import stamp
+from hookecho.data.store.chunks import DAMAGED, LOST_NUMBER, require_all_chunks
 from hookecho.data.store.lazy import lazily
 from hookecho.data.unpack import NETCDF3, signature
 
 LONGEST_AXIS = 10_000_000
-_DAMAGED = "is damaged or cut short; restore it from a copy"
 
 
-class _Checked:
-    def __init__(self, variable: xr.Variable, path: Path) -> None:
-        self.variable, self.path = variable, path
+class _StoredVariable:
+    """Reads parts of one variable of a file, and names the file if it can't."""
+
+    def __init__(self, variable: xr.Variable, name: str, path: Path, opened: str) -> None:
+        self.variable = variable
+        self.name = name
+        self.path = path
+        self._real_path = path.resolve()
+        self._stamp_when_opened = opened
 
     def __call__(self, key: tuple[Any, ...]) -> np.ndarray:
-        rows, *others = key
-        with decoding(f"{self.path}: {_DAMAGED}"):
-            # A run of rows is read four times faster than a list of them.
-            if np.ndim(rows) and len(rows) and np.ptp(rows) < 3 * len(rows):
-                first = rows.min()
-                return self.variable[first : rows.max() + 1, *others].values[rows - first]
-            return self.variable[key].values
+        with decoding(f"{self.path}: {DAMAGED}"):
+            values = self._read(*key)
+        if self.variable.encoding.get("fill_value") == LOST_NUMBER and LOST_NUMBER in values:
+            raise HookechoError(f"{self.path}: {DAMAGED}")
+        return values
+
+    def _read(self, rows: Any, *others: Any) -> np.ndarray:
+        # A run of rows is read four times faster than a list of them.
+        if np.ndim(rows) and len(rows) and np.ptp(rows) < 3 * len(rows):
+            first = rows.min()
+            return self.variable[first : rows.max() + 1, *others].values[rows - first]
+        return self.variable[rows, *others].values
+
+    def version(self) -> tuple[str, ...]:
+        """Return text that changes whenever the stored values might have."""
+        path = self._real_path
+        files = path / self.name if path.is_dir() else path
+        now = stamp(files) if files.exists() else ""
+        return (str(path), self.name, self._stamp_when_opened, now)
 
 
 def require_whole(path: Path) -> None:
@@ -34,27 +53,39 @@ def require_whole(path: Path) -> None:
     if path.is_file() and signature(path).startswith((NETCDF3 + b"\1", NETCDF3 + b"\2")):
         from scipy.io import netcdf_file
 
-        with decoding(_DAMAGED):
-            netcdf_file(path, mmap=True).close()  # SciPy maps every variable, and so notices
+        with decoding(DAMAGED):
+            netcdf_file(path, mmap=True).close()  # SciPy maps every variable, and so notices.
 
 
 def open_dataset(path: Path, expected: str, **options: Any) -> xr.Dataset:
-    """Whatever has more than one dimension is read only when indexed."""
+    """Open a NetCDF file or a Zarr store. Arrays of several dimensions are read only when indexed.
+
+    `expected` says what the file should be, for messages. The result's encoding has the file's
+    `stamp`.
+    """
     if not path.exists():
         raise HookechoError("there is no such file or folder; check the name")
     options |= {"engine": "zarr", "consolidated": False} if path.is_dir() else {"engine": "netcdf4"}
     options |= {"cache": False, "decode_timedelta": False, "create_default_indexes": False}
     with decoding(f"is not a NetCDF file or a Zarr store, or is damaged; give {expected}"):
         require_whole(path)
-        with zarr.config.set({"codec_pipeline.batch_size": 64}):  # not a task for each chunk
+        if (path / "zarr.json").is_file():
+            require_all_chunks(path)
+        # Zarr would otherwise make a task of each chunk, which is slow.
+        with zarr.config.set({"codec_pipeline.batch_size": 64}):
             file = xr.open_dataset(path, **options)
         if max(file.sizes.values(), default=0) > LONGEST_AXIS:
             raise HookechoError(f"has a dimension of over {LONGEST_AXIS:,}, the limit; split it")
-        variables = {
-            name: lazily(_Checked(each, path), each) if each.ndim > 1 else each.load()
-            for name, each in file.variables.items()
-        }
+        opened_stamp = stamp(path)
+        variables = {}
+        for name, variable in file.variables.items():
+            if variable.ndim > 1:
+                stored = _StoredVariable(variable, str(name), path, opened_stamp)
+                variables[name] = lazily(stored, variable, stored.version)
+            else:
+                variables[name] = variable.load()
         coords = {name: variables.pop(name) for name in file.coords}
         opened = xr.Dataset(variables, coords, file.attrs)
     opened.set_close(file.close)
+    opened.encoding["stamp"] = opened_stamp
     return opened

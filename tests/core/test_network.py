@@ -132,7 +132,7 @@ def test_unobserved_radar_counts_as_no_echo(model, hits):
 def test_a_missing_sounding_gives_the_radar_only_forecast(model, hits):
     alone = core.predict(model, without_sounding(hits))
     gappy = hits.assign(
-        u_wind=hits.u_wind.where((hits.level < 9000) | (hits.storm != hits.storm[1]))
+        u_wind=hits.u_wind.where((hits.level < 4000) | (hits.storm != hits.storm[1]))
     )
     mixed = core.predict(model, gappy)
     assert mixed.sounding_used.values.tolist() == [True, False, True, True, True]

@@ -29,7 +29,7 @@ def test_without_times_whole_tracks_are_dealt_and_unknowns_left_out(small):
     assert all(set(storms.label.values[rows]) == {0, 1} for rows in parts)
 
 
-@pytest.mark.parametrize(("label", "message"), [(-1, "no storm has a label"), (0, "0 tornadic")])
+@pytest.mark.parametrize(("label", "message"), [(-1, "no storm has a label"), (0, "0 tracks with")])
 def test_a_store_that_cannot_teach_is_refused(small, label, message):
     with pytest.raises(core.HookechoError, match=message):
         core.train(small.assign(label=xr.full_like(small.label, label)))

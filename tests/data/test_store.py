@@ -58,7 +58,7 @@ def test_a_users_own_layout_is_put_in_order(storms, tmp_path):
         (lambda s: s.assign(vorticity=1000 * s.vorticity).drop_attrs(), "can't be in 1/s"),
         (lambda s: s.assign(relative_humidity=100 * s.relative_humidity).drop_attrs(), "fractions"),
         (lambda s: s.assign(pressure=s.pressure / 100).drop_attrs(), "can't be in Pa"),
-        (lambda s: s[["reflectivity"]].where(s.height < 2000, -9999).drop_attrs(), "as NaN"),
+        (lambda s: s[["reflectivity"]].where(s.height < 2000, -4321), "as NaN"),
         (lambda s: s.assign_coords(height=s.height / 1000).drop_attrs(), "aren't in metres"),
         (lambda s: s.assign(vorticity=s.vorticity.astype(str)), "other than numbers"),
         (lambda s: s.assign(label=s.label + 2), "has the label 2"),
