@@ -1,19 +1,22 @@
-"""A file's bytes, out of whatever compression it came in, up to a limit."""
+"""Reading a file's bytes out of whatever compression it came in, up to a limit."""
 
 import bz2
 import gzip
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from hookecho.core.support.errors import HookechoError
 
-HDF5, NETCDF3 = b"\x89HDF", b"CDF"
+HDF5 = b"\x89HDF"
+NETCDF3 = b"CDF"
 
 
 def signature(path: Path) -> bytes:
-    """The first bytes of a file, which say what kind it is."""
+    """Return the first bytes of a file, which say what kind it is."""
     if not path.is_file():
         raise HookechoError("there is no such file; check the name")
     with path.open("rb") as file:
@@ -26,25 +29,52 @@ def require_within(size: int, limit: int) -> None:
         raise HookechoError(f"unpacks to over {limit / 1e6:,.0f} MB, which is the limit; split it")
 
 
-def _only_member(path: Path) -> Any:
+def _open_only_member(path: Path) -> IO[bytes]:
     archive = zipfile.ZipFile(path)
-    names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+    files = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
+    names = [name for name in files if not name.startswith("__MACOSX")]
     if len(names) != 1:
         raise HookechoError("is a zip of several files, or a workbook; give one plain file")
-    return archive.open(names[0])
+    try:
+        return archive.open(names[0])
+    except RuntimeError as error:
+        raise HookechoError("is a zip with a password or a rare method; unpack it first") from error
+
+
+_OPENERS: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZ": bz2.open,
+    b"PK": _open_only_member,
+}
+
+
+@contextmanager
+def unpacking(path: Path) -> Iterator[IO[bytes]]:
+    """Yield the content of a plain, gzip, bzip2 or zip file as a stream."""
+    opener = _OPENERS.get(signature(path)[:2], lambda plain: plain.open("rb"))
+    try:
+        with opener(path) as file:
+            yield file
+    except EOFError as error:
+        raise HookechoError("is cut short, so it can't be unpacked; download it again") from error
+    except (OSError, zlib.error, zipfile.BadZipFile) as error:
+        raise HookechoError(
+            f"is damaged, so it can't be unpacked ({error}); download it again"
+        ) from error
+
+
+def unpacked_start(path: Path, count: int = 512) -> bytes:
+    """Return the first `count` bytes of the content of a plain, gzip, bzip2 or zip file."""
+    with unpacking(path) as file:
+        return file.read(count)
 
 
 def unpacked(path: Path, limit: int) -> bytes:
-    """The content of a plain, gzip, bzip2 or zip file."""
-    openers: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"PK": _only_member}
-    opener = openers.get(signature(path)[:2], lambda plain: plain.open("rb"))
-    require_within(path.stat().st_size, limit)
+    """Return the content of a plain, gzip, bzip2 or zip file of at most `limit` bytes."""
     content = bytearray()
-    try:
-        with opener(path) as file:
-            while piece := file.read(2**24):
-                content += piece
-                require_within(len(content), limit)
-    except (EOFError, OSError, zlib.error, zipfile.BadZipFile) as error:
-        raise HookechoError(f"can't be unpacked ({error}); download it again") from error
+    with unpacking(path) as file:
+        require_within(path.stat().st_size, limit)
+        while piece := file.read(2**24):
+            content += piece
+            require_within(len(content), limit)
     return bytes(content)
