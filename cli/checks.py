@@ -1,8 +1,7 @@
 """Commands for the first paper's figures. Each prints its finding, and can save data and a figure."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from hookecho import core
 from hookecho.cli.console import progress_bar
@@ -13,72 +12,27 @@ from hookecho.cli.options import (
     SALIENCY,
     Count,
     Explainer,
+    Flag,
     Inputs,
+    Iterations,
     Outputs,
-    Scheduler,
+    Probability,
+    Seed,
     Selection,
+    between,
+    only_given,
 )
 
-_FEW = 100  # a store of no more storms than this is taken whole
-
-
-def _a_set(selection: Selection, count: int) -> Selection:
-    """The best hits, unless the user chose otherwise."""
-    chosen = selection.storm or selection.cases or count <= _FEW
-    return selection if chosen else replace(selection, cases="best-hits")
-
-
-def evaluate(
-    storms: Path,
-    /,
-    *,
-    draws: Count = 1000,
-    scheduler: Scheduler = None,
-    inputs: Inputs = DEFAULT_INPUTS,
-    outputs: Outputs = PRINT_ONLY,
-) -> None:
-    """Score a model's forecasts, with 95% intervals (figure 5).
-
-    Parameters
-    ----------
-    storms
-        A labelled storm store.
-    draws
-        Resamples of whole tracks.
-    """
-    from hookecho.core.support.errors import naming
-
-    outputs.check()
-    model, opened = inputs.open(storms)
-    with progress_bar("Scoring") as progress, naming(storms):
-        scores = core.evaluate(core.score(model, opened, scheduler, progress), opened, draws)
-    print(
-        f"{scores.scans:,} scans of {scores.tracks:,} tracks, {scores['base_rate'].item():.1%} tornadic"
-    )
-    for name, title in (("auc", "AUC"), ("brier", "Brier score")):
-        print(
-            "{}: {:.4f} ({:.4f} to {:.4f})".format(
-                title, scores[name].item(), *scores[f"{name}_band"].values
-            )
-        )
-    print(
-        f"Best CSI: {scores['csi'].max().item():.3f}, at a threshold of {scores['csi'].idxmax().item():.2f}"
-    )
-    if scores.unknown_labels or scores.no_forecast:
-        print(
-            f"Left out: {scores.unknown_labels:,} with no label, {scores.no_forecast:,} with no forecast"
-        )
-    if seen := model.has_seen(opened).sum():
-        print(f"The model trained on {seen:,} of these scans, so the scores flatter it.")
-    outputs.write(scores, lambda figures: figures.skill_figure(scores))
+Preset = Literal["default", "as-published"]
 
 
 def composite(
     storms: Path,
     /,
     *,
-    optimised: float | None = None,
-    deletion: bool = False,
+    optimised: Probability | None = None,
+    deletion: Flag = False,
+    preset: Preset = "default",
     explainer: Explainer = SALIENCY,
     inputs: Inputs = DEFAULT_INPUTS,
     selection: Selection = EVERY_STORM,
@@ -94,82 +48,111 @@ def composite(
         Instead, optimise the set toward this probability, with and without constraints.
     deletion
         Instead, rank the methods of attribution by the set's deletion curves.
+    preset
+        As published, composites are the authors' trimmed probability-matched mean, and the
+        constraints of --optimised are theirs.
     """
-    from hookecho.core.explain.optimize.settings import Settings
-    from hookecho.core.support.errors import checked
-    from hookecho.dashboard import sheets
+    from hookecho.dashboard.sheets import Sheet, as_dataset
 
+    if deletion and (optimised is not None or explainer.method or preset != "default"):
+        raise core.HookechoError(
+            "--deletion compares all the methods, and makes no composite; "
+            "leave out --method, --optimised and --preset"
+        )
+    if optimised is not None and explainer.given:
+        raise core.HookechoError("--optimised draws no maps; leave out --method and --baseline")
     outputs.check()
     model, opened = inputs.open(storms)
-    selection = _a_set(selection, opened.sizes["storm"])
+    selection = selection.or_best_hits(opened.sizes["storm"])
     chosen = selection.of(model, opened)
-    with progress_bar("Compositing") as progress:
-        if deletion:
+
+    if deletion:
+        with progress_bar("Deleting") as progress:
             curves = core.deletion_curves(
                 model, chosen, baseline=explainer.baseline or "no-echo", progress=progress
             )
-            print(curves["area"].to_series().sort_values().to_string(float_format="{:.3f}".format))
-            return outputs.write(curves, lambda figures: figures.deletion_figure(curves))
+        print(curves["area"].to_series().sort_values().to_string(float_format="{:.3f}".format))
+        outputs.write(curves, lambda figures: figures.deletion_figure(curves))
+        return
+
+    with progress_bar("Compositing") as progress:
         if optimised is None:
-            made = [
-                sheets.set_sheet(
-                    selection.cases or "Storms", model, chosen, explainer.build(), progress
-                )
-            ]
+            pair = core.composite_set(model, chosen, explainer.build(), preset, progress)
+            sheets = [Sheet(selection.cases or "Storms", *pair)]
         else:
-            *_, made = sheets.optimised_sheets(
-                model, chosen, checked(Settings, {"target": optimised}), progress
+            columns = core.composite_optimised(
+                model, chosen, preset, progress, target=optimised, **core.PRESETS[preset]
             )
-    print(*(sheet.title for sheet in made), sep="\n")
-    return outputs.write(sheets.as_dataset(made), lambda figures: figures.sheets_figure(made))
+            sheets = [Sheet(*column) for column in columns.items()]
+    for number, sheet in enumerate(sheets):
+        about = sheet.storm.attrs
+        title = f"{sheet.title}: {about['storms']} storms, mean {about['mean_probability']:.1%}"
+        sheets[number] = sheet._replace(title=title)
+        print(title)
+    outputs.write(as_dataset(sheets), lambda figures: figures.sheets_figure(sheets))
 
 
 def sanity(
     storms: Path,
     /,
     *,
-    check: Literal["edge", "parameters", "data"] = "edge",
+    check: Literal["untrained", "edge", "parameters", "data"] | None = None,
+    copies: Annotated[int, between(19, 999)] | None = None,
     layer: str | None = None,
-    cascade: bool = False,
-    iterations: Count = 10_000,
-    preset: Literal["default", "as-published"] = "default",
+    cascade: Flag = False,
+    iterations: Iterations | None = None,
+    preset: Preset = "default",
+    seed: Seed = 0,
     explainer: Explainer = SALIENCY,
     inputs: Inputs = DEFAULT_INPUTS,
     selection: Selection = EVERY_STORM,
     outputs: Outputs = PRINT_ONLY,
 ) -> None:
-    """Test a set's maps against ones that owe nothing to learning (figure 1).
+    """Test a set's maps against maps that were made without the model's training (figure 1).
 
     Parameters
     ----------
     storms
         A storm store. The default set is its best hits.
     check
-        Against an edge detector, the network with random weights, or one fitted to shuffled labels.
+        Against untrained copies of the network, an edge detector, the network with random weights,
+        or one fitted to shuffled labels. Only the first can show that anything was learned. The
+        default is the first that takes all the options given.
+    copies
+        The number of untrained copies (19).
     layer
         The layer to randomise. The default is the last convolution over the radar.
     cascade
         Randomise every layer after it too.
     iterations
-        Shuffles of the Monte Carlo test.
+        Shuffles of the Monte Carlo test (10,000), which every check but the first runs.
     preset
-        As published, shuffles ignore pairs and nothing corrects for the many points tested.
+        As published, shuffles ignore pairs, nothing corrects for the many points tested, and the
+        composites are the authors'.
+    seed
+        Decides every random draw.
     """
+    from hookecho.core.explain.sanity.dummies import FEWEST_TO_FIT
+    from hookecho.core.explain.sanity.kinds import choose_check
     from hookecho.dashboard.sheets import sanity_sheets
     from hookecho.data.bundled import shuffled_twin
 
+    settings = only_given(
+        copies=copies,
+        layer=layer,
+        cascade=cascade or None,
+        iterations=iterations,
+        preset=None if preset == "default" else preset,
+    )
+    check = choose_check(check, settings)
     outputs.check()
     model, opened = inputs.open(storms)
-    chosen = _a_set(selection, opened.sizes["storm"]).of(model, opened)
+    chosen = selection.or_best_hits(opened.sizes["storm"]).of(model, opened)
     with progress_bar("Checking") as progress:
+        if check == "data" and opened.sizes["storm"] >= FEWEST_TO_FIT:
+            settings["shuffled"] = shuffled_twin(model, opened, progress)
         result = core.sanity_check(
-            *(model, chosen, check, explainer.build()),
-            layer=layer,
-            cascade=cascade,
-            shuffled=shuffled_twin(model, opened, progress) if check == "data" else None,
-            iterations=iterations,
-            preset=preset,
-            progress=progress,
+            model, chosen, check, explainer.build(), seed=seed, progress=progress, **settings
         )
     print(result.verdict)
     outputs.write(
@@ -183,7 +166,7 @@ def neurons(
     *,
     layer: str | None = None,
     count: Count = 5,
-    threshold: float = 0.5,
+    threshold: Probability = 0.5,
     inputs: Inputs = DEFAULT_INPUTS,
     outputs: Outputs = PRINT_ONLY,
 ) -> None:

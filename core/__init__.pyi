@@ -14,7 +14,10 @@ from .explain.optimize.run import optimize as optimize
 from .explain.optimize.settings import PRESETS as PRESETS
 from .explain.sanity.checks import sanity_check as sanity_check
 from .explain.sanity.dummies import fit_shuffled as fit_shuffled
+from .explain.sanity.kinds import CHECKS as CHECKS
 from .explain.sanity.monte_carlo import monte_carlo_test as monte_carlo_test
+from .explain.sets import composite_optimised as composite_optimised
+from .explain.sets import composite_set as composite_set
 from .model.forecast_cache import score as score
 from .model.load import load_model as load_model
 from .model.model import Model as Model

@@ -125,7 +125,7 @@ def test_a_mistake_is_one_line(store, tmp_path, monkeypatch, capsys, arguments, 
         ),
         (
             "sanity --check parameters --iterations 20 --cases best-nulls --count 4",
-            "of points",
+            "Inconclusive: 4 storms",
             "p_value",
         ),
         ("neurons --count 2", "tornadic", "correlation"),

@@ -1,86 +1,262 @@
-"""Could a set's composite map have been drawn without what the network learned?"""
+"""Sanity checks: setting a model's maps against maps that were made without its training."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from hookecho.core.explain.attribution import attribute
-from hookecho.core.explain.composites import pmm
+from hookecho.core.explain.composites import Preset, matched_mean
 from hookecho.core.explain.method import Method
-from hookecho.core.explain.sanity import dummies
-from hookecho.core.explain.sanity.monte_carlo import Preset, monte_carlo_test
-from hookecho.core.model.inputs import model_window
+from hookecho.core.explain.sanity import dummies, untrained, verdicts
+from hookecho.core.explain.sanity.kinds import CHECKS, Check, choose_check
+from hookecho.core.explain.sanity.monte_carlo import (
+    monte_carlo_test,
+    require_seed,
+    require_shuffles,
+)
+from hookecho.core.explain.sanity.verdicts import Verdict
+from hookecho.core.explain.sets import load_set
+from hookecho.core.model.inputs import read_input
 from hookecho.core.model.model import Model
 from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.errors import HookechoError
 
-Check = Literal["edge", "parameters", "data"]
-CHECKS = {
-    "edge": "an untrained edge detector",
-    "parameters": "the network with weights drawn at random",
-    "data": "a network fitted to shuffled labels",
+FEWEST_COPIES = 19
+MOST_COPIES = 999
+
+
+class _Subject(NamedTuple):
+    """What is being checked: a model's maps, as (storm, field, *axes), of the readable storms."""
+
+    model: Model
+    storms: xr.Dataset
+    method: str | Method
+    maps: xr.DataArray
+    seed: int
+    progress: Progress
+
+    def maps_of(self, other: Model, progress: Progress = silent) -> np.ndarray:
+        """Return another model's maps of the same storms by the same method."""
+        explained = attribute(other, self.storms, self.method, progress=progress)
+        return _by_field(self.model, explained).values
+
+
+class _Dummy(NamedTuple):
+    """Maps to set the model's against, their attributes, and a verdict if they can't be tested."""
+
+    maps: np.ndarray
+    attrs: dict[str, Any]
+    unfit: Verdict | None = None
+
+
+def _by_field(model: Model, explained: xr.Dataset) -> xr.DataArray:
+    gridded = explained[model.spec.radar.names].reset_coords(drop=True)
+    return gridded.to_dataarray("field").transpose("storm", ...).drop_attrs(deep=False)
+
+
+def _edge_dummy(subject: _Subject) -> _Dummy:
+    return _Dummy(dummies.edges(subject.model, subject.storms), {"dummy_title": "Edge detector"})
+
+
+def _randomised_dummy(subject: _Subject, layer: str | None = None, cascade: bool = False) -> _Dummy:
+    layer = layer or subject.model.default_kernel
+    other = dummies.randomised(subject.model, layer, cascade, subject.seed)
+    title = f"Random weights in {layer}" + (" and after" if cascade else "")
+    attrs = {"dummy_title": title, "layer": layer, "cascade": int(cascade)}
+    return _Dummy(subject.maps_of(other, subject.progress), attrs)
+
+
+def _shuffled_dummy(subject: _Subject, shuffled: Model | None = None) -> _Dummy:
+    count = len(subject.maps)
+    if shuffled is None and count < dummies.FEWEST_TO_FIT:
+        nothing = np.full(subject.maps.shape, np.nan)
+        return _Dummy(nothing, {"dummy_title": "Shuffled labels"}, verdicts.too_few_storms(count))
+    if shuffled is None:
+        shuffled = dummies.fit_shuffled(
+            subject.model, subject.storms, seed=subject.seed, progress=subject.progress
+        )
+    accuracy = shuffled.spec.scores.get("training_accuracy")
+    if accuracy is None:
+        raise HookechoError("`shuffled` was not fitted to shuffled labels; use core.fit_shuffled")
+    unfit = None
+    if accuracy < verdicts.MEMORISED:
+        unfit = verdicts.inconclusive(
+            f"the network fitted to shuffled labels memorised only {accuracy:.0%} of them, and "
+            f"the check needs {verdicts.MEMORISED:.0%}; fit it to fewer storms"
+        )
+    title = f"Shuffled labels, {accuracy:.0%} memorised"
+    attrs = {"dummy_title": title, "training_accuracy": accuracy}
+    return _Dummy(subject.maps_of(shuffled, subject.progress), attrs, unfit)
+
+
+_DUMMIES: dict[str, Callable[..., _Dummy]] = {
+    "edge": _edge_dummy,
+    "parameters": _randomised_dummy,
+    "data": _shuffled_dummy,
 }
-MOST_STORMS = 2000
 
 
-def verdict(result: xr.Dataset) -> str:
-    """What a check's share of significant points means, in plain words."""
-    share, other = result.attrs["share_significant"], CHECKS[result.attrs["check"]]
-    chance = result.attrs["level"] if result.attrs["preset"] == "as-published" else 0.0
-    found = f"At {share:.0%} of points the map differs significantly from that of {other}."
-    if chance:
-        found += f" About {chance:.0%} would by chance."
-    if not share > chance + 0.01:
-        return f"{found} So this check can't tell the two apart: don't read the map as learned."
-    return f"{found} There it reflects what was learned; elsewhere the check can't tell."
+def _against_dummy(
+    subject: _Subject,
+    check: Check,
+    iterations: int = 10_000,
+    preset: Preset = "default",
+    **own: Any,
+) -> tuple[xr.Dataset, Verdict]:
+    """Run one of the paper's three checks."""
+    dummy = _DUMMIES[check](subject, **own)
+    maps = subject.maps.copy(data=dummy.maps)
+    test = monte_carlo_test(
+        subject.maps, maps, iterations, subject.seed, preset=preset, progress=subject.progress
+    )
+    # The test ranks the points of each field, so it sees nothing in a field that is constant.
+    grid = tuple(range(2, maps.ndim))
+    if dummy.unfit:
+        verdict = dummy.unfit
+    elif verdicts.is_blank(subject.maps.values, grid):
+        verdict = verdicts.inconclusive(
+            "the model's map is blank, or the same all over each field; choose another method"
+        )
+    elif verdicts.is_blank(dummy.maps, grid) or test["p_value"].isnull().all():
+        verdict = verdicts.inconclusive(
+            f"the map of {CHECKS[check].against} is blank, and any map would differ from it"
+        )
+    else:
+        verdict = verdicts.against_dummy(test, len(maps), CHECKS[check].against)
+    return test.assign(dummy=matched_mean(maps, preset)).assign_attrs(dummy.attrs), verdict
+
+
+def _against_copies(subject: _Subject, copies: int = FEWEST_COPIES) -> tuple[xr.Dataset, Verdict]:
+    """Run the "untrained" check. Only one copy's maps are held at a time."""
+    descriptions = [untrained.describe(subject.maps.values)]
+    blank = [verdicts.is_blank(subject.maps.values)]
+    count = len(subject.maps)
+    for number, copy in enumerate(dummies.untrained_copies(subject.model, copies, subject.seed)):
+
+        def report(done: int, _: int, before: int = number * count) -> None:
+            subject.progress(before + done, copies * count)
+
+        maps = subject.maps_of(copy, report)
+        descriptions.append(untrained.describe(np.nan_to_num(maps)))
+        blank.append(verdicts.is_blank(maps))
+    distance = untrained.distances(descriptions)
+    result = xr.Dataset(
+        {"dummy": matched_mean(subject.maps.copy(data=maps)), "distance": ("network", distance)},
+        attrs={
+            "dummy_title": f"One of {copies} untrained copies",
+            "copies": copies,
+            "seed": subject.seed,
+            "p_value": float((distance >= distance[0]).mean()),
+        },
+    )
+    return result, verdicts.against_copies(distance, np.array(blank), count)
 
 
 def sanity_check(
     model: Model,
     storms: xr.Dataset,
-    check: Check = "edge",
+    check: Check | None = None,
     method: str | Method = "saliency",
     *,
+    copies: int | None = None,
     layer: str | None = None,
     cascade: bool = False,
     shuffled: Model | None = None,
-    iterations: int = 10_000,
+    iterations: int | None = None,
     preset: Preset = "default",
     seed: int = 0,
     progress: Progress = silent,
 ) -> xr.Dataset:
-    """Composites of the `radar`, the `actual` maps and the `dummy` ones, and the Monte Carlo test.
+    """Test a set's maps against maps that were made without the model's training.
 
-    All are over (field, height, y, x). `layer` and `cascade` are for the "parameters" check.
-    `shuffled` is the network for the "data" check, which is otherwise fitted to these storms.
+    Only "untrained" can show that a map depends on what was learned. The paper's three checks test
+    the method of attribution, and a network that was never trained can pass them.
+
+    Parameters
+    ----------
+    model
+        The model whose maps are checked.
+    storms
+        Up to 2,000 storms. Those that get no forecast are left out.
+    check
+        "untrained" ranks the maps among those of untrained copies of the network. "edge" sets
+        them against an edge detector, "parameters" against the network with random weights, and
+        "data" against the network fitted to shuffled labels. The default is the first of these
+        that takes all the settings given.
+    method
+        The method of attribution, by name or as a `Method`.
+    copies
+        For "untrained", the number of copies, from 19 (the default) to 999.
+    layer, cascade
+        For "parameters", the layer to randomise, and whether to randomise those after it too. The
+        default is the last convolution over the radar.
+    shuffled
+        For "data", a model from `fit_shuffled`. By default one is fitted to these storms.
+    iterations, preset
+        For all but "untrained", the shuffles (10,000) and the preset of `monte_carlo_test`.
+        "as-published" also draws the composites by `pmm`.
+    seed
+        Decides every random draw. No global generator is read or changed.
+    progress
+        Called with the work done and the work in all, for each stage in turn.
+
+    Returns
+    -------
+    xarray.Dataset
+        Composites, over `field` and the grid, of the `radar` and of the `actual` and `dummy` maps.
+        "untrained" adds each `network`'s `distance` from the others, the model's first; the other
+        checks add the variables of `monte_carlo_test`. The attribute `outcome` is "passed",
+        "failed" or "inconclusive", and `verdict` is a sentence that says why.
+
+    Raises
+    ------
+    HookechoError
+        If the check doesn't take a setting that was given, a setting is out of range, or no storm
+        gets a forecast.
+
+    References
+    ----------
+    .. [1] Adebayo et al. (2018), "Sanity checks for saliency maps".
+    .. [2] McGovern, Lagerquist and Gagne (2020), Appendix B.1.
+
+    Examples
+    --------
+    >>> from hookecho import data
+    >>> storms = data.simulate_storms(6, seed=1)
+    >>> sanity_check(data.teaching_model(), storms, "untrained").attrs["outcome"]
+    'passed'
     """
-    if check not in CHECKS:
-        raise HookechoError(f"there is no check {check!r}; choose from {', '.join(CHECKS)}")
-    window, names = model_window(model.spec, storms), model.spec.radar.names
-    if not 2 <= window.sizes["storm"] <= MOST_STORMS:
-        raise HookechoError(
-            f"a sanity check takes 2 to {MOST_STORMS:,} storms, not {window.sizes['storm']:,}; "
-            "choose a case set"
-        )
+    offered: dict[str, Any] = {
+        "copies": copies,
+        "layer": layer,
+        "cascade": cascade or None,
+        "shuffled": shuffled,
+        "iterations": iterations,
+        "preset": None if preset == "default" else preset,
+    }
+    settings = {name: value for name, value in offered.items() if value is not None}
+    chosen = choose_check(check, settings)
+    require_seed(seed)
+    require_shuffles(settings.get("iterations", 1), preset)
+    if copies is not None and not (
+        isinstance(copies, int) and FEWEST_COPIES <= copies <= MOST_COPIES
+    ):
+        raise HookechoError(f"copies must be from {FEWEST_COPIES} to {MOST_COPIES}, not {copies}")
 
-    def by_field(result: xr.Dataset) -> xr.DataArray:
-        return result[names].reset_coords(drop=True).to_dataarray("field").transpose("storm", ...)
-
-    explained = attribute(model, window := window.compute(), method)
-    readable = np.isfinite(explained["probability"].values)
-    window, actual = window.isel(storm=readable), by_field(explained).isel(storm=readable)
-    about: dict[str, object] = {"check": check, "storms": int(readable.sum())}
-    if check == "edge":
-        dummy = actual.copy(data=dummies.edges(model, window))
-    elif check == "parameters":
-        dummy = by_field(attribute(dummies.randomised(model, layer, cascade, seed), window, method))
-        about |= {"layer": layer or model.default_kernel, "cascade": int(cascade)}
+    window = load_set(model, storms)
+    explained = attribute(model, window, method, progress=progress)
+    maps = _by_field(model, explained)
+    subject = _Subject(model, window, method, maps, seed, progress)
+    if chosen == "untrained":
+        result, verdict = _against_copies(subject, **settings)
     else:
-        shuffled = shuffled or dummies.fit_shuffled(model, window, seed=seed, progress=progress)
-        dummy = by_field(attribute(shuffled, window, method))
-        about["training_accuracy"] = shuffled.spec.scores["training_accuracy"]
-    test = monte_carlo_test(actual, dummy, iterations, seed, preset=preset, progress=progress)
-    result = test.assign(radar=pmm(by_field(window)), actual=pmm(actual), dummy=pmm(dummy))
-    result.attrs = explained.attrs | test.attrs | about
-    return result.assign_attrs(verdict=verdict(result))
+        result, verdict = _against_dummy(subject, chosen, **settings)
+
+    radar = maps.copy(data=read_input(model.spec.radar, window, slice(None)))
+    result = result.assign(radar=matched_mean(radar, preset), actual=matched_mean(maps, preset))
+    result.attrs = explained.attrs | result.attrs
+    return result.assign_attrs(
+        check=chosen, storms=len(maps), outcome=verdict.outcome, verdict=verdict.sentence
+    )

@@ -8,8 +8,9 @@ import numba
 import numpy as np
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-_COLUMNS = 1024  # summed at a time, so that they stay in the cache from shuffle to shuffle
-_INDEX_BITS = 24
+_COLUMNS = 1024  # So many are summed at a time, to stay in the cache from shuffle to shuffle.
+INDEX_BITS = 24
+"""A point's key is its sum of ranks followed by this many bits of its index."""
 
 
 def _doubled_ranks(values: np.ndarray) -> np.ndarray:
@@ -18,7 +19,7 @@ def _doubled_ranks(values: np.ndarray) -> np.ndarray:
 
 
 def summaries(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For (map, point): a row of ranks and running counts for each map, and each rank's percentile."""
+    """Return a row of ranks and running counts for each of (map, point), and each rank's percentile."""
     doubled = np.array([_doubled_ranks(each) for each in maps])
     counts = np.array(
         [np.bincount(each, minlength=2 * maps.shape[1] + 1) for each in doubled], np.int32
@@ -30,16 +31,18 @@ def summaries(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @_compiled
 def add_rows(base: np.ndarray, rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """For each shuffle, `base` plus the rows that it chooses."""
+    """Return, for each shuffle, `base` plus the rows that it chooses."""
     sums = np.empty((len(chosen), len(base)), np.int32)
     for first in range(0, len(base), _COLUMNS):
-        start, stop = np.uint64(first), np.uint64(min(first + _COLUMNS, len(base)))
+        # Unsigned indices spare Numba a check for negative ones, so that it can vectorise.
+        start = np.uint64(first)
+        stop = np.uint64(min(first + _COLUMNS, len(base)))
         for shuffle in range(len(chosen)):
             picks = np.flatnonzero(chosen[shuffle])
             for k in range(start, stop):
                 sums[shuffle, k] = base[k]
-            for at in range(0, len(picks) - 3, 4):
-                a, b, c, d = picks[at], picks[at + 1], picks[at + 2], picks[at + 3]
+            for at in range(0, len(picks) - 3, 4):  # Four rows a pass write the sums less often.
+                a, b, c, d = picks[at : at + 4]
                 for k in range(start, stop):
                     sums[shuffle, k] += np.int32(
                         np.int32(rows[a, k]) + rows[b, k] + rows[c, k] + rows[d, k]
@@ -52,14 +55,16 @@ def add_rows(base: np.ndarray, rows: np.ndarray, chosen: np.ndarray) -> np.ndarr
 
 @_compiled
 def _sides(sums: np.ndarray, whole: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray]:
-    """For a set and for the maps left over: a key for each point, and the running counts."""
-    keys, running = np.empty((2, points), np.int64), np.empty((2, len(whole) - points), np.int32)
+    """Return a key for each point and the running counts, for a set and for the maps left over."""
+    keys = np.empty((2, points), np.int64)
+    running = np.empty((2, len(whole) - points), np.int32)
     for point in range(points):
-        keys[0, point] = (np.int64(sums[point]) << _INDEX_BITS) | point
-        keys[1, point] = (np.int64(whole[point] - sums[point]) << _INDEX_BITS) | point
+        keys[0, point] = (np.int64(sums[point]) << INDEX_BITS) | point
+        keys[1, point] = (np.int64(whole[point] - sums[point]) << INDEX_BITS) | point
     for rank in range(running.shape[1]):
         at = np.uint64(points + rank)
-        running[0, rank], running[1, rank] = sums[at], whole[at] - sums[at]
+        running[0, rank] = sums[at]
+        running[1, rank] = whole[at] - sums[at]
     return keys, running
 
 
@@ -67,13 +72,14 @@ def _sides(sums: np.ndarray, whole: np.ndarray, points: int) -> tuple[np.ndarray
 def _deal(
     keys: np.ndarray, running: np.ndarray, values: np.ndarray, top: float, result: np.ndarray
 ) -> None:
-    """The probability-matched mean, from the points in order and the pool as running counts."""
+    """Write the probability-matched mean to `result`, from sorted keys and the pool's counts."""
     stop = running[np.searchsorted(running, int((running[-1] - 1) * (top / 100)), side="right")]
     rank = np.searchsorted(running, int(np.ceil((stop - 1) * ((100 - top) / 100))), side="right")
     start = running[rank - 1] if rank else 0
     stride = (stop - start - 1) / max(len(keys) - 1, 1)
-    # First the value due to each place in the order, and then the points that get them.
-    due, at = np.empty(len(keys)), np.uint64(rank)
+    # Find the value that is due to each place in the order, and then give it to that place's point.
+    due = np.empty(len(keys))
+    at = np.uint64(rank)
     edge = float(running[at])
     for order in range(len(keys)):
         place = min(start + order * stride, stop - 1.0)
@@ -81,15 +87,15 @@ def _deal(
             at += np.uint64(1)
             edge = float(running[at])
         due[order] = values[at]
-        if place + 1 > edge:  # between this value and the next in the pool
+        if place + 1 > edge:  # The place lies between this value and the next in the pool.
             following = at + np.uint64(1)
             while running[following] == running[at]:
                 following += np.uint64(1)
             due[order] += (place + 1 - edge) * (values[following] - values[at])
     first = 0
     for order in range(1, len(keys) + 1):
-        if order == len(keys) or (keys[order] ^ keys[order - 1]) >> _INDEX_BITS:
-            if order - first > 1:  # tied points share their mean
+        if order == len(keys) or (keys[order] ^ keys[order - 1]) >> INDEX_BITS:
+            if order - first > 1:  # Tied points share their mean.
                 total = 0.0
                 for tied in range(first, order):
                     total += due[tied]
@@ -97,13 +103,13 @@ def _deal(
                     due[tied] = total / (order - first)
             first = order
     for order in range(len(keys)):
-        result[np.uint64(keys[order] & ((1 << _INDEX_BITS) - 1))] = due[order]
+        result[np.uint64(keys[order] & ((1 << INDEX_BITS) - 1))] = due[order]
 
 
 def difference(sums: np.ndarray, whole: np.ndarray, values: np.ndarray, top: float) -> np.ndarray:
-    """The composite of the set that has these sums, less that of the maps left over."""
+    """Return the composite of the set that has these sums, less that of the maps left over."""
     keys, running = _sides(sums, whole, len(whole) - len(values))
-    keys.sort()  # NumPy's is vectorised, and several times faster than Numba's
+    keys.sort()  # NumPy's sort is vectorised, and several times faster than Numba's.
     composites = np.empty(keys.shape)
     for side in range(2):
         _deal(keys[side], running[side], values, top, composites[side])
