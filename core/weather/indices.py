@@ -74,12 +74,9 @@ def _mixed(air: _Air) -> _Air:
     )
 
 
-def _virtual(temperature: np.ndarray, vapour: np.ndarray, pressure: np.ndarray) -> np.ndarray:
-    return temperature * thermo.virtual_factor(thermo.specific_humidity(vapour, pressure))
-
-
 def _virtual_air(air: _Air) -> np.ndarray:
-    return _virtual(air.temperature.m, thermo.saturation_pressure(air.dewpoint.m), air.pressure.m)
+    vapour = thermo.saturation_pressure(air.dewpoint.m)
+    return thermo.virtual_temperature(air.temperature.m, vapour, air.pressure.m)
 
 
 def _virtual_parcel(ascent: _Ascent) -> np.ndarray:
@@ -87,7 +84,7 @@ def _virtual_parcel(ascent: _Ascent) -> np.ndarray:
     pressure = ascent.air.pressure.m
     kept = thermo.saturation_pressure(ascent.air.dewpoint.m[0]) * pressure / pressure[0]
     vapour = np.where(pressure > ascent.lcl, kept, thermo.saturation_pressure(ascent.parcel.m))
-    return _virtual(ascent.parcel.m, vapour, pressure)
+    return thermo.virtual_temperature(ascent.parcel.m, vapour, pressure)
 
 
 def _energy(ascent: _Ascent, profile: xr.Dataset) -> dict[str, float]:
@@ -241,6 +238,7 @@ def sounding_indices(profile: xr.Dataset) -> xr.Dataset:
         found["helicity_1km"] * _SPEED**2,
         found["shear_6km"] * _SPEED,
     ).m_as("")[0]
+    found["stp"] += 0.0  # Negative helicity would otherwise leave -0.0.
     pressure = curves.get("pressure", profile["pressure"].values)
     blank = np.full(len(pressure), np.nan)
     scalars = {

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from hookecho.core.dataset.fields import SOUNDING_FIELDS, SOUNDING_VARIABLES
+from hookecho.core.dataset.fields import SOUNDING_FIELDS
 from hookecho.core.dataset.schema import LEVELS, as_batch, complete
 from hookecho.core.support.errors import HookechoError, naming
 from hookecho.core.weather import thermo
@@ -26,7 +26,7 @@ PROFILE_UNITS = {
 # How high each quantity must be observed (m) before the rest of the column is filled in.
 _MUST_REACH = {"temperature": 6000.0, "dewpoint": 3000.0, "u_wind": 6000.0}
 _MUST_START = 500.0
-_STANDARD_LAPSE, _STANDARD_TROPOPAUSE = 0.0065, 216.65
+_STANDARD_TROPOPAUSE = 216.65  # K
 
 
 def make_profile(columns: dict[str, np.ndarray], **attrs: Any) -> xr.Dataset:
@@ -38,30 +38,68 @@ def make_profile(columns: dict[str, np.ndarray], **attrs: Any) -> xr.Dataset:
 
 
 def column_pressure(storms: xr.Dataset) -> np.ndarray:
-    """The storms' pressure, level last; where absent, the hydrostatic one up from 1000 hPa."""
+    """The storms' pressure (Pa), with level as the last axis.
+
+    Where it is missing, it is hydrostatic from the lowest level that has one, or else from 1000 hPa.
+    """
     theta = storms["virtual_potential_temperature"].transpose(..., "level").values.astype(float)
     assumed = thermo.hydrostatic_pressure(
-        theta, storms["level"].values, np.full(theta.shape[:-1], 1e5)
+        np.nan_to_num(theta, nan=300.0), storms["level"].values, np.full(theta.shape[:-1], 1e5)
     )
     if "pressure" not in storms:
         return assumed
     stored = storms["pressure"].transpose(..., "level").values
-    return np.where(np.isfinite(stored).all(axis=-1, keepdims=True), stored, assumed)
+    # Two hydrostatic columns of the same air differ by a constant in the Exner function.
+    excess = thermo.exner(stored) - thermo.exner(assumed)
+    lowest = np.isfinite(excess).argmax(axis=-1, keepdims=True)
+    shift = np.nan_to_num(np.take_along_axis(excess, lowest, axis=-1))
+    filled = 1e5 * (thermo.exner(assumed) + shift) ** (1 / thermo.KAPPA)
+    return np.where(np.isfinite(stored), stored, filled)
 
 
 def mirror(profile: xr.Dataset) -> xr.Dataset:
-    """North for south, as a southern-hemisphere storm is stored."""
+    """The profile with north and south exchanged, as a southern-hemisphere storm is stored."""
     return profile.assign(v_wind=profile["v_wind"].copy(data=-profile["v_wind"].values))
 
 
 def storm_profile(storm: xr.Dataset) -> xr.Dataset | None:
-    """The profile of one scan, or None if it has no sounding."""
+    """Turn one scan's stored sounding into a profile, for a skew-T or `sounding_indices`.
+
+    Parameters
+    ----------
+    storm : xarray.Dataset
+        One scan, with or without a `storm` dimension of length 1.
+
+    Returns
+    -------
+    xarray.Dataset or None
+        A profile over `level`, with `pressure` (Pa), `height` (m above ground), `temperature` and
+        `dewpoint` (K), and `u_wind` and `v_wind` (m/s). It is None if the scan has no sounding. A
+        store without pressures gets hydrostatic ones from 1000 hPa.
+
+    Raises
+    ------
+    HookechoError
+        If there is more than one scan.
+
+    Examples
+    --------
+    >>> from hookecho import core, data
+    >>> profile = core.storm_profile(data.simulate_storms(1, seed=0))
+    >>> float(profile["height"][-1])
+    12000.0
+    """
     if not SOUNDING_FIELDS.keys() <= storm.variables.keys():
         return None
+    if (count := storm.sizes.get("storm", 1)) != 1:
+        raise HookechoError(
+            f"a profile is of one scan, not {count}; choose one with .isel(storm=0)"
+        )
     if "storm" in storm.dims:
         storm = storm.squeeze("storm")
     column = {name: storm[name].values.astype(float) for name in SOUNDING_FIELDS}
-    pressure, humidity = column_pressure(storm), column["specific_humidity"]
+    pressure = column_pressure(storm)
+    humidity = column["specific_humidity"]
     virtual = column["virtual_potential_temperature"] * thermo.exner(pressure)
     column |= {
         "pressure": pressure,
@@ -74,8 +112,10 @@ def storm_profile(storm: xr.Dataset) -> xr.Dataset | None:
 
 
 def _observed(profile: xr.Dataset, name: str) -> np.ndarray:
+    """Which levels have a quantity. It must be observed through the depth that a model needs."""
     known = np.isfinite(profile[name].values)
-    heights, what = profile["height"].values[known], name.removeprefix("u_")
+    heights = profile["height"].values[known]
+    what = name.removeprefix("u_")
     if not len(heights):
         raise HookechoError(f"has no {what}, which the model needs; use a fuller sounding")
     if heights[0] > _MUST_START or heights[-1] < _MUST_REACH[name]:
@@ -94,14 +134,15 @@ def predictors(profile: xr.Dataset, levels: np.ndarray = LEVELS) -> dict[str, np
     in the standard atmosphere until it reaches that of the standard tropopause.
     """
     known = {name: _observed(profile, name) for name in _MUST_REACH}
-    height, temperature = profile["height"].values, profile["temperature"].values
+    height = profile["height"].values
+    temperature = profile["temperature"].values
 
     def at_levels(values: np.ndarray, like: str = "temperature") -> np.ndarray:
         return np.interp(levels, height[known[like]], values[known[like]])
 
     above = np.maximum(levels - height[-1], 0)
     last = at_levels(temperature)
-    air = np.maximum(last - _STANDARD_LAPSE * above, np.minimum(last, _STANDARD_TROPOPAUSE))
+    air = np.maximum(last - thermo.STANDARD_LAPSE * above, np.minimum(last, _STANDARD_TROPOPAUSE))
     thinning = thermo.GRAVITY * above / (thermo.DRY_GAS * (air + last) / 2)
     pressure = np.exp(at_levels(np.log(profile["pressure"].values)) - thinning)
     vapour = thermo.saturation_pressure(profile["dewpoint"].values)
@@ -120,7 +161,7 @@ def predictors(profile: xr.Dataset, levels: np.ndarray = LEVELS) -> dict[str, np
 
 def without_sounding(storms: xr.Dataset) -> xr.Dataset:
     """The same storms, for a forecast from radar alone."""
-    bare = storms.drop_vars([*SOUNDING_VARIABLES, "level"], errors="ignore")
+    bare = storms.drop_dims("level", errors="ignore").copy()
     bare.attrs = {key: value for key, value in storms.attrs.items() if key != "sounding_source"}
     return bare
 
@@ -128,14 +169,48 @@ def without_sounding(storms: xr.Dataset) -> xr.Dataset:
 def with_sounding(
     storms: xr.Dataset, profile: xr.Dataset, levels: np.ndarray | None = None
 ) -> xr.Dataset:
-    """The same storms, all in the environment `profile`."""
+    """Put storms in another environment, in place of their own soundings.
+
+    Above the profile's last level, wind and relative humidity hold steady and temperature follows
+    the standard atmosphere. A storm that is stored mirrored gets the mirrored wind.
+
+    Parameters
+    ----------
+    storms : xarray.Dataset
+        One scan or many.
+    profile : xarray.Dataset
+        A profile from `hookecho.data.read_sounding` or `storm_profile`.
+    levels : numpy.ndarray, optional
+        The heights to interpolate to, in m above ground. By default they are the storms' own, or
+        else every 250 m up to 12 km.
+
+    Returns
+    -------
+    xarray.Dataset
+        The storms, all with that sounding. The attribute `sounding_source` names it, and says if
+        it was extended.
+
+    Raises
+    ------
+    HookechoError
+        If the profile lacks temperature or wind up to 6 km, or dewpoint up to 3 km.
+
+    Examples
+    --------
+    >>> from hookecho import core, data
+    >>> storms = data.simulate_storms(3, seed=0)
+    >>> moved = core.with_sounding(storms, core.storm_profile(storms.isel(storm=0)))
+    >>> bool((moved["u_wind"] == storms["u_wind"][0]).all())
+    True
+    """
     storms = as_batch(storms)
     if levels is None:
         levels = storms["level"].values if "level" in storms.coords else LEVELS
     source = str(profile.attrs.get("source", "a sounding"))
     with naming(source):
         columns = predictors(profile, levels)
-    if (top := float(profile["height"][-1])) < levels[-1]:
+    top = float(profile["height"][-1])
+    if top < levels[-1]:
         source += f", extended above {top / 1000:.1f} km"
     shape = (storms.sizes["storm"], len(levels))
     variables = {
@@ -143,9 +218,7 @@ def with_sounding(
         for name, values in columns.items()
     }
     if "mirrored" in storms and storms["mirrored"].any():
-        variables["v_wind"] = (
-            ("storm", "level"),
-            variables["v_wind"][1] * (1 - 2 * storms["mirrored"].values[:, None]),
-        )
+        axes, wind = variables["v_wind"]
+        variables["v_wind"] = axes, np.where(storms["mirrored"].values[:, None], -wind, wind)
     moved = without_sounding(storms).assign_coords(level=levels).assign(variables)
     return complete(moved).assign_attrs(sounding_source=source)

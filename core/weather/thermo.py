@@ -14,6 +14,7 @@ EPSILON = DRY_GAS / VAPOUR_GAS
 KAPPA = DRY_GAS / DRY_HEAT
 FREEZING = 273.15
 KNOT = 1852 / 3600
+STANDARD_LAPSE = 0.0065
 
 _TRIPLE_POINT = 273.16
 _HEAT_DIFFERENCE = 4219.4 - 1860.078011865639  # liquid water less vapour
@@ -49,6 +50,13 @@ def vapour_pressure(humidity: np.ndarray, pressure: np.ndarray) -> np.ndarray:
 def virtual_factor(humidity: np.ndarray) -> np.ndarray:
     """Virtual temperature over temperature, from specific humidity."""
     return 1 + (1 / EPSILON - 1) * humidity
+
+
+def virtual_temperature(
+    temperature: np.ndarray, vapour: np.ndarray, pressure: np.ndarray
+) -> np.ndarray:
+    """Virtual temperature, from vapour pressure."""
+    return temperature * virtual_factor(specific_humidity(vapour, pressure))
 
 
 def exner(pressure: np.ndarray) -> np.ndarray:

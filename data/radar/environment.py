@@ -15,12 +15,16 @@ from hookecho.core.weather import geo
 from hookecho.core.weather.indices import right_mover
 from hookecho.core.weather.profile import mirror, predictors, with_sounding
 from hookecho.data.radar.terrain import ground_height
-from hookecho.data.soundings.gridded import is_model_output, open_model_output
+from hookecho.data.soundings.grib import crash_guard
+from hookecho.data.soundings.gridded import open_model_output
+from hookecho.data.soundings.kinds import is_model_output
 from hookecho.data.soundings.read import read_sounding
 
 AHEAD = pd.Timedelta(minutes=30)
 STALEST_MODEL = pd.Timedelta(hours=3)
 STALEST_SOUNDING = pd.Timedelta(hours=12)
+# The indexes that NOAA, NCEI, ECMWF, cfgrib and netCDF-Java keep beside GRIB files.
+_INDEX_SUFFIXES = (".idx", ".inv", ".index", ".gbx9", ".ncx4")
 
 
 def bunkers(profile: xr.Dataset, southern: bool) -> np.ndarray:
@@ -48,7 +52,36 @@ class OneSounding:
         columns = {n: self._storm[n].values.repeat(len(scans), axis=0) for n in SOUNDING_VARIABLES}
         made = pd.Timestamp(self._profile.attrs.get("time", "NaT")).tz_localize(None)
         stale = ((scans["time"] - made).abs() > STALEST_SOUNDING).sum() if pd.notna(made) else 0
-        return columns, f"The sounding is over 12 hours from {stale:,} of the scans." * bool(stale)
+        note = f"The sounding is over 12 hours from {stale:,} of the scans."
+        return columns, note if stale else ""
+
+
+def _valid_times(path: Path) -> np.ndarray:
+    with open_model_output(path) as model:
+        return model.times.to_numpy()
+
+
+def _read_profiles(path: Path, targets: pd.DataFrame) -> dict[int, xr.Dataset]:
+    """A file's profile for each row of `targets` that it covers, by the row's index."""
+    profiles = {}
+    with open_model_output(path) as model:
+        for time, group in targets.groupby("time"):
+            places = group[["latitude", "longitude", "ground"]].to_numpy().T
+            for place, profile in model.profiles(time, *places):
+                profiles[group.index[place]] = profile
+    return profiles
+
+
+def _targets(scans: pd.DataFrame) -> pd.DataFrame:
+    """When and where each storm will be in 30 minutes, indexed by the scan's position."""
+    east, north = np.nan_to_num(scans[["motion_u", "motion_v"]].to_numpy(float)).T
+    seconds = AHEAD.total_seconds()
+    latitude, longitude = geo.displace(
+        scans["latitude"].to_numpy(), scans["longitude"].to_numpy(), east * seconds, north * seconds
+    )
+    targets = pd.DataFrame({"latitude": latitude, "longitude": longitude})
+    time = (scans["time"] + AHEAD).to_numpy()
+    return targets.assign(time=time, ground=ground_height(latitude, longitude))
 
 
 class ModelSoundings:
@@ -56,30 +89,25 @@ class ModelSoundings:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.attrs: dict[str, str] = {}
-        self._times = {}
-        for path in paths:
-            with open_model_output(path) as model:
-                self._times[path] = model.times.to_numpy()
+        with crash_guard() as run:
+            self._times = {path: run(_valid_times, path) for path in paths}
 
     def _profiles(self, scans: pd.DataFrame) -> Iterator[tuple[int, xr.Dataset]]:
-        motion = np.nan_to_num(scans[["motion_u", "motion_v"]].to_numpy(float))
-        start = scans["latitude"].to_numpy(), scans["longitude"].to_numpy()
-        latitude, longitude = geo.displace(*start, *motion.T * AHEAD.total_seconds())
-        places = np.array([latitude, longitude, ground_height(latitude, longitude)])
-        when = (scans["time"] + AHEAD).to_numpy()
-        volumes, volume = np.unique(when, return_inverse=True)
-        lag = np.array([np.abs(volumes[:, None] - at).min(axis=1) for at in self._times.values()])
+        """The position and the profile of each scan that some file covers."""
+        targets = _targets(scans)
+        paths = list(self._times)
+        times, time_of_scan = np.unique(targets["time"].to_numpy(), return_inverse=True)
+        lag = np.array([np.abs(times[:, None] - at).min(axis=1) for at in self._times.values()])
         wanting = np.ones(len(scans), bool)
-        # Files are tried nearest in time first, since one may not cover the storm.
-        for choice in np.argsort(lag, axis=0, kind="stable"):
-            fresh = lag[choice, np.arange(len(volumes))] <= STALEST_MODEL.to_timedelta64()
-            rows = np.flatnonzero(wanting & fresh[volume])
-            for file, its in pd.Series(rows).groupby(choice[volume[rows]]):
-                with open_model_output(list(self._times)[file]) as model:
-                    for time, group in its.groupby(when[its]):
-                        for k, profile in model.profiles(time, *places[:, group]):
-                            wanting[group.iloc[k]] = False
-                            yield group.iloc[k], profile
+        with crash_guard() as run:
+            # Files are tried nearest in time first, since one may not cover the storm.
+            for file_of_time in np.argsort(lag, axis=0, kind="stable"):
+                fresh = lag[file_of_time, np.arange(len(times))] <= STALEST_MODEL.to_timedelta64()
+                rows = np.flatnonzero(wanting & fresh[time_of_scan])
+                for file, group in targets.iloc[rows].groupby(file_of_time[time_of_scan[rows]]):
+                    profiles = run(_read_profiles, paths[file], group)
+                    wanting[list(profiles)] = False
+                    yield from profiles.items()
 
     def motion(self, scans: pd.DataFrame) -> np.ndarray:
         """Bunkers' motion for each scan, from the column over it; NaN where there is none."""
@@ -105,22 +133,33 @@ class ModelSoundings:
                 f"{first['time']:%Y-%m-%d %H:%MZ}; give output for there, within 3 hours"
             )
         note = f"{missed:,} scans have no sounding: the model output misses their time or place."
-        return columns, note * bool(missed)
+        return columns, note if missed else ""
 
 
 Environment = OneSounding | ModelSoundings
 
 
 def open_environment(sounding: xr.Dataset | Sequence[PathOrText], time: str | None) -> Environment:
-    """From a profile, one sounding file, or any number of files of model output."""
+    """The environment from a profile, one sounding file, or any number of files of model output."""
     if isinstance(sounding, xr.Dataset):
+        if time is not None:
+            raise HookechoError("a profile has only one time; give the time to read_sounding")
         return OneSounding(sounding)
-    paths = [Path(path) for path in sounding]
-    texts = [path for path in paths if not is_model_output(path)]
-    if not texts:
+    given = [Path(path) for path in sounding]
+    paths = [path for path in given if path.suffix.lower() not in _INDEX_SUFFIXES]
+    if not paths:
+        raise HookechoError(f"{given[0]}: is only an index; give the GRIB file that it describes")
+    others = [path for path in paths if not is_model_output(path)]
+    if not others:
+        if time is not None:
+            raise HookechoError(
+                f"{paths[0]}: model output is read at each scan's time; leave out --sounding-time"
+            )
         return ModelSoundings(paths)
+    # Reading comes first, so that a file that is no sounding at all is refused as such.
+    profile = read_sounding(others[0], time)
     if len(paths) > 1:
         raise HookechoError(
-            f"{texts[0]}: isn't model output; give one sounding, or only model output"
+            f"{others[0]}: is one of {len(paths)} files; give one sounding, or only model output"
         )
-    return OneSounding(read_sounding(texts[0], time))
+    return OneSounding(profile)

@@ -1,104 +1,111 @@
-"""What a table's headings mean: which quantity a column holds, and in what units."""
+"""The quantities of a sounding: what headings call them, and how their values become SI."""
 
 import re
 from typing import NamedTuple
 
+import pandas as pd
+
 from hookecho.core.support.errors import HookechoError
-from hookecho.core.weather.thermo import FREEZING, KNOT
+from hookecho.data.tables.cells import is_code
+from hookecho.data.tables.units import UNITS, bare, conversion
 
 
-def _spelt(spellings: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
-    return {word: to_si for words, to_si in spellings.items() for word in words.split()}
+class Quantity(NamedTuple):
+    """A kind of unit, the range that the atmosphere can hold in SI, and the bare headings."""
+
+    kind: str
+    low: float
+    high: float
+    headings: str
 
 
-# Each unit as (scale, offset) to SI. The first of each kind is the one that messages suggest.
-_PRESSURE = _spelt(
-    {"hpa mb mbar millibar millibars hectopascal": (100, 0), "pa pascal": (1, 0), "kpa": (1e3, 0)}
-)
-_LENGTH = _spelt(
-    {
-        "m gpm meter meters metre metres magl masl mmsl mamsl": (1, 0),
-        "km": (1e3, 0),
-        "ft feet ftagl ftmsl": (0.3048, 0),
-    }
-)
-_TEMPERATURE = _spelt(
-    {
-        "c degc degreesc celsius degreecelsius degreescelsius": (1, FREEZING),
-        "k degk kelvin": (1, 0),
-        "f degf degreesf fahrenheit": (5 / 9, FREEZING - 160 / 9),
-    }
-)
-_SPEED = _spelt(
-    {
-        "kt kts kn knot knots": (KNOT, 0),
-        "m/s ms ms1 mps m/sec": (1, 0),
-        "km/h kmh kmh1 kph": (1 / 3.6, 0),
-        "mph": (0.44704, 0),
-    }
-)
-_ANGLE = _spelt({"deg degree degrees": (1, 0)}) | {"": (1, 0)}
-_SHARE = _spelt({"% percent pct": (0.01, 0), "1 fraction": (1, 0)})
-_RATIO = _spelt({"g/kg gkg gkg1": (1e-3, 0), "kg/kg kgkg kgkg1": (1, 0)})
-
-_QUANTITIES = {
-    "pressure": ("pressure airpressure press pres prs p level", _PRESSURE),
-    "height": (
-        "geopotentialheight heightagl heightmsl height altitude hght hgt alt gph z",
-        _LENGTH,
-    ),
-    "temperature": ("airtemperature temperature temp tmp t", _TEMPERATURE),
-    "dewpoint": ("dewpointtemperature dewpointtemp dewpoint dewpt dwpt dwp dpt td", _TEMPERATURE),
-    "relative_humidity": ("relativehumidity humidity relh rh", _SHARE),
-    "mixing_ratio": ("mixingratio mixr", _RATIO),
-    "specific_humidity": ("specifichumidity q", _RATIO),
-    "direction": ("winddirection winddir direction wdir drct dir wd dd", _ANGLE),
-    "speed": ("windspeed speed wspd sknt sped spd ws ff", _SPEED),
-    "u_wind": ("eastwardwind uwind windu uwnd u", _SPEED),
-    "v_wind": ("northwardwind vwind windv vwnd v", _SPEED),
+_HEIGHTS = "geopotentialheight heightagl heightmsl height altitude hght hgt alt gph z"
+_DEWPOINTS = "dewpointtemperature dewpointtemp dewpoint dewpt dwpt dwp dpt td dp"
+QUANTITIES = {
+    "pressure": Quantity("pressure", 1, 1.1e5, "pressure airpressure press pres prs p level"),
+    "height": Quantity("length", -1500, 9e4, _HEIGHTS),
+    "temperature": Quantity("temperature", 150, 335, "airtemperature temperature temp tdry tmp t"),
+    "dewpoint": Quantity("temperature", 100, 315, _DEWPOINTS),
+    "relative_humidity": Quantity("share", 0, 1.1, "relativehumidity humidity relh rh"),
+    "specific_humidity": Quantity("ratio", 0, 0.05, "specifichumidity q"),
+    "mixing_ratio": Quantity("ratio", 0, 0.05, "mixingratio mixr"),
+    "direction": Quantity("angle", 0, 360, "winddirection winddir direction wdir drct dir wd dd"),
+    "speed": Quantity("speed", 0, 160, "windspeed speed wspd sknt sped spd ws ff"),
+    "u_wind": Quantity("speed", -160, 160, "eastwardwind uwind windu uwnd u"),
+    "v_wind": Quantity("speed", -160, 160, "northwardwind vwind windv vwnd v"),
 }
-_TIME_NAMES = ("time", "datetime", "validtime", "valid", "timeutc", "validutc")
+SI = {
+    "pressure": "Pa",
+    "length": "m",
+    "temperature": "K",
+    "share": "dimensionless",
+    "ratio": "kg/kg",
+    "angle": "degree",
+    "speed": "m/s",
+}
+"""MetPy's name for the unit in which each kind is kept."""
+
+_MOISTURE = ("dewpoint", "relative_humidity", "specific_humidity", "mixing_ratio")
+# The units that need no stating. An angle is in degrees, and CF writes kg/kg as 1.
+_IMPLIED = {"angle": {"": "degree"}, "ratio": {"1": "kg/kg"}}
 
 
 class Column(NamedTuple):
-    """A recognised heading. `unit` is as the heading spells it, and may be empty or unknown."""
+    """A column or a variable, by its name in the file. Its `unit` may be empty or unknown."""
 
     quantity: str
-    heading: str
+    name: str
     unit: str
 
-    def to_si(self) -> tuple[float, float]:
-        """The scale and offset that take this column's values to SI."""
-        known = _QUANTITIES[self.quantity][1]
-        if self.unit not in known:
+    @property
+    def known_unit(self) -> str | None:
+        """MetPy's name for the unit, if it is one that suits the quantity."""
+        kind = QUANTITIES[self.quantity].kind
+        return (UNITS[kind] | _IMPLIED.get(kind, {})).get(bare(self.unit))
+
+    def scale_and_offset(self) -> tuple[float, float]:
+        """What takes the values to SI."""
+        kind = QUANTITIES[self.quantity].kind
+        if self.known_unit is None:
             problem = f"is in {self.unit!r}, which isn't known" if self.unit else "has no units"
-            raise HookechoError(
-                f"the column {self.heading!r} {problem}; "
-                f"head it like '{self.quantity} ({next(iter(known))})'"
-            )
-        return known[self.unit]
+            example = f"{self.quantity} ({next(iter(UNITS[kind].values()))})"
+            raise HookechoError(f"{self.name!r} {problem}; state them, as in {example!r}")
+        return conversion(self.known_unit, SI[kind])
 
+    def in_si(self, values: pd.Series) -> pd.Series:
+        """The values in SI, with NaN for each code that means "missing", such as -99 or 9999.
 
-def _bare(text: str) -> str:
-    return re.sub(r"[^a-z0-9%/]", "", text.lower().replace("℃", "c"))
-
-
-def is_time(heading: str) -> bool:
-    """Whether a column holds the time of the ascent."""
-    return _bare(heading) in _TIME_NAMES
+        A positive code counts only where it is impossible, since 999 hPa and 99.9% are real.
+        """
+        scale, offset = self.scale_and_offset()
+        _, low, high, _ = QUANTITIES[self.quantity]
+        converted = values * scale + offset
+        return converted.mask(is_code(values) & ((values <= -99) | ~converted.between(low, high)))
 
 
 def recognise(heading: str, unit_below: str = "") -> Column | None:
     """The quantity that a heading such as "Temp (°C)", "pressure_hPa" or "TMPC" names."""
-    bare = _bare(heading)
-    before_bracket = _bare(re.split(r"[(\[]", heading)[0])
+    whole = bare(heading)
+    before_bracket = bare(re.split(r"[(\[]", heading)[0])
     doubtful = None
-    for quantity, (names, units) in _QUANTITIES.items():
-        for name in filter(bare.startswith, names.split()):
-            rest = bare.removeprefix(name).lstrip("/")
-            unit = rest or _bare(unit_below) or {"sknt": "kt"}.get(name, "")
-            if unit in units:
-                return Column(quantity, heading.strip(), unit)
-            if name == before_bracket and name != "level":
-                doubtful = Column(quantity, heading.strip(), unit)
+    for name, quantity in QUANTITIES.items():
+        for word in filter(whole.startswith, quantity.headings.split()):
+            rest = whole.removeprefix(word).lstrip("/")
+            unit = rest or bare(unit_below) or {"sknt": "kt"}.get(word, "")
+            column = Column(name, heading.strip(), unit)
+            if column.known_unit:
+                return column
+            if word == before_bracket and word != "level":
+                doubtful = column
     return doubtful
+
+
+def needed(quantities: set[str]) -> set[str]:
+    """Those of a file's quantities that are read: one measure of moisture, and one of wind."""
+    spare = [name for name in _MOISTURE if name in quantities][1:]
+    if {"u_wind", "v_wind"} <= quantities:
+        spare += ["direction", "speed"]
+    elif len(half := quantities & {"direction", "speed"}) == 1:
+        (absent,) = {"direction", "speed"} - half
+        raise HookechoError(f"has a wind {half.pop()} but no {absent}; name that 'wind {absent}'")
+    return quantities.difference(spare)

@@ -1,170 +1,143 @@
-"""Soundings under named columns: plain tables, and the University of Wyoming's text and CSV."""
+"""Soundings under named columns: plain tables, and the University of Wyoming's pages and CSV."""
 
-import csv
 import html
 import itertools
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from hookecho.core.support.errors import HookechoError
-from hookecho.data.soundings.columns import Column, is_time, recognise
-from hookecho.data.soundings.report import Report, number
+from hookecho.data.soundings.columns import Column, needed, recognise
+from hookecho.data.soundings.report import Report, parse_time
+from hookecho.data.tables.cells import numbers
+from hookecho.data.tables.reader import SPACES, Header, find_headers, header_at, read_rows
+from hookecho.data.tables.times import ZONE_IN_HEADING, times
+from hookecho.data.tables.units import bare
 
-_LONGEST_HEADING = 2000
-_WYOMING_TITLE = re.compile(
-    r"(?:\d{5} +)?(\w{1,9}) .{0,60}Observations at (\d\dZ \d\d \w{3} \d{4})"
+# The titles of Wyoming's former site and of its current one.
+_TITLES = (
+    re.compile(r"(?:\d{5} +)?(\w{1,9}) .{0,60}?Observations at (\d\d)Z (\d\d? \w{3} \d{4})"),
+    re.compile(r"Observations for Station (\w{1,20}) at (\d\d) ?(?:UTC|Z) (\d\d? \w{3} \d{4})"),
 )
-_MOISTURE = ("dewpoint", "relative_humidity", "specific_humidity", "mixing_ratio")
+_END_OF_TABLE = re.compile(r"(?i)</pre>|sounding indices|station information and")
+_CLOCKS = ("time", "datetime", "validtime", "valid", "launchtime", "timestamp")
+_THINNEST_LAUNCH = 2e4  # Pa
 
 
-class _Header(NamedTuple):
-    at: int
-    separator: str | None
-    cells: list[str]
+def _names_a_sounding(cells: list[str]) -> bool:
+    named = {column.quantity for cell in cells if (column := recognise(cell, "hPa"))}
+    return {"pressure", "temperature"} <= named
 
 
-def _split(line: str, separator: str | None) -> list[str]:
-    if separator is None:
-        return line.split()
-    try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error as error:
-        raise HookechoError(f"can't be read as a table ({error})") from error
-
-
-def _header(at: int, line: str) -> _Header | None:
-    """The line as a header, if some separator finds pressure and temperature in it."""
-    if len(line) > _LONGEST_HEADING or not re.search(r"(?i)\bt|temp", line):
-        return None
-    line = re.sub(r"^( *)#", r"\1 ", line)
-    for separator in ("\t", ";", ",", "|", None):
-        # Between spaces, a unit in brackets belongs to the name before it.
-        spaced = re.findall(r"[^\s(\[]+(?: *[(\[][^)\]]*[)\]])?", line)
-        cells = _split(line, separator) if separator else spaced
-        named = {column.quantity for cell in cells if (column := recognise(cell, "hPa"))}
-        if {"pressure", "temperature"} <= named:
-            return _Header(at, separator, cells)
-    return None
-
-
-def _splitter(header: _Header, heading: str) -> Callable[[str, int], list[str]]:
-    """Splits a row into as many cells as the header has."""
-    count = len(header.cells)
-    ends = [match.end() for match in re.finditer(r"\S+", heading)]
-
-    def split(line: str, number: int) -> list[str]:
-        cells = _split(line, header.separator)
-        if header.separator is None and len(cells) < count == len(ends):
-            # Blank cells, as in Wyoming's text: each value ends under the end of its heading.
-            placed = {match.end(): match[0] for match in re.finditer(r"\S+", line)}
-            if placed.keys() <= set(ends):
-                return [placed.get(end, "") for end in ends]
-        if any(cell.strip() for cell in cells[count:]) or (
-            len(cells) < count and not header.separator
-        ):
-            raise HookechoError(
-                f"line {number}: has {len(cells)} values under {count} headings; "
-                "give every row one value, or NaN, for each column"
-            )
-        return (cells + [""] * count)[:count]
-
-    return split
-
-
-def _columns(header: _Header, units: list[str]) -> dict[int, Column]:
-    """The columns to read, by position: the first of each quantity, and only those needed."""
+def _columns(header: Header) -> dict[int, Column]:
+    """The first column of each quantity, by its position."""
     found: dict[str, tuple[int, Column]] = {}
-    for position, (cell, unit) in enumerate(
-        itertools.zip_longest(header.cells, units, fillvalue="")
-    ):
-        if column := recognise(cell, unit):
+    for position, (name, unit) in enumerate(zip(header.names, header.units, strict=True)):
+        if column := recognise(name, unit):
             found.setdefault(column.quantity, (position, column))
-    spare = [name for name in _MOISTURE if name in found][1:]
-    if {"u_wind", "v_wind"} <= found.keys():
-        spare += ["direction", "speed"]
-    for one, other in itertools.permutations(("direction", "speed")):
-        if one in found and one not in spare and other not in found:
-            raise HookechoError(f"has a wind {one} but no {other}; name that column 'wind {other}'")
-    if "pressure" not in found:
-        raise HookechoError("has no pressure with units; head that column like 'pressure (hPa)'")
-    return dict(entry for name, entry in found.items() if name not in spare)
+    return dict(found.values())
 
 
-def _value(cell: str, line: int) -> float:
-    """A number that may have a decimal comma, or thousands set apart."""
-    cell = re.sub(r"(?<=\d)[\s'\u2019\ufffd](?=\d{3})", "", cell.strip().lstrip("'"))
-    if "," in cell and "." in cell:
-        cell = cell.replace("," if cell.index(",") < cell.index(".") else ".", "")
-    return number(cell.replace(",", "."), line)
+def _header(lines: list[str]) -> Header | None:
+    """The table's header. A title may name the same quantities, but fewer, or without units."""
+    # Rows of numbers are blanked, since trying each as a header would be slow.
+    worded = [line if re.search(r"(?i)\bt|temp", line) else "" for line in lines]
+    candidates = itertools.islice(find_headers(worded, _names_a_sounding), 10)
+    headers = [header_at(lines, header.at, header.separator) for header in candidates]
+
+    def known_columns(header: Header) -> int:
+        return sum(column.known_unit is not None for column in _columns(header).values())
+
+    return max(headers, key=known_columns, default=None)
 
 
-def _is_row(line: str) -> bool:
-    """Rows are mostly numbers; rules, notes and totals are not."""
-    words = re.findall(r"[^\s,;|\"']+", line)
-    numbers = sum(bool(re.match(r"[-+\u2212]?\.?\d", word)) for word in words)
-    return numbers >= 2 and not line.lstrip().startswith("#") and numbers >= len(words) / 3
+def _clock_position(header: Header) -> int | None:
+    names = [bare(ZONE_IN_HEADING.sub("", name)) for name in header.names]
+    return next((position for position, name in enumerate(names) if name in _CLOCKS), None)
 
 
-def _block(header: _Header, lines: list[str], end: int) -> list[tuple[pd.DataFrame, str]]:
-    """The rows under one header, as one table for each launch time."""
-    body = list(enumerate(lines[header.at + 1 : end], header.at + 2))
-    below = next((text for _, text in body if re.search(r"\w", text)), "")
-    units = [] if _is_row(below) else _split(below.lstrip("#"), header.separator)
-    columns = _columns(header, units[: len(header.cells)])
-    conversions = {position: column.to_si() for position, column in columns.items()}
-    clock = next((at for at, cell in enumerate(header.cells) if is_time(cell)), None)
-    split = _splitter(header, lines[header.at])
-
-    rows, times = {}, []
-    for line, text in body:
-        if "Station information" in text:
-            break
-        if not _is_row(text) or re.match(
-            r"(?i)\W*(total|sum|mean|average|count|note|source)", text
-        ):
-            continue
-        cells = split(text, line)
-        rows[line] = [
-            _value(cells[position], line) * scale + offset
-            for position, (scale, offset) in conversions.items()
-        ]
-        times.append("" if clock is None else cells[clock].strip())
-    names = [column.quantity for column in columns.values()]
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=names, dtype=float)
-    launches = [
-        (part, str(time)) for time, part in table.groupby(pd.Series(times, table.index), sort=False)
-    ]
+def _by_launch(table: pd.DataFrame, clock: pd.Series) -> list[Report]:
+    """One sounding for each launch time."""
+    launches = table.groupby(clock, sort=False)
+    depth = launches["pressure"].max() - launches["pressure"].min()
     # A clock that ticks along one ascent is not a list of launches.
-    whole = all(part["pressure"].max() - part["pressure"].min() > 2e4 for part, _ in launches)
-    return launches if launches and whole else [(table, times[0] if times else "")]
-
-
-def named_columns(lines: list[str]) -> list[Report]:
-    """Every table in the lines, which may be those of a saved web page."""
-    lines = [html.unescape(re.sub(r"</?[A-Za-z][^<>]{0,200}>", "", line)) for line in lines]
-    found = [header for at, line in enumerate(lines) if (header := _header(at, line))]
-    ends = [header.at for header in found[1:]] + [len(lines)]
-    # A title can name the same quantities as a header, but has no rows of its own.
-    headers = [
-        (header, end)
-        for header, end in zip(found, ends, strict=False)
-        if end == len(lines) or any(map(_is_row, lines[header.at + 1 : end]))
+    parts = [part for _, part in launches] if (depth > _THINNEST_LAUNCH).all() else [table]
+    ends = [part.index[[0, -1]] for part in parts]
+    try:
+        stated = times(clock.loc[np.unique(ends)])
+    except HookechoError as error:
+        # The levels are good whatever the clock says, so it matters only if a time is asked for.
+        return [Report(part.copy, undated=str(error)) for part in parts]
+    return [
+        Report(part.copy, time=stated.loc[lines].min(), launched=True)
+        for part, lines in zip(parts, ends, strict=True)
     ]
-    reports: list[Report] = []
-    for header, end in headers:
-        title = _WYOMING_TITLE.search("\n".join(lines[max(header.at - 6, 0) : header.at]))
-        for table, clock in _block(header, lines, end):
-            if title:
-                report = Report(table, title[1], pd.to_datetime(title[2], format="%HZ %d %b %Y"))
-            else:
-                # Only ISO dates are unambiguous, and the time is no more than a caption.
-                time = pd.to_datetime(clock, format="ISO8601", errors="coerce", utc=True)
-                report = Report(table, "", None if pd.isna(time) else time.tz_localize(None))
-            if reports and report[1:] == reports[-1][1:] and not title and len(headers) > 1:
-                # A header repeated on each page of one table.
-                report = report._replace(table=pd.concat([reports.pop().table, table]))
-            reports.append(report)
-    return reports
+
+
+def _soundings(lines: list[str], header: Header, end: int) -> list[Report]:
+    """The rows under a header, as one sounding or several."""
+    columns = _columns(header)
+    wanted = needed({column.quantity for column in columns.values()})
+    if "pressure" not in wanted:
+        raise HookechoError("has no pressure with units; head that column like 'pressure (hPa)'")
+    columns = {at: column for at, column in columns.items() if column.quantity in wanted}
+    positions = {column.quantity: at for at, column in columns.items()}
+    clock = _clock_position(header)
+    if clock is not None:
+        positions["time"] = clock
+    rows = read_rows(lines, header, positions, end, pad=header.separator != SPACES)
+    table = pd.DataFrame(
+        {
+            column.quantity: column.in_si(numbers(rows[column.quantity], optional=True))
+            for column in columns.values()
+        }
+    )
+    table = table.dropna(how="all").rename_axis("line")
+    if clock is None or table.empty:
+        return [Report(table.copy)]
+    # A time may be written only on the first row of its launch.
+    stated = rows["time"].loc[table.index]
+    return _by_launch(table, stated.mask(stated == "").ffill().fillna(""))
+
+
+def _titled_levels(lines: list[str], marked: list[str], start: int, end: int) -> pd.DataFrame:
+    reports = _section(lines, marked, start, end)
+    if not reports:
+        raise HookechoError(f"line {start + 1}: has no table under it; save the page as a list")
+    return reports[0].read()
+
+
+def _section(lines: list[str], marked: list[str], start: int, end: int) -> list[Report]:
+    """The soundings in the table that is between two lines. `marked` still has its HTML."""
+    header = _header([""] * start + lines[start:end])
+    if header is None:
+        return []
+    ends = (at for at in range(header.body, end) if _END_OF_TABLE.search(marked[at]))
+    last = next(ends, end)
+    # The last row may share its line with the tag that closes the table.
+    if last < end and re.match(r"\s*\d", marked[last]):
+        last += 1
+    return _soundings(lines, header, last)
+
+
+def named_columns(marked: list[str]) -> list[Report]:
+    """Every sounding in these lines, which may be those of a saved web page."""
+    lines = [html.unescape(re.sub(r"</?[A-Za-z][^<>]{0,200}>", "", line)) for line in marked]
+    titles = {
+        at: title
+        for at, line in enumerate(lines)
+        if "Observations" in line
+        for pattern in _TITLES
+        if (title := pattern.search(line[:300]))
+    }
+    if not titles:
+        return _section(lines, marked, 0, len(lines))
+    reports = []
+    for start, end in itertools.pairwise([*titles, len(lines)]):
+        station, hour, date = titles[start].groups()
+        read = partial(_titled_levels, lines, marked, start, end)
+        reports.append(Report(read, station, parse_time(f"{hour} {date}", "%H %d %b %Y")))
+    # A browser may repeat the heading as the page's title, with no table under it.
+    return list({(report.station, report.time): report for report in reports}.values())

@@ -12,8 +12,8 @@ from hookecho.data.tables.cells import heading_of
 # MetPy can't read the spellings itself: it takes "kt" for kilotonnes and "C" for coulombs.
 _SPELLINGS = {
     "pressure": {
-        "hPa": "hpa mb mbar millibar millibars hectopascal",
-        "Pa": "pa pascal",
+        "hPa": "hpa mb mbar millibar millibars hectopascal hectopascals",
+        "Pa": "pa pascal pascals",
         "kPa": "kpa",
     },
     "length": {
@@ -25,19 +25,19 @@ _SPELLINGS = {
         "inch": "in inch inches",
     },
     "temperature": {
-        "degC": "c degc degreesc celsius degreecelsius degreescelsius",
-        "K": "k degk kelvin",
+        "degC": "c degc degreec degreesc celsius degreecelsius degreescelsius",
+        "K": "k degk degreek degreesk kelvin degreekelvin degreeskelvin",
         "degF": "f degf degreesf fahrenheit",
     },
     "speed": {
         "knot": "kt kts kn knot knots",
-        "m/s": "m/s ms ms1 mps m/sec meterspersecond metrespersecond",
+        "m/s": "m/s ms ms1 mps m/sec meter/second meters/second meterspersecond metrespersecond",
         "km/hour": "km/h km/hr kmh kmh1 kmph kph",
         "mph": "mph mi/h",
     },
-    "angle": {"degree": "deg degree degrees"},
+    "angle": {"degree": "deg degree degrees degreetrue degreestrue"},
     "share": {"percent": "% percent pct", "dimensionless": "1 fraction"},
-    "ratio": {"g/kg": "g/kg gkg gkg1", "kg/kg": "kg/kg kgkg kgkg1"},
+    "ratio": {"g/kg": "g/kg gram/kg gram/kilogram gkg gkg1", "kg/kg": "kg/kg kgkg kgkg1"},
 }
 UNITS = {
     kind: {word: unit for unit, words in spellings.items() for word in words.split()}

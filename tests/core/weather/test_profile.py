@@ -47,3 +47,10 @@ def test_a_short_profile_is_extended_and_says_so_or_is_refused(okc, hits):
     np.testing.assert_allclose(moved.pressure, core.with_sounding(hits, okc).pressure, rtol=0.01)
     with pytest.raises(core.HookechoError, match="needs it from the ground to 6 km"):
         core.with_sounding(hits, okc.isel(level=slice(12)))
+
+
+def test_missing_pressures_are_hydrostatic_from_those_that_are_known():
+    storm = data.simulate_storms(1, seed=2).isel(storm=0).drop_dims("height").load()
+    gappy = storm.assign(pressure=storm.pressure.where(storm.level == 3000))
+    assert abs(storm.pressure[0] - 1e5) > 500
+    np.testing.assert_allclose(core.storm_profile(gappy).pressure, storm.pressure, rtol=1e-4)
