@@ -11,6 +11,7 @@ import xarray as xr
 
 from hookecho.core.dataset.fields import SOUNDING_FIELDS
 from hookecho.core.dataset.schema import LEVELS, as_batch, complete
+from hookecho.core.dataset.values import clean_storms
 from hookecho.core.support.errors import HookechoError, naming
 from hookecho.core.weather import thermo
 
@@ -80,7 +81,7 @@ def storm_profile(storm: xr.Dataset) -> xr.Dataset | None:
     Raises
     ------
     HookechoError
-        If there is more than one scan.
+        If there is more than one scan, or the sounding has an impossible value.
 
     Examples
     --------
@@ -95,8 +96,8 @@ def storm_profile(storm: xr.Dataset) -> xr.Dataset | None:
         raise HookechoError(
             f"a profile is of one scan, not {count}; choose one with .isel(storm=0)"
         )
-    if "storm" in storm.dims:
-        storm = storm.squeeze("storm")
+    gridded = [name for name, each in storm.variables.items() if {*each.dims} - {"storm", "level"}]
+    storm = clean_storms(as_batch(storm.drop_vars(gridded))).squeeze("storm")
     column = {name: storm[name].values.astype(float) for name in SOUNDING_FIELDS}
     pressure = column_pressure(storm)
     humidity = column["specific_humidity"]

@@ -8,6 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from hookecho.core.support.errors import HookechoError
+from hookecho.core.weather import geo
+from hookecho.data.radar.terrain import ground_height
 from hookecho.data.soundings.columns import Column, needed
 from hookecho.data.soundings.report import Report
 
@@ -28,6 +30,7 @@ _NAMES = {
 _CLOCKS = ("launch_time", "time", "base_time")
 _STATIONS = ("g.Site.Key", "g.General.SiteCode", "site_id", "station_id")
 _MOST_LEVELS = 1_000_000
+_HIGHEST_LANDING = 500.0  # m above the map's ground, which is coarse.
 
 
 def by_name(arrays: list[xr.DataArray], names: dict[str, str]) -> dict[str, xr.DataArray]:
@@ -68,6 +71,25 @@ def _launch(clock: xr.DataArray | None, which: dict[Any, int]) -> pd.Timestamp |
     return None if pd.isna(first) else first
 
 
+def _require_landing(file: xr.Dataset) -> None:
+    """Refuse an ASPEN dropsonde that fell silent aloft, whose last level would pass for the ground."""
+    names = ["time", "alt", "gpsalt", "lat", "lon"]
+    if not all(name in file and file[name].dims == ("time",) for name in names):
+        return
+    path = pd.DataFrame({name: file[name].values for name in names}).dropna().sort_values("time")
+    path = path[(path["gpsalt"] > -999) & (path["alt"] > -999) & (path["lat"].abs() <= 90)]
+    if path.empty or path["gpsalt"].iloc[0] <= path["gpsalt"].iloc[-1]:
+        return
+    last = path.iloc[-1]
+    # The GPS may stop before the other sensors do.
+    further = last["alt"] - file["alt"].where(file["alt"] > -999).min().item()
+    gap = last["gpsalt"] - further - ground_height([last["lat"]], [geo.wrapped(last["lon"])])[0]
+    if gap > _HIGHEST_LANDING:
+        raise HookechoError(
+            f"is a dropsonde that stopped {gap / 1000:.1f} km above the ground; use another"
+        )
+
+
 def soundings(file: xr.Dataset) -> list[Report]:
     """The soundings of an open file, which may hold one, or several along a second dimension."""
     numeric = [file[name] for name, each in file.variables.items() if each.dtype.kind in "fiu"]
@@ -78,6 +100,7 @@ def soundings(file: xr.Dataset) -> list[Report]:
                 f"is NetCDF with no profile of {name}; give a sounding, in which that variable "
                 f"has the standard_name air_{name}"
             )
+    _require_landing(file)
     wanted = needed(set(found))
     arrays = {name: array for name, array in found.items() if name in wanted}
     clocks = [file[name] for name in _CLOCKS if name in file and file[name].dtype.kind == "M"]

@@ -54,3 +54,10 @@ def test_missing_pressures_are_hydrostatic_from_those_that_are_known():
     gappy = storm.assign(pressure=storm.pressure.where(storm.level == 3000))
     assert abs(storm.pressure[0] - 1e5) > 500
     np.testing.assert_allclose(core.storm_profile(gappy).pressure, storm.pressure, rtol=1e-4)
+
+
+def test_a_stored_code_for_missing_is_interpolated_over():
+    storm = data.simulate_storms(1, seed=2).drop_dims("height").load()
+    coded = storm.assign(u_wind=storm.u_wind.where(storm.level != 3000, -9999))
+    expected = storm.u_wind.sel(level=[2750, 3250]).mean().item()
+    assert core.storm_profile(coded).u_wind[12].item() == pytest.approx(expected, abs=1e-4)

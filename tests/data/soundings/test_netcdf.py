@@ -24,7 +24,7 @@ def sonde(**variables):
     return file
 
 
-def aspen():
+def aspen(stopped=10):
     """A dropsonde has its last record first, and winds on records that have no pressure."""
     file = sonde(
         pres=(HPA, "hPa"),
@@ -34,6 +34,9 @@ def aspen():
         alt=(HEIGHT, "meters"),
         u_wind=(10, "m/s"),
         v_wind=(0, "m/s"),
+        gpsalt=(HEIGHT + stopped, "meters"),
+        lat=(27, "degree"),
+        lon=(-90, "degree"),
     )
     windy = np.arange(len(HEIGHT)) % 2 == 1
     file["u_wind"][2:-1:2] = -999
@@ -100,6 +103,7 @@ def test_one_of_a_campaigns_launches_is_chosen(tmp_path):
     ("make", "message"),
     [
         (lambda: gruan().drop_vars("temp"), "is NetCDF with no profile of temperature"),
+        (lambda: aspen(stopped=2000), "is a dropsonde that stopped 2.0 km above the ground"),
         (lambda: gruan().drop_attrs(), "'press' has no units"),
         (lambda: sonde(p=(HPA, "hPa"), t=(KELVIN, "degC")), "record 0: a temperature of 561"),
         (lambda: sonde(p=(843 + HPA / 1e3, "hPa"), t=(290, "K")), "never leaves 844 hPa"),
