@@ -164,7 +164,8 @@ def run_study(
     folder = Path(folder)
     if len({member.name for member in study.members}) < len(study.members):
         raise HookechoError("two variants have the same name; give each its own")
-    if workers is not None and (scheduler is not None or workers < 1):
+    is_local = scheduler is None or (scheduler == HERE and workers == 1)
+    if workers is not None and not (is_local and workers >= 1):
         raise HookechoError("--workers counts local processes; give 1 or more, and no --scheduler")
     _require_study_folder(folder)
     keys = member_keys(study)

@@ -1,20 +1,28 @@
-"""The tornado task: a model's own recipe, trained again on other tracks and other windows."""
+"""The task of a model of storms: its own recipe, trained again on other tracks and other windows.
+
+Study files call this task "tornado", but the model may take any fields and forecast any event.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+import torch
 import xarray as xr
 from sklearn.metrics import roc_auc_score
 
-from hookecho.core.dataset.fields import RADAR_FIELDS
-from hookecho.core.dataset.schema import is_simulated
+from hookecho.core.dataset.conform import conform
+from hookecho.core.dataset.fields import grid_axes
+from hookecho.core.dataset.schema import is_radar_volume, is_simulated
 from hookecho.core.explain.attribution import baselines
-from hookecho.core.model.inputs import CACHE_BLOCK, model_window, read_batch
+from hookecho.core.model.inputs import CACHE_BLOCK, LEAST_OBSERVED, model_window, read_batch
 from hookecho.core.model.model import Model
+from hookecho.core.model.spec import Spec
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.support.fingerprint import fingerprint
 from hookecho.core.training import assess
+from hookecho.core.training.describe import has_sounding, unused_variables
 from hookecho.core.training.recipe import Recipe
 from hookecho.core.training.splits import Splits, split
 from hookecho.core.training.train import train
@@ -40,48 +48,119 @@ class Archive:
 
 @dataclass(frozen=True)
 class TornadoTask:
+    """One model to train: by a recipe, on the rows `y` and the columns `x` of the store."""
+
     archive: Archive
     recipe: Recipe
     y: range
     x: range
-    """The window's rows and columns in the store."""
     trained: Model | None = None
     """The original is the user's own model, not a copy trained again."""
     methods: Sequence[str] = ("saliency",)
     described: int = 1024
-    """Training scans, half of them tornadic, that describe a model."""
+    """Training scans, half of them with the event, that describe a model."""
 
     @property
     def storms(self) -> xr.Dataset:
-        cut = {"y": slice(self.y.start, self.y.stop), "x": slice(self.x.start, self.x.stop)}
-        return self.archive.storms.isel(cut)
+        """The storms, cut to this task's window."""
+        storms = self.archive.storms
+        cuts = [slice(span.start, span.stop) for span in (self.y, self.x)]
+        return storms.isel(dict(zip(grid_axes(storms)[-2:], cuts, strict=True)))
 
     @property
     def splits(self) -> Splits:
-        """With every training track, so that the same scans describe all the members."""
-        return split(self.archive.storms, self.recipe.model_copy(update={"training_share": 1.0}))
+        """The splits with every training track, so that the same scans describe all the members."""
+        storms = self.archive.storms
+        # These are the scans that `train` may use, so the held-out ones are the same as its own.
+        usable = np.ones(storms.sizes["storm"], bool)
+        if not self.recipe.withhold_sounding:
+            sounded = has_sounding(storms)
+            usable = sounded if sounded.any() else usable
+        if "observed" in storms:
+            usable &= ~(storms["observed"].values < LEAST_OBSERVED)
+        return split(storms, self.recipe.model_copy(update={"training_share": 1.0}), usable)
 
 
 def fit(task: TornadoTask) -> Model:
+    """Train the task's model, unless it is the user's own."""
     return task.trained or train(task.storms, task.recipe)
 
 
 def describe(model: Model, task: TornadoTask) -> xr.DataArray:
-    """The radar's mean absolute attribution, by field and height, in storm coordinates."""
-    spec, storms = model.spec, model_window(model.spec, task.storms)
+    """The gridded fields' mean absolute attribution, on the store's coordinates."""
+    spec = model.spec
+    storms = model_window(spec, task.storms)
     scans = assess.sample(storms["label"].values, task.splits.training, task.described // 2)
-    inputs, nothing = read_batch(spec, storms, scans.rows).tensors, baselines(spec, "no-echo")
+    batch = read_batch(spec, storms, scans.rows)
+    if not batch.readable.any():
+        raise HookechoError(
+            "no storm that describes the model is observed enough; raise `described`"
+        )
+    inputs = [tensor[torch.from_numpy(batch.readable)] for tensor in batch.tensors]
+    nothing = baselines(spec, "no-echo")
     maps = [mean_attribution(model.engine, inputs, nothing, m, CACHE_BLOCK) for m in task.methods]
-    coords = {"attribution": list(task.methods), "field": spec.radar.names, **spec.radar.axes}
-    return xr.DataArray(maps, coords, list(coords))
+    coords = {"attribution": list(task.methods), "field": spec.radar.names}
+    axes = {axis: storms.variables[axis] for axis in spec.radar.axes}
+    return xr.DataArray(maps, coords | axes, [*coords, *axes])
 
 
 def score(model: Model, task: TornadoTask) -> Skill:
     """AUC on the test period, against a forecast that never changes."""
-    storms, splits = model_window(model.spec, task.storms), task.splits
+    storms = model_window(model.spec, task.storms)
+    splits = task.splits
     held_out = splits.test if len(splits.test) else splits.validation
     scans = assess.sample(storms["label"].values, held_out, task.recipe.check_size)
-    return Skill(float(roc_auc_score(scans.label, assess.logits(model, storms, scans)[0])), 0.5)
+    logits, scans = assess.observed_logits(model, storms, scans)
+    return Skill(float(roc_auc_score(scans.label, logits[0])), 0.5)
+
+
+def _like_model(spec: Spec, storms: xr.Dataset) -> tuple[xr.Dataset, list[range]]:
+    """The storms with only the model's fields, levels and spacing, and its window's place in them."""
+    storms = conform(storms)
+    storms = storms.drop_vars(unused_variables(storms, spec))
+    if not spec.sounding:
+        storms = storms.drop_dims("level", errors="ignore")
+    window = model_window(spec, storms)
+    horizontal = list(spec.radar.axes)[-2:]
+    levels = window.indexes.keys() - {"storm", *horizontal}
+    storms = storms.sel({axis: window.indexes[axis] for axis in levels})
+    spans = []
+    for axis in horizontal:
+        cells = storms.indexes[axis].get_indexer(window.indexes[axis])
+        step = int(cells[1] - cells[0]) if len(cells) > 1 else 1
+        if step < 1 or (np.diff(cells) != step).any():
+            raise HookechoError(
+                f"the model's {axis} is not evenly spaced among the store's; "
+                "use the store that it was trained on"
+            )
+        first, offset = divmod(int(cells[0]), step)
+        storms = storms.isel({axis: slice(offset, None, step)})
+        spans.append(range(first, first + len(cells)))
+    return storms, spans
+
+
+def _changed(
+    task: TornadoTask, seed: int, move: tuple[int, int] = (0, 0), grow: int = 0, share: float = 1.0
+) -> TornadoTask:
+    """A task to train afresh, with its window moved or grown by whole cells, or on fewer tracks."""
+    storms = task.archive.storms
+    y, x = (
+        range(max(span.start + by - grow, 0), min(span.stop + by + grow, storms.sizes[axis]))
+        for span, by, axis in zip((task.y, task.x), move, grid_axes(storms)[-2:], strict=True)
+    )
+    if min(len(y), len(x)) < 2:
+        raise HookechoError("a variant's window is under 2 cells wide; lower margin or shift")
+    recipe = task.recipe
+    changes = {"seed": recipe.seed + seed, "training_share": share * recipe.training_share}
+    return replace(task, recipe=recipe.model_copy(update=changes), trained=None, y=y, x=x)
+
+
+def _move_name(spec: Spec, point: str, move: tuple[int, int]) -> str:
+    """Radar storms are turned to move along x, so their sides have names. Other grids' don't."""
+    if is_radar_volume(spec.radar.names, spec.radar.axes):
+        return "-".join(_SIDES[letter] for letter in reversed(point))
+    axes = list(spec.radar.axes)[-2:]
+    return ", ".join(f"{axis} {by:+d}" for axis, by in zip(axes, move, strict=True) if by)
 
 
 def tornado_study(
@@ -94,52 +173,42 @@ def tornado_study(
     shift: int = 3,
     described: int = 1024,
 ) -> Study:
-    """The size variant is `margin` cells wider on each side or, where the store isn't, narrower.
+    """Sampling variants, a size variant and eight location variants of a trained model.
 
-    A window that a location variant moves past the store's edge is cut off there.
+    The size variant is `margin` cells wider on each side or, where the store isn't, narrower. A
+    window that a location variant moves past the store's edge is cut off there.
     """
-    if "recipe" not in model.spec.training:
+    spec = model.spec
+    if "recipe" not in spec.training:
         raise HookechoError(
-            f"{model.spec.name} has no training recipe to repeat; "
+            f"{spec.name} has no training recipe to repeat; "
             "variants need a model from `hookecho train`"
         )
-    window = model_window(model.spec, storms)
-    unused = RADAR_FIELDS.keys() - model.spec.radar.names
-    storms = storms.drop_vars(unused, errors="ignore").sel(height=window["height"])
-    if not model.spec.sounding:
-        storms = storms.drop_dims("level", errors="ignore")
-    rows, columns = (storms.indexes[axis].get_indexer(window.indexes[axis]) for axis in ("y", "x"))
-    recipe = Recipe.model_validate(model.spec.training["recipe"])
-    y, x = range(rows[0], rows[-1] + 1), range(columns[0], columns[-1] + 1)
+    storms, (y, x) = _like_model(spec, storms)
+    recipe = Recipe.model_validate(spec.training["recipe"] | {"event": spec.output.event})
     task = TornadoTask(Archive(storms), recipe, y, x, model, tuple(methods), described)
 
-    def fresh(seed: int, dy: int = 0, dx: int = 0, grow: int = 0, part: float = 1.0) -> TornadoTask:
-        spans = {
-            axis: range(max(at.start + by - grow, 0), min(at.stop + by + grow, storms.sizes[axis]))
-            for axis, at, by in (("y", y, dy), ("x", x, dx))
-        }
-        if min(map(len, spans.values())) < 2:
-            raise HookechoError("a variant's window is under 2 cells wide; lower margin or shift")
-        changes = {"seed": recipe.seed + seed, "training_share": part * recipe.training_share}
-        return replace(
-            task, recipe=recipe.model_copy(update=changes), trained=None, y=spans["y"], x=spans["x"]
-        )
-
-    variants = sampling_variants(lambda seed: fresh(seed, part=share), draws)
+    variants = sampling_variants(lambda seed: _changed(task, seed, share=share), draws)
     if margin:
-        room = min(y.start, x.start, storms.sizes["y"] - y.stop, storms.sizes["x"] - x.stop)
-        resized = fresh(100, grow=margin if room >= margin else -margin)
+        resized = _changed(task, 100, grow=margin)
+        if (len(resized.y), len(resized.x)) != (len(y) + 2 * margin, len(x) + 2 * margin):
+            resized = _changed(task, 100, grow=-margin)
         variants.append(Variant("size", f"{len(resized.y)} by {len(resized.x)}", resized))
-    for k, (point, (dy, dx)) in enumerate(COMPASS.items() if shift else ()):
-        name = "-".join(_SIDES[letter] for letter in point[::-1])
-        variants.append(Variant("location", name, fresh(101 + k, dy * shift, dx * shift)))
+    for seed, (point, (dy, dx)) in enumerate(COMPASS.items() if shift else (), 101):
+        move = (dy * shift, dx * shift)
+        name = _move_name(spec, point, move)
+        variants.append(Variant("location", name, _changed(task, seed, move)))
+    splits = task.splits
+    event = spec.output.event
     attrs = {
         "task": "tornado",
-        "model": model.spec.name,
+        "event": event,
+        "model": spec.name,
         "model_hash": model.hash,
         "simulated": int(is_simulated(storms)),
         "source": str(storms.attrs.get("source", "")),
-        "training_samples": len(task.splits.training),
-        "validation_samples": len(task.splits.test),
+        "training_samples": len(splits.training),
+        "validation_samples": len(splits.test) or len(splits.validation),
     }
-    return Study(f"Tornado, {model.spec.name}", task, fit, describe, score, variants, attrs)
+    title = f"{event[:1].upper()}{event[1:]}, {spec.name}"
+    return Study(title, task, fit, describe, score, variants, attrs)

@@ -28,7 +28,6 @@ LONGEST_TITLE = 200
 """The lines in which a file's first header must be found."""
 SPACES = " "
 """The separator of a table whose columns are set apart by any run of blanks."""
-MISSING = ("", "-", "--", "m", "na", "n/a", "#n/a", "nan", "null", "none")
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _LONGEST_HEADER = 100_000  # characters

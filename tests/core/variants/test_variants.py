@@ -4,12 +4,15 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
+import dask
 import numpy as np
 import pytest
 import torch
 import xarray as xr
 from distributed import Client, LocalCluster
+from distributed.utils import get_mp_context
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import planted
@@ -18,8 +21,10 @@ from hookecho.cli import main
 from hookecho.core.variants import learners, networks
 from hookecho.core.variants.pooling import PooledReLU
 from hookecho.core.variants.run import member_keys
+from hookecho.core.variants.tornado import tornado_study
 from hookecho.data import bundled
 from hookecho.data.studies.schema import FILES
+from tests import any_fields
 
 
 def line(values, start=0):
@@ -173,7 +178,6 @@ def test_rain_variants_line_up_and_are_described_on_the_originals_samples(tmp_pa
 
 def test_a_users_tornado_model_is_its_own_original(small, quick_recipe, tmp_path):
     trained = core.train(small, quick_recipe.model_copy(update={"epochs": 1, "calibrate": False}))
-    from hookecho.core.variants.tornado import tornado_study
 
     study = tornado_study(trained, small, draws=1, margin=1, shift=0, described=16)
     result = core.run_study(study, tmp_path, "here")
@@ -184,24 +188,78 @@ def test_a_users_tornado_model_is_its_own_original(small, quick_recipe, tmp_path
     assert result.description[2].notnull().sum() == 4 * 4 * 36  # narrower, for want of a margin
 
 
-def test_a_killed_study_resumes_and_a_changed_one_does_not(tmp_path):
-    (file := tmp_path / "study.toml").write_text(
-        'task = "river"\nmodel = "mlp"\nepochs = 2\ndraws = 4'
+def test_a_study_of_flat_images_is_described_by_their_gradients(tmp_path):
+    model = any_fields.image_model()
+    storms = any_fields.image_storms()
+    storms["unknown_to_the_model"] = storms["u10"] * 2
+    methods = ["saliency", "integrated-gradients"]
+    study = tornado_study(model, storms, methods, draws=0, margin=1, shift=2, described=400)
+    study = replace(study, variants=[study.variants[0], study.variants[2]])
+    result = core.run_study(study, tmp_path, "here")
+    assert (result.title, result.event) == ("Lightning, image model", "lightning")
+    assert result.variant.values.tolist() == ["original", "10 by 10", "y +2"]
+    assert result.description.dims == ("variant", "attribution", "field", "y", "x")
+    assert result.skill[0] == pytest.approx(model.spec.scores["auc"])
+    moved = result.description.sel(variant="y +2", attribution="saliency").dropna("y", how="all")
+    assert moved.y.values.tolist() == result.y.values[2:].tolist()
+    images = storms[model.spec.radar.names].to_dataarray().transpose("storm", ...).values
+    scores = torch.tensor(model.spec.radar.standardise(images[study.task.splits.training]))
+    (gradient,) = torch.autograd.grad(model.engine.module()(scores.requires_grad_()).sum(), scores)
+    description = core.variant_masks(result, tolerance=1).description
+    np.testing.assert_allclose(description, gradient.abs().mean(dim=0), rtol=1e-3)
+
+
+def test_variants_train_on_a_fifth_field_and_on_the_models_own_splits():
+    storms = any_fields.five_field_storms()
+    storms["observed"] = ("storm", np.where(np.arange(900) % 3, 1.0, 0.1))
+    model = core.train(storms, core.Recipe(**any_fields.five_field_model().spec.training["recipe"]))
+    study = tornado_study(model, storms, draws=1, margin=0, shift=0, described=8)
+    assert study.attrs["training_samples"] == model.spec.training["scans"]["training"]
+    description = study.carry_out(1).description
+    assert description.dims == ("attribution", "field", "height", "y", "x")
+    assert description.sel(field="zdr").sum() > 0
+
+
+def test_variants_of_polar_scans_keep_their_axes_and_the_models_spacing():
+    images = any_fields.image_storms().rename(y="azimuth", x="range")
+    storms = xr.concat([images, images], "tilt", data_vars=["vil", "u10"]).assign_coords(
+        tilt=("tilt", [0.5, 0.9], {"units": "degrees"}),
+        azimuth=("azimuth", np.arange(12) / 2, {"units": "degrees"}),
+        range=("range", np.arange(12) * 250.0, {"units": "m"}),
     )
-    out, arguments = (
-        tmp_path / "out",
-        ["variants", str(file), "--out", str(tmp_path / "out"), "--workers", "1"],
-    )
+    recipe = core.Recipe(architecture=any_fields.QUICK, epochs=1, epoch_size=32, check_size=10)
+    model = core.train(storms.isel(azimuth=slice(3, 9), range=slice(3, 11, 2)), recipe)
+    study = tornado_study(model, storms, draws=0, margin=1, shift=0, described=8)
+    wider = study.carry_out(1).description
+    assert wider.dims == ("attribution", "field", "tilt", "azimuth", "range")
+    assert wider["range"].values.tolist() == [250, 750, 1250, 1750, 2250, 2750]
+
+
+@pytest.fixture
+def forked_workers():
+    """Dask's processes are forked from one that has imported PyTorch, so they start at once."""
+    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+        modules = ["distributed", "torch._dynamo", "hookecho.data.studies.read"]
+        get_mp_context().set_forkserver_preload(modules)
+        yield
+
+
+def test_a_killed_study_resumes_and_a_changed_one_does_not(tmp_path, forked_workers):
+    file = tmp_path / "study.toml"
+    file.write_text('task = "river"\nmodel = "mlp"\nepochs = 1\ndraws = 3')
+    out = tmp_path / "out"
+    arguments = ["variants", str(file), "--out", str(out), "--workers", "1"]
     process = subprocess.Popen(
-        [sys.executable, "-m", "hookecho.cli", *arguments], start_new_session=True
+        [sys.executable, "-m", "hookecho.cli", *arguments, "--scheduler", "here"],
+        start_new_session=True,
     )
     while len(list(out.glob("members/*.nc"))) < 2 and process.poll() is None:
         time.sleep(0.02)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     kept = {path: path.stat().st_mtime_ns for path in out.glob("members/*.nc")}
-    assert 2 <= len(kept) < 7
-    assert main([*arguments, "--scheduler", "here"]) == 0
+    assert 2 <= len(kept) < 6
+    assert main(arguments) == 0
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
     fresh = core.run_study(data.read_study(file), tmp_path / "fresh", "here")
     xr.testing.assert_allclose(core.load_study(out), fresh, rtol=0.02)
@@ -210,13 +268,16 @@ def test_a_killed_study_resumes_and_a_changed_one_does_not(tmp_path):
     )
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_results(model, tmp_path, monkeypatch):
+def test_a_cluster_that_loses_a_worker_gives_the_same_results(
+    model, tmp_path, monkeypatch, forked_workers
+):
     data.save_storms(data.simulate_storms(280, seed=2), store := tmp_path / "storms.zarr")
     storms, study = (
         data.open_storms(store),
         data.read_study("river-mlp", epochs=1, draws=5, methods=["saliency"]),
     )
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, **options) as cluster,
         Client(cluster, set_as_default=False) as client,
