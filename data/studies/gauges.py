@@ -42,7 +42,8 @@ def places_of(gauges: Sequence[str], path: Path, required: Sequence[str]) -> pd.
     """The latitude and longitude of those gauges that the table of positions at `path` lists."""
     places = read_positions(path)
     listed = list(places.index)
-    rows = {gauge: row for gauge in gauges if (row := _match(listed, gauge)) is not None}
+    matches = {gauge: _match(listed, gauge) for gauge in gauges}
+    rows = {gauge: row for gauge, row in matches.items() if row is not None}
     for gauge in required:
         if gauge not in rows:
             raise HookechoError(f"{path}: has no position for {gauge}; add one")
