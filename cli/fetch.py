@@ -10,6 +10,7 @@ from hookecho.cli.console import progress_bar, say
 
 
 def _samples(names: tuple[str, ...], everything: bool) -> None:
+    """Fetch the named samples, or list them all if none is named."""
     from hookecho.data.download.samples import SAMPLES, samples_folder
 
     for name in SAMPLES if everything else names:
@@ -38,7 +39,7 @@ def fetch(
     names
         The samples to get. The part of a name before a slash gets its whole group.
     everything
-        Get every sample.
+        Get every sample, which is about 50 MB. The tests use those that are there.
     site
         Get this NEXRAD radar's Level II volumes from --start to --end.
     gridrad
@@ -54,19 +55,22 @@ def fetch(
     """
     from hookecho.core.support.errors import HookechoError
 
-    if sum(map(bool, (names or everything, site, gridrad))) > 1:
+    downloads = [choice for choice in (names or everything, site, gridrad) if choice]
+    if len(downloads) > 1:
         raise HookechoError("samples, --site and --gridrad are separate downloads; give one")
     if not (site or gridrad):
         if start or end or out or url:
             raise HookechoError("--start, --end, --out and --url go with --site or --gridrad")
         _samples(names, everything)
         return
-    mirror: dict[str, Any] = {"url": url} if url else {}
+    options: dict[str, Any] = {"on_missing": say}
+    if url:
+        options["url"] = url
     with progress_bar("Downloading") as progress:
         if gridrad:
-            paths = data.fetch_gridrad(gridrad, start, end, out, progress=progress, **mirror)
+            paths = data.fetch_gridrad(gridrad, start, end, out, progress=progress, **options)
         elif site and start and end:
-            paths = data.fetch_level2(site, start, end, out, progress=progress, **mirror)
+            paths = data.fetch_level2(site, start, end, out, progress=progress, **options)
         else:
             raise HookechoError("--site needs times; add --start and --end, like 1999-05-03T23:00")
     print(*paths, sep="\n")

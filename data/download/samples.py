@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pooch
+import requests
 
 from hookecho.core.support.errors import HookechoError
 
 
 class Sample(NamedTuple):
-    """`path` is where the file goes, under the samples folder."""
+    """A public file. `path` is where the file goes, under the samples folder."""
 
     path: str
     about: str
@@ -27,25 +28,47 @@ SAMPLES = {
 
 
 def samples_folder() -> Path:
-    """The user's cache, unless HOOKECHO_DATA_DIR names another folder."""
+    """Return the user's cache, unless HOOKECHO_DATA_DIR names another folder."""
     return Path(os.environ.get("HOOKECHO_DATA_DIR") or pooch.os_cache("hookecho")).expanduser()
 
 
 def fetch_sample(name: str) -> Path:
-    """The path of a sample, which is downloaded unless a sound copy is there already."""
+    """Download a sample, unless a sound copy is there already.
+
+    Parameters
+    ----------
+    name : str
+        One of the names that `hookecho fetch` lists, such as "ktlx".
+
+    Returns
+    -------
+    pathlib.Path
+        The file, in the user's cache or under the folder that HOOKECHO_DATA_DIR names.
+
+    Raises
+    ------
+    HookechoError
+        If there is no such sample, or it can't be downloaded or saved, or its hash is wrong.
+    """
     if name not in SAMPLES:
         raise HookechoError(f"there is no sample {name!r}; choose from {', '.join(SAMPLES)}")
     sample = SAMPLES[name]
     path = samples_folder() / sample.path
     try:
         pooch.retrieve(sample.url, f"sha256:{sample.sha256}", path.name, path.parent)
+    except requests.RequestException as error:
+        if error.response is None:
+            problem = f"can't be reached ({type(error).__name__}); check the connection"
+        else:
+            problem = f"answered {error.response.status_code}; try again later"
+        raise HookechoError(f"{sample.url}: {problem}, or put a copy at {path}") from error
     except ValueError as error:
         raise HookechoError(
             f"{sample.url}: the download doesn't match its known hash, and was discarded; try again"
         ) from error
     except OSError as error:
         raise HookechoError(
-            f"{sample.url}: could not be saved as {path} ({type(error).__name__}); "
-            "check the connection and the folder, or put a copy there yourself"
+            f"{path}: can't be saved ({error.strerror or error}); set HOOKECHO_DATA_DIR to a "
+            "folder that has room and may be written to"
         ) from error
     return path
