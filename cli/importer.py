@@ -7,30 +7,32 @@ from typing import TYPE_CHECKING
 
 from hookecho import data
 from hookecho.cli.console import progress_bar, say
-from hookecho.cli.options import Count, Flag, Paths
+from hookecho.cli.options import Flag, Paths, Workers
 
 if TYPE_CHECKING:
-    from hookecho.data.radar.assemble import Outcome
+    from hookecho.data.radar.outcome import Outcome
 
 
-def _some(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+def _counted(count: int, thing: str) -> str:
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def _summary(outcome: Outcome, out: Path) -> str:
     remarks = {
         "with no storms": outcome.stormless,
         "imported before": outcome.repeated,
-        "skipped": len(outcome.failures),
+        "skipped": outcome.skipped,
     }
-    files = _some(outcome.read + outcome.repeated + len(outcome.failures), "file")
+    files = _counted(outcome.read + outcome.repeated + outcome.skipped, "file")
     files += "".join(f", {count:,} {what}" for what, count in remarks.items() if count)
     labels = f"{outcome.tornadic:,} tornadic, {outcome.unknown:,} of unknown label"
     sentences = [f"{files}."]
     if outcome.added:
-        sentences.append(f"Added {_some(outcome.added, 'scan')} to {out}: {labels}.")
+        sentences.append(f"Added {_counted(outcome.added, 'scan')} to {out}: {labels}.")
+    if outcome.replaced:
+        sentences.append(f"Replaced {_counted(outcome.replaced, 'scan')} of less full volumes.")
     if outcome.relabelled:
-        sentences.append(f"Labelled {_some(outcome.relabelled, 'earlier scan')} in {out}.")
+        sentences.append(f"Labelled {_counted(outcome.relabelled, 'earlier scan')} in {out}.")
     if len(sentences) == 1:
         sentences.append(f"{out} is unchanged." if out.exists() else f"{out} was not written.")
     return " ".join(sentences)
@@ -47,7 +49,7 @@ def import_(
     site: str | None = None,
     margin: int = 0,
     scheduler: str | None = None,
-    workers: Count | None = None,
+    workers: Workers | None = None,
     overwrite: Flag = False,
 ) -> int:
     """Add the storms in radar files to a store. If interrupted, repeat the command to resume.
@@ -55,7 +57,7 @@ def import_(
     Parameters
     ----------
     files
-        NEXRAD Level II, ODIM, CfRadial, GridRad or the first paper's example files, or folders.
+        NEXRAD Level II, ODIM, CfRadial or GridRad files, stores, example files, or folders of them.
     out
         The store to make or add to: NAME.zarr or NAME.nc.
     sounding
@@ -97,6 +99,7 @@ def import_(
         )
     for failure in outcome.failures:
         say(f"hookecho: {failure}")
-    if outcome.read or outcome.repeated or len(outcome.failures) > 1:
-        say(" ".join([_summary(outcome, out), *outcome.notes]))
+    is_one_mistake = len(outcome.failures) == 1 and not (outcome.read or outcome.repeated)
+    if outcome.relabelled or not is_one_mistake:
+        say("\n".join([_summary(outcome, out), *outcome.notes]))
     return 1 if outcome.failures else 0

@@ -1,6 +1,6 @@
 """Following storms from volume to volume, and their motion along the way.
 
-Both functions take one radar's scans: a table of time, latitude, longitude and track.
+The public functions take one radar's scans: a table of time, latitude, longitude and track.
 """
 
 import numpy as np
@@ -18,17 +18,17 @@ _NEIGHBOURHOOD = 150_000.0  # m
 
 
 def seconds(times: pd.Series) -> np.ndarray:
-    """Times as seconds since 1970."""
+    """Return times as seconds since 1970."""
     return (times - pd.Timestamp(0)).dt.total_seconds().to_numpy()
 
 
 def _velocity(first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """Between two rows of seconds, latitude and longitude. NaN if they are the same row."""
+    """Return the velocity between two rows of seconds, latitude and longitude, or NaN for one."""
     return np.array(geo.offset(*first[1:], *last[1:])) / ((last[0] - first[0]) or np.nan)
 
 
 def _baseline(path: np.ndarray, at: int) -> np.ndarray:
-    """A track's motion over the 15 minutes up to a scan or, early on, over its first 15."""
+    """Return a track's motion over the 15 minutes up to a scan or, early on, over its first 15."""
     first = min(int(np.searchsorted(path[:, 0], path[at, 0] - BASELINE)), max(at - 1, 0))
     last = at
     if first == 0:
@@ -38,7 +38,7 @@ def _baseline(path: np.ndarray, at: int) -> np.ndarray:
 
 
 def _pairs(paths: list[np.ndarray], found: np.ndarray) -> list[tuple[int, int]]:
-    """The pairing of tracks and new centres that strays least from where the tracks were going."""
+    """Pair tracks with new centres, so as to stray least from where the tracks were going."""
     last = np.array([path[-1] for path in paths])
     motion = np.array([_baseline(path, len(path) - 1) for path in paths])
     elapsed = found[0, 0] - last[:, :1]
@@ -62,15 +62,18 @@ def _pairs(paths: list[np.ndarray], found: np.ndarray) -> list[tuple[int, int]]:
 
 
 def _points(scans: pd.DataFrame) -> np.ndarray:
+    """Return a row of seconds, latitude and longitude for each scan."""
     return np.column_stack([seconds(scans["time"]), scans["latitude"], scans["longitude"]])
 
 
 def link(scans: pd.DataFrame) -> pd.Series:
-    """Each scan's track. One that has none joins an earlier storm's, or starts its own.
+    """Return each scan's track. One that has none joins an earlier storm's, or starts its own.
 
-    A new track is named by the index of its first scan.
+    A new track is named by the index of its first scan, with a "+" if that name is taken.
     """
-    points, tracks = _points(scans), scans["track"].to_numpy(object, copy=True)
+    points = _points(scans)
+    tracks = scans["track"].to_numpy(object, copy=True)
+    taken = set(tracks)
     paths: dict[str, np.ndarray] = {}
     for now, rows in sorted(pd.Series(points[:, 0]).groupby(points[:, 0]).indices.items()):
         paths = {name: path for name, path in paths.items() if now - path[-1, 0] <= LONGEST_GAP}
@@ -80,14 +83,18 @@ def link(scans: pd.DataFrame) -> pd.Series:
             for old, new in _pairs([paths[name] for name in free], points[loose]):
                 tracks[loose[new]] = free[old]
         for row in rows:
-            tracks[row] = tracks[row] or scans.index[row]
+            if not tracks[row]:
+                tracks[row] = scans.index[row]
+                while tracks[row] in taken:
+                    tracks[row] += "+"
             paths[tracks[row]] = np.vstack([*paths.get(tracks[row], []), points[row]])
     return pd.Series(tracks, scans.index)
 
 
 def track_motion(scans: pd.DataFrame) -> np.ndarray:
-    """(scan, 2) eastward and northward motion in m/s. NaN for a track of one scan."""
-    points, motion = _points(scans), np.full((len(scans), 2), np.nan)
+    """Return each scan's eastward and northward motion in m/s, or NaN for a track of one scan."""
+    points = _points(scans)
+    motion = np.full((len(scans), 2), np.nan)
     for rows in scans.groupby("track").indices.values():
         rows = rows[np.argsort(points[rows, 0])]
         path = points[rows]
@@ -96,8 +103,9 @@ def track_motion(scans: pd.DataFrame) -> np.ndarray:
 
 
 def neighbours_motion(scans: pd.DataFrame, motion: np.ndarray) -> np.ndarray:
-    """For each scan without a motion, the median of those within 150 km at the same time."""
-    points, borrowed = _points(scans), np.full(motion.shape, np.nan)
+    """Return, for each scan without a motion, the median of those within 150 km at that time."""
+    points = _points(scans)
+    borrowed = np.full(motion.shape, np.nan)
     for rows in scans.groupby("time").indices.values():
         known = rows[np.isfinite(motion[rows, 0])]
         for row in np.setdiff1d(rows, known):

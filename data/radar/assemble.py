@@ -1,162 +1,204 @@
-"""From surveyed volumes, and files of storms that are cut out already, to a storm dataset."""
+"""From surveyed volumes to storms that are tracked, labelled and given soundings."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.dataset.fields import RADAR_FIELDS
-from hookecho.core.dataset.schema import DETAILS, LEVELS, RADAR_AXES, UNKNOWN, complete
-from hookecho.core.support.blocks import spans
+from hookecho.core.dataset.fields import RADAR_FIELDS, SOUNDING_VARIABLES, on_grid
+from hookecho.core.dataset.schema import LEVELS, UNKNOWN
 from hookecho.core.weather.labels import label_scans
+from hookecho.data.radar.copies import Copies, is_fuller, predecessors
+from hookecho.data.radar.grouping import VolumeFiles, volume_name
 from hookecho.data.radar.motion import follow
-from hookecho.data.radar.options import WINDOW, Options
-from hookecho.data.radar.survey import read_survey
+from hookecho.data.radar.options import Options
+from hookecho.data.radar.outcome import Outcome
+from hookecho.data.radar.provenance import COLUMNS, stored_scans, with_provenance
+from hookecho.data.radar.survey import Surveyed, read_survey
 from hookecho.data.radar.windows import windows
-
-# What the importer adds to each scan's details, with its value when unknown.
-PROVENANCE = {
-    "motion_source": "",
-    "mirrored": np.int8(0),
-    "ground_height": np.nan,
-    "site": "",
-    "volume": "",
-}
-_COLUMNS = [*DETAILS, *PROVENANCE]
+from hookecho.data.store.join import joined, per_scan
+from hookecho.data.tables.states import state_at
 
 
-@dataclass
-class Outcome:
-    """What became of an import's files. Each failure is one line that names its file."""
+class Assembled(NamedTuple):
+    """New storms, still lazy, and what they mean for the store.
 
-    failures: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    read: int = 0
-    stormless: int = 0
-    repeated: int = 0
-    added: int = 0
-    tornadic: int = 0
-    unknown: int = 0
-    relabelled: int = 0
+    `labels` are those of stored scans that have changed. `replaced` are the ids of stored scans that
+    give way to a fuller copy of their volume.
+    """
+
+    storms: xr.Dataset
+    labels: pd.Series
+    replaced: list[str]
 
 
-def _observed(storms: xr.Dataset) -> np.ndarray:
-    """The share of each scan's reflectivity that isn't NaN, leaving out any margin."""
-    if "reflectivity" not in storms:
-        return np.full(storms.sizes["storm"], np.nan, np.float32)
-    margins = {axis: max(storms.sizes[axis] - WINDOW, 0) // 2 for axis in "yx"}
-    window = storms["reflectivity"].isel({a: slice(m, -m or None) for a, m in margins.items()})
-    shares = [window[part].notnull().mean(RADAR_AXES).values for part in spans(len(window))]
-    return np.concatenate([[], *shares]).astype(np.float32)
+class _NewVolume(NamedTuple):
+    files: VolumeFiles
+    surveyed: Surveyed
+    scans: pd.DataFrame
+    replaces: list[str]
 
 
-def with_provenance(storms: xr.Dataset) -> xr.Dataset:
-    """Storms with `observed`, and "unknown" for each of the importer's details that is absent."""
-    count = storms.sizes["storm"]
-    absent = {
-        name: np.full(count, value) for name, value in PROVENANCE.items() if name not in storms
-    }
-    if "observed" not in storms:
-        absent["observed"] = _observed(storms)
-    storms = complete(storms.assign({name: ("storm", values) for name, values in absent.items()}))
-    storms["ground_height"].attrs["units"] = "m"
-    storms["observed"].attrs["units"] = "1"
-    return storms
+def _scans(volume: Surveyed, saved: Path, taken: set[str]) -> pd.DataFrame:
+    """Return a row for each of a volume's storms, under ids that aren't `taken`."""
+    centres = volume.centres
+    names = (f"{volume.site}_{volume.time:%Y%m%dT%H%M%S}_{k}" for k in itertools.count(1))
+    ids = list(itertools.islice((name for name in names if name not in taken), len(centres)))
+    return centres.set_axis(pd.Index(ids, object)).assign(
+        site=volume.site,
+        time=volume.time,
+        label=np.int8(UNKNOWN),
+        motion_source="",
+        mirrored=(centres["latitude"].to_numpy() < 0).astype(np.int8),
+        volume=saved.stem,
+        volume_rays=np.int32(volume.rays),
+        volume_seconds=np.int32(volume.duration),
+        survey=str(saved),
+        patch=np.arange(len(centres)),
+        predecessor="",
+    )
 
 
-def _new_scans(
-    surveys: Mapping[Path, Path], stored: pd.DataFrame, outcome: Outcome
-) -> tuple[list[pd.DataFrame], list[str]]:
-    """A table of scans for each volume that is new, and the fields that they hold between them."""
-    seen = set(zip(stored["site"], stored["time"], strict=True))
-    tables, fields = [], set()
-    for file, saved in surveys.items():
-        site, time, held, centres = read_survey(saved)
-        if (site, time) in seen:
-            outcome.repeated += 1
+def _succeeding(scans: pd.DataFrame, earlier: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
+    """Give each storm of a fuller copy the label that it had, and its track if that goes on."""
+    scans = scans.copy()
+    continuing = set(stored["track"].drop(earlier.index))
+    for name, before in predecessors(scans, earlier).items():
+        scans.loc[name, ["predecessor", "label"]] = before, earlier.at[before, "label"]
+        if not scans.at[name, "track"] and earlier.at[before, "track"] in continuing:
+            scans.at[name, "track"] = earlier.at[before, "track"]
+    return scans
+
+
+def _new_volumes(
+    surveys: Mapping[VolumeFiles, Path],
+    store: xr.Dataset | None,
+    stored: pd.DataFrame,
+    outcome: Outcome,
+) -> Iterator[_NewVolume]:
+    """Yield the fullest copy of each volume, unless the store has one that is as full."""
+    in_store = Copies()
+    for _, scans in stored.groupby(["site", "time", "volume"]) if surveys else ():
+        first = scans.iloc[0]
+        in_store.add(first["site"], first["time"], int(first["volume_seconds"]), scans)
+    stored_fields = set() if store is None else set(map(str, store))
+    taken = set() if store is None else set(store.indexes["storm"])
+    chosen = Copies()
+    volumes = {files: read_survey(saved) for files, saved in surveys.items()}
+    for files, volume in sorted(volumes.items(), key=lambda item: -item[1].rays):
+        copies = in_store.find(volume)
+        earlier = pd.concat(copies) if copies else stored[:0]
+        if chosen.find(volume) or (copies and not is_fuller(volume, earlier, stored_fields)):
+            outcome.repeated += len(files)
             continue
-        seen.add((site, time))
-        outcome.read += 1
-        outcome.stormless += centres.empty
-        fields |= set(held)
-        centres.index = [f"{site}_{time:%Y%m%dT%H%M%S}_{k + 1}" for k in range(len(centres))]
-        tables.append(
-            centres.assign(
-                site=site,
-                time=time,
-                label=np.int8(UNKNOWN),
-                motion_source="",
-                mirrored=(centres["latitude"] < 0).astype(np.int8),
-                volume=saved.stem,
-                file=str(file),
-                survey=str(saved),
-                patch=np.arange(len(centres)),
-            )
-        )
-    return tables, [name for name in RADAR_FIELDS if name in fields]
+        taken -= set(earlier.index)
+        scans = _scans(volume, surveys[files], taken)
+        taken |= set(scans.index)
+        chosen.add(volume.site, volume.time, volume.duration, scans)
+        if copies:
+            scans = _succeeding(scans, earlier, stored)
+        yield _NewVolume(files, volume, scans, list(earlier.index))
 
 
 def _tracked(scans: pd.DataFrame, options: Options) -> pd.DataFrame:
-    """One radar's scans, old and new, with their tracks, motions and labels."""
+    """Return one radar's scans, old and new, with their tracks, motions and labels."""
     scans = follow(scans, options)
     if options.reports is None:
         return scans
-    labels = label_scans(scans, options.reports)
-    return scans.assign(label=scans["label"].where(scans["label"] != UNKNOWN, labels))
+    # Labels only ever rise, from unknown (-1) to none (0) to a tornado (1). A table that covers
+    # less than an earlier one can't undo what that one showed.
+    labels = label_scans(scans, options.reports, state_at)
+    return scans.assign(label=np.maximum(scans["label"], labels))
 
 
 def _dataset(
     scans: pd.DataFrame, fields: list[str], options: Options, outcome: Outcome
 ) -> xr.Dataset:
-    storms = windows(scans.astype({"patch": int}), fields, options.request.cells)
+    storms = windows(scans, fields, options.request.cells)
     storms = storms.assign_coords(storm=scans.index.to_numpy(object))
-    storms = storms.assign({name: ("storm", scans[name].to_numpy()) for name in _COLUMNS})
+    storms = storms.assign({name: ("storm", scans[name].to_numpy(copy=True)) for name in COLUMNS})
     storms["time"] = storms["time"].astype("datetime64[ns]")
     if options.environment is not None and len(scans):
         columns, note = options.environment.soundings(scans)
-        columns["v_wind"][scans["mirrored"].to_numpy(bool)] *= -1
-        storms = storms.assign({name: (("storm", "level"), v) for name, v in columns.items()})
+        for name, values in columns.items():
+            values[scans["mirrored"].to_numpy(bool)] *= SOUNDING_VARIABLES[name].mirror_sign
+            storms[name] = ("storm", "level"), values
         storms = storms.assign_coords(level=LEVELS).assign_attrs(options.environment.attrs)
-        outcome.notes += [note] if note else []
+        if note:
+            outcome.notes.append(note)
     return with_provenance(storms)
 
 
-def stored_scans(store: xr.Dataset | None) -> pd.DataFrame:
-    """The details of the scans that were imported into a store from radar volumes."""
-    if store is None or "site" not in store:
-        store = with_provenance(xr.Dataset(coords={"storm": np.array([], object)}))
-    details = pd.DataFrame({name: store[name].values for name in _COLUMNS}, store.indexes["storm"])
-    return details[details["site"] != ""]
+def _with_inherited(storms: xr.Dataset, predecessor: pd.Series, store: xr.Dataset) -> xr.Dataset:
+    """Give storms whatever else was stored for those they replace, such as a sounding or a note."""
+    is_heir = (predecessor != "").to_numpy()
+    names = [name for name, variable in per_scan(store).items() if not on_grid(variable)]
+    names = [name for name in names if name not in storms.variables]
+    if not (names and is_heir.any()):
+        return storms
+    heirs = storms.isel(storm=is_heir)
+    inherited = store[names].sel(storm=predecessor[is_heir].to_numpy(object))
+    heirs = heirs.assign({name: inherited.variables[name].compute() for name in names})
+    heirs = heirs.assign_coords(
+        {axis: store[axis] for axis in inherited.indexes if axis != "storm"}
+    )
+    return joined([heirs, storms.isel(storm=~is_heir)]).sel(storm=storms["storm"].values)
+
+
+def _record(volume: _NewVolume, outcome: Outcome) -> None:
+    outcome.read += len(volume.files)
+    outcome.replaced += len(volume.replaces)
+    if volume.scans.empty:
+        outcome.stormless += len(volume.files)
+    if volume.surveyed.is_short:
+        outcome.notes.append(
+            f"{volume_name(volume.files)}: the volume is cut short, so storms and their upper "
+            "levels may be missing; importing a fuller copy replaces it."
+        )
 
 
 def assemble(
-    surveys: Mapping[Path, Path], stored: pd.DataFrame, options: Options, outcome: Outcome
-) -> tuple[xr.Dataset, pd.Series]:
-    """The new storms, still lazy, and the labels of `stored` scans that are now known.
-
-    `surveys` maps each radar file to its saved survey. New storms carry on the stored tracks.
-    """
-    tables, fields = _new_scans(surveys, stored, outcome)
-    old = stored.assign(file="", survey="", patch=0)
-    scans = pd.concat([table for table in (old, *tables) if len(table)] or [old])
+    surveys: Mapping[VolumeFiles, Path],
+    store: xr.Dataset | None,
+    options: Options,
+    outcome: Outcome,
+) -> Assembled:
+    """Turn saved surveys into storms, which carry on the tracks of those in `store`."""
+    stored = stored_scans(store)
+    volumes = list(_new_volumes(surveys, store, stored, outcome))
+    old = stored.drop([name for volume in volumes for name in volume.replaces], errors="ignore")
+    old = old.assign(survey="", patch=0, predecessor="")
+    tables = [table for table in (old, *(volume.scans for volume in volumes)) if len(table)]
+    scans = pd.concat(tables or [old])
     scans = pd.concat([_tracked(part, options) for _, part in scans.groupby("site")] or [scans])
-    labels = scans["label"][stored.index]
-    scans = scans[scans["file"] != ""].sort_values(["time", "site", "patch"])
+    is_old = scans["survey"] == ""
+    labels = scans["label"][is_old].reindex(old.index)
+    scans = scans[~is_old]
+
     # A volume goes in whole or not at all, so that it can be given again with a motion.
-    adrift = scans["file"][scans["motion_source"] == ""].unique()
-    lacks = (
-        "" if options.environment is None else ", and the sounding gives none for there and then"
-    )
-    outcome.read -= len(adrift)
-    outcome.failures += [
-        f"{file}: its storms' motion is unknown{lacks}; add --motion DEG/KNOTS, --sounding FILE, "
-        "or a volume within 12 minutes of it"
-        for file in adrift
-    ]
-    storms = _dataset(
-        scans[~scans["file"].isin(adrift)], fields or ["reflectivity"], options, outcome
-    )
-    return storms, labels[labels != stored["label"]]
+    motionless = set(scans.index[scans["motion_source"] == ""])
+    lack = "" if options.environment is None else ", and the sounding gives none for there and then"
+    accepted = []
+    for volume in volumes:
+        if motionless.isdisjoint(volume.scans.index):
+            accepted.append(volume)
+            _record(volume, outcome)
+        else:
+            outcome.skip(
+                f"{volume_name(volume.files)}: its storms' motion is unknown{lack}; add "
+                "--motion DEG/KNOTS, --sounding FILE, or a volume within 12 minutes of it",
+                len(volume.files),
+            )
+    scans = scans.loc[[name for volume in accepted for name in volume.scans.index]]
+    scans = scans.sort_values(["time", "site", "volume", "patch"])
+    measured = {name for volume in accepted for name in volume.surveyed.fields}
+    fields = [name for name in RADAR_FIELDS if name in measured] or ["reflectivity"]
+    storms = _dataset(scans, fields, options, outcome)
+    if store is not None:
+        storms = _with_inherited(storms, scans["predecessor"], store)
+    replaced = [name for volume in accepted for name in volume.replaces]
+    return Assembled(storms, labels[labels != old["label"]], replaced)

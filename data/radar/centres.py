@@ -11,14 +11,14 @@ _PEAK_WIDTH = 13_000.0  # m
 
 
 def _summit(top: np.ndarray, row: int, column: int) -> np.ndarray:
-    """A peak's position between cells, from a parabola along each axis."""
+    """Return a peak's position between cells, from a parabola along each axis."""
     near = np.array([top[row - 1 : row + 2, column], top[row, column - 1 : column + 2]])
     curvature = np.minimum(near[:, 0] - 2 * near[:, 1] + near[:, 2], -1e-6)
     return (row, column) + (near[:, 0] - near[:, 2]) / (2 * curvature)
 
 
 def find_centres(top: np.ndarray, cell: tuple[float, float]) -> np.ndarray:
-    """Fractional (row, column) of each storm on a map of echo tops, tallest first.
+    """Return the fractional (row, column) of each storm on a map of echo tops, tallest first.
 
     `cell` is the metres between rows and between columns.
     """

@@ -14,10 +14,12 @@ _LEAST_NYQUIST = 4.0  # m/s
 
 
 def _unfold(velocity: np.ndarray, nyquist: float) -> np.ndarray:
-    """Only the sector and the ranges that hold echo are handed to Py-ART."""
-    rays, gates = (np.flatnonzero(np.isfinite(velocity).any(axis=axis)) for axis in (1, 0))
+    """Dealias with Py-ART, handing it only the sector and the ranges that hold echo."""
+    rays = np.flatnonzero(np.isfinite(velocity).any(axis=1))
+    gates = np.flatnonzero(np.isfinite(velocity).any(axis=0))
     gaps = np.diff(rays, append=rays[0] + len(velocity))
-    first, span = rays[(gaps.argmax() + 1) % len(rays)], len(velocity) + 1 - gaps.max()
+    first = rays[(gaps.argmax() + 1) % len(rays)]
+    span = len(velocity) + 1 - gaps.max()
     sector = (first + np.arange(span)) % len(velocity), slice(gates[0], gates[-1] + 1)
     radar = pyart.testing.make_empty_ppi_radar(gates[-1] + 1 - gates[0], span, 1)
     radar.add_field("velocity", {"data": np.ma.masked_invalid(velocity[sector])})
@@ -35,7 +37,7 @@ def _unfold(velocity: np.ndarray, nyquist: float) -> np.ndarray:
 
 
 def dealias(velocity: np.ndarray, nyquist: np.ndarray) -> np.ndarray:
-    """Py-ART's region-based unfolding, for each Nyquist velocity that the sweep used.
+    """Unfold velocities by Py-ART's region-based method, for each Nyquist velocity that the sweep used.
 
     Where none is stated, the fastest velocity stands in. Velocities well beyond the stated one
     have been unfolded already, and are left alone.
@@ -55,7 +57,7 @@ def dealias(velocity: np.ndarray, nyquist: np.ndarray) -> np.ndarray:
 def derivatives(
     velocity: np.ndarray, azimuth: np.ndarray, ranges: np.ndarray, bins: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Shear (anticlockwise positive) and divergence in 1/s, on the common polar grid.
+    """Return shear (anticlockwise positive) and divergence in 1/s, on the common polar grid.
 
     Differences between neighbouring gates are averaged, rather than averages differenced, so that
     the edge of an echo adds no false gradient.

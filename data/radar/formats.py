@@ -1,37 +1,57 @@
 """Telling what kind of radar file this is, and opening it."""
 
 import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import h5py
 import netCDF4
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
+from hookecho.core.support.disk import reporting_full_disk
 from hookecho.core.support.errors import HookechoError
-from hookecho.data.radar import exchange, level2
+from hookecho.data.radar import cfradial, level2, odim, strangers
 from hookecho.data.radar.gridrad import LARGEST_GRID, GridRadVolume
 from hookecho.data.radar.polar import PolarVolume
-from hookecho.data.radar.sweeps import LARGEST_VOLUME
+from hookecho.data.radar.sites import placed
+from hookecho.data.radar.sweeps import LARGEST_VOLUME, Header, Scan
 from hookecho.data.store.datasets import require_whole
 from hookecho.data.store.examples import RADAR_MATRIX
-from hookecho.data.unpack import HDF5, NETCDF3, require_within, signature, unpacked
+from hookecho.data.unpack import HDF5, NETCDF3, require_within, signature, unpacked, unpacked_start
 
 Volume = PolarVolume | GridRadVolume
-_NETCDF = NETCDF4_PYTHON_LOCK  # the library allows one thread at a time, and a store may be open
-_UNKNOWN = "is not NEXRAD Level II, ODIM, CfRadial 1, GridRad or an example file; give one of those"
+_NETCDF = (HDF5, NETCDF3)
+_MARKS = {
+    "Nradobs": "GridRad",
+    "dataset1": "ODIM",
+    "sweep_start_ray_index": "CfRadial",
+    "sweep_group_name": "CfRadial",
+    "storm": "storms",
+    RADAR_MATRIX: "storms",
+}
 
 
-def _names(path: Path) -> set[str]:
-    """What is at the top of a NetCDF or HDF5 file."""
+def _netcdf_names(path: Path) -> tuple[set[str], set[str]]:
+    """Return the names of the variables and of the dimensions at the top of a NetCDF file."""
+    # The NetCDF library allows one thread at a time, and another may be reading a store.
+    with NETCDF4_PYTHON_LOCK, netCDF4.Dataset(path) as file:
+        return set(file.variables), set(file.dimensions)
+
+
+def _kind(path: Path) -> str | None:
+    """Return the value in `_MARKS` for a NetCDF or HDF5 file, if there is one."""
     if signature(path).startswith(HDF5):
         with h5py.File(path) as file:
-            return set(file)
-    with _NETCDF, netCDF4.Dataset(path) as file:
-        return {*file.variables, *file.dimensions}
+            names = set(file)
+    else:
+        names = set.union(*_netcdf_names(path))
+    return next((kind for mark, kind in _MARKS.items() if mark in names), None)
 
 
 def _size(path: Path) -> int:
-    """The bytes that a NetCDF or HDF5 file holds, before any is unpacked."""
+    """Return the bytes that a NetCDF or HDF5 file holds, without unpacking any of them."""
     if not signature(path).startswith(HDF5):
         return path.stat().st_size
     with h5py.File(path) as file:
@@ -40,43 +60,98 @@ def _size(path: Path) -> int:
         return sum(getattr(file[name], "nbytes", 0) for name in names)
 
 
+@contextmanager
+def _plain_netcdf(path: Path) -> Iterator[Path]:
+    """Yield the path of a NetCDF or HDF5 file, or of an unpacked copy if it is compressed."""
+    if signature(path).startswith(_NETCDF):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.name)
+        with reporting_full_disk(copy, Path(folder)):
+            copy.write_bytes(unpacked(path, LARGEST_VOLUME))
+        yield copy
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Turn whatever a decoder raises on a bad file into one line that gives the cause."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pyart|xradar")
+            yield
+    except HookechoError:
+        raise
+    except PermissionError as error:
+        raise HookechoError("may not be read; check its permissions") from error
+    except MemoryError as error:
+        raise HookechoError("needs more memory than is free; try --workers 1") from error
+    except Exception as error:
+        if "truncated file" in str(error):
+            raise HookechoError("is cut short; download it again") from error
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:120]
+        raise HookechoError(
+            f"is damaged, or departs from its format ({cause}); compare it with its source"
+        ) from error
+
+
 def holds_storms(path: Path) -> bool:
-    """Whether this is an example file or a storm store, whose storms are cut out already."""
-    if path.suffix == ".zarr":
+    """Return whether this is an example file or a storm store, whose storms are cut out already."""
+    if path.is_dir() or path.suffix == ".zarr":
         return True
     try:
-        is_netcdf = signature(path).startswith((HDF5, NETCDF3))
-        return is_netcdf and bool({RADAR_MATRIX, "storm"} & _names(path))
-    except Exception:
-        return False  # damage is reported when it is opened as a volume
+        with reading():
+            return signature(path).startswith(_NETCDF) and _kind(path) == "storms"
+    except HookechoError:
+        return False  # The fault is reported when the file is opened as a volume.
 
 
-def _open_netcdf(path: Path, site: str | None) -> Volume:
-    require_whole(path)
-    names, size = _names(path), _size(path)
-    if "Nradobs" in names:
-        require_within(size, LARGEST_GRID)
-        with _NETCDF:
-            return GridRadVolume(path)
-    require_within(size, LARGEST_VOLUME)
-    if "dataset1" in names:
-        return PolarVolume(exchange.read_odim(path, site))
-    if "sweep_start_ray_index" in names:
-        with _NETCDF:
-            scan = exchange.read_cfradial(path, site)
-        return PolarVolume(scan)
-    raise HookechoError(_UNKNOWN)
+def read_header(path: Path) -> Header | None:
+    """Return the header of an ODIM or CfRadial file, or None for any other file."""
+    if not unpacked_start(path).startswith(_NETCDF):
+        return None
+    with _plain_netcdf(path) as plain:
+        read = {"ODIM": odim.read_header, "CfRadial": cfradial.read_header}.get(_kind(plain) or "")
+        if read is None:
+            return None
+        require_within(_size(plain), LARGEST_VOLUME)
+        return read(plain)
 
 
-def open_volume(path: Path, site: str | None = None) -> Volume:
-    """A radar file of any known format, compressed or not. `site` places one that has no place."""
-    if signature(path).startswith((HDF5, NETCDF3)):
-        return _open_netcdf(path, site)
-    content = unpacked(path, LARGEST_VOLUME)
-    if content.startswith(level2.SIGNATURES):
-        return PolarVolume(level2.read_level2(content, path.name, site))
-    if not content.startswith((HDF5, NETCDF3)):
-        raise HookechoError(_UNKNOWN)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, path.name).write_bytes(content)
-        return _open_netcdf(Path(folder, path.name), site)
+def _read_netcdf(paths: Sequence[Path]) -> Scan | GridRadVolume:
+    for path in paths:
+        require_whole(path)
+    kind = _kind(paths[0])
+    if kind == "storms":
+        raise HookechoError("is a compressed file of storms; unpack it first")
+    if kind is None:
+        raise HookechoError(strangers.describe_netcdf(*_netcdf_names(paths[0])))
+    require_within(sum(map(_size, paths)), LARGEST_GRID if kind == "GridRad" else LARGEST_VOLUME)
+    if kind == "GridRad":
+        with NETCDF4_PYTHON_LOCK:
+            return GridRadVolume(paths[0])
+    return odim.read_odim(paths) if kind == "ODIM" else cfradial.read_cfradial(paths)
+
+
+def _read(paths: Sequence[Path]) -> Scan | GridRadVolume:
+    start = unpacked_start(paths[0])
+    if start.startswith(_NETCDF):
+        with ExitStack() as stack:
+            return _read_netcdf([stack.enter_context(_plain_netcdf(path)) for path in paths])
+    if level2.is_later_chunk(start):
+        raise HookechoError(
+            "is a real-time chunk of Level II without its first, whose name ends in -001-S; "
+            "give all the volume's chunks together"
+        )
+    if not start.startswith(level2.SIGNATURES):
+        raise HookechoError(strangers.describe_bytes(start))
+    require_within(sum(path.stat().st_size for path in paths), LARGEST_VOLUME)
+    return level2.read_level2(b"".join(unpacked(path, LARGEST_VOLUME) for path in paths))
+
+
+def open_volume(paths: Sequence[Path], site: str | None = None) -> Volume:
+    """Open the files of one volume, compressed or not. `site` places a radar that has no place."""
+    found = _read(paths)
+    if isinstance(found, GridRadVolume):
+        return found
+    return PolarVolume(found._replace(site=placed(found.site, site, paths[0].name)))

@@ -1,175 +1,187 @@
 """Importing radar files: into memory, or into a store."""
 
+import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import filelock
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from hookecho.core.dataset.schema import SPACING, TORNADIC, UNKNOWN, centred_axis, is_simulated
+from hookecho.core.dataset.fields import grid_axes
+from hookecho.core.dataset.schema import RADAR_AXES, TORNADIC, UNKNOWN, centred_axis
 from hookecho.core.support.blocks import Progress, silent
+from hookecho.core.support.disk import reporting_full_disk
 from hookecho.core.support.errors import HookechoError, naming
 from hookecho.core.support.files import PathOrText, require_free
+from hookecho.core.support.folders import STORE_MARKER, is_zarr
+from hookecho.core.support.overlap import real_path, require_apart, same_file
 from hookecho.data.radar import batch
-from hookecho.data.radar.assemble import Outcome, assemble, stored_scans, with_provenance
+from hookecho.data.radar.assemble import Assembled, assemble
 from hookecho.data.radar.formats import holds_storms
-from hookecho.data.radar.options import Files, Options, listed, read_options
-from hookecho.data.radar.survey import save_survey
+from hookecho.data.radar.listing import Files, as_paths, listed
+from hookecho.data.radar.options import Options, read_options
+from hookecho.data.radar.outcome import Outcome
+from hookecho.data.radar.provenance import COLUMNS
+from hookecho.data.radar.ready_made import open_real, ready_made
+from hookecho.data.radar.windows import empty_windows
 from hookecho.data.store import append
-from hookecho.data.store.storms import ZARR_MARKER, open_storms
+from hookecho.data.store.join import joined, require_alike
+from hookecho.data.store.rewrite import Change
 
-Runner = Callable[..., Iterator[tuple[Path, batch.Result]]]
-
-
-def _survey_all(
-    paths: list[Path],
-    held: set[str],
-    options: Options,
-    folder: Path,
-    run: Runner,
-    outcome: Outcome,
-    progress: Progress,
-) -> dict[Path, Path]:
-    """Where each file's survey is saved. Volumes in `held`, or surveyed before, aren't read."""
-    folder = folder / batch.request_key(options.request)
-    folder.mkdir(exist_ok=True)
-    saved, seen = {}, set(held)
-    for path in paths:
-        try:
-            volume = batch.fingerprint(path)
-        except OSError as error:
-            outcome.failures.append(f"{path}: {error.strerror}; check the name")
-            continue
-        except HookechoError as error:
-            outcome.failures.append(str(error))
-            continue
-        if volume in seen:
-            outcome.repeated += 1
-        else:
-            saved[path] = folder / f"{volume}.npz"
-            seen.add(volume)
-    waiting = [path for path, survey in saved.items() if not survey.exists()]
-    if resumed := len(saved) - len(waiting):
-        outcome.notes.append(f"Resumed, with {resumed:,} of the volumes read already.")
-    progress(0, len(waiting))
-    for done, (path, result) in enumerate(run(waiting, options.request), 1):
-        if isinstance(result, str):
-            outcome.failures.append(result)
-            del saved[path]
-        else:
-            save_survey(result, saved[path])
-        progress(done, len(waiting))
-    return saved
-
-
-def _open_real(path: PathOrText) -> xr.Dataset:
-    storms = open_storms(path)
-    if is_simulated(storms):
-        raise HookechoError(f"{path}: holds simulated storms; keep them apart from real ones")
-    return storms
-
-
-def _ready_made(paths: list[Path], held: set[str], outcome: Outcome) -> list[xr.Dataset]:
-    """The storms of example files and stores, but for those whose ids are in `held`."""
-    parts = []
-    for path in paths:
-        try:
-            storms = _open_real(path)
-        except HookechoError as error:
-            outcome.failures.append(str(error))
-            continue
-        ids = storms.indexes["storm"]
-        if len(new := np.flatnonzero([name not in held for name in ids])):
-            parts.append(with_provenance(storms.isel(storm=new)))
-            held.update(ids)
-        outcome.read += bool(len(new))
-        outcome.repeated += not len(new)
-    return parts
-
-
-def _gather(
-    files: Files,
-    store: xr.Dataset | None,
-    options: Options,
-    folder: Path,
-    run: Runner,
-    progress: Progress,
-) -> tuple[xr.Dataset, pd.Series, Outcome]:
-    """The storms that `store` lacks, its own labels that are now known, and what happened."""
-    paths, outcome, stored = listed(files), Outcome(), stored_scans(store)
-    if not paths:
-        raise HookechoError("there is nothing to import; name at least one radar file")
-    examples = {path for path in paths if holds_storms(path)}
-    volumes = [path for path in paths if path not in examples]
-    if store is not None and volumes:
-        _require_window(store, options.request.cells)
-    saved = _survey_all(volumes, set(stored["volume"]), options, folder, run, outcome, progress)
-    storms, labels = assemble(saved, stored, options, outcome)
-    parts = _ready_made(
-        sorted(examples), set(() if store is None else store.indexes["storm"]), outcome
-    )
-    if parts and (options.environment or options.reports is not None):
-        outcome.notes.append("Example files keep their own soundings and labels.")
-    others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
-    storms = append.joined([storms, *parts]).assign_attrs(source=paths[0].name + others)
-    outcome.added, outcome.relabelled = storms.sizes["storm"], len(labels)
-    outcome.tornadic, outcome.unknown = (
-        int((storms["label"] == k).sum()) for k in (TORNADIC, UNKNOWN)
-    )
-    return storms, labels, outcome
+_NOTHING_TO_IMPORT = "there is nothing to import; name at least one radar file"
 
 
 def _require_window(store: xr.Dataset, cells: int) -> None:
-    if not np.array_equal(store["x"], centred_axis(cells)):
+    """Refuse, before any volume is read, a store on another grid than the volumes' storms."""
+    is_other_size = grid_axes(store) == RADAR_AXES and store.sizes["x"] != cells
+    if is_other_size and np.array_equal(store["x"], centred_axis(store.sizes["x"])):
         raise HookechoError(
             f"the store's grid has {store.sizes['x']} cells a side, and the new storms would have "
-            f"{cells}, {SPACING:g} m apart; use the same --margin as before, or another store"
+            f"{cells}; use the same --margin as before, or another store"
         )
+    require_alike(store, empty_windows(cells))
+
+
+def _gather(
+    paths: list[Path],
+    store: xr.Dataset | None,
+    options: Options,
+    folder: Path,
+    run: batch.Runner,
+    progress: Progress,
+) -> tuple[Assembled, Outcome]:
+    """Return the storms that `store` lacks, with what they mean for it, and what happened."""
+    outcome = Outcome()
+    if options.reports is not None:
+        outcome.notes += options.reports.attrs.get("notes", [])
+    cut_out = dict.fromkeys(path for path in paths if holds_storms(path))
+    volumes = [path for path in paths if path not in cut_out]
+    if store is not None and volumes:
+        _require_window(store, options.request.cells)
+    seen = set() if store is None else set(store["volume"].values)
+    saved = batch.survey_all(volumes, seen, options.request, folder, run, outcome, progress)
+    assembled = assemble(saved, store, options, outcome)
+    held = [assembled.storms] if store is None else [store, assembled.storms]
+    parts = ready_made(list(cut_out), held, outcome)
+    if parts and (options.environment or options.reports is not None):
+        outcome.notes.append("Example files and stores keep their own soundings and labels.")
+    storms = joined([assembled.storms, *parts])
+    if paths:
+        others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
+        storms = storms.assign_attrs(source=paths[0].name + others)
+    outcome.added = storms.sizes["storm"]
+    outcome.relabelled = len(assembled.labels)
+    outcome.tornadic = int((storms["label"] == TORNADIC).sum())
+    outcome.unknown = int((storms["label"] == UNKNOWN).sum())
+    return assembled._replace(storms=storms), outcome
 
 
 def import_radar(files: Files, *, progress: Progress = silent, **options: Any) -> xr.Dataset:
-    """The storms in radar files, in memory. A volume without storms gives a dataset of none.
+    """Find the storms in radar files, and return them in memory.
 
-    The options are those of `hookecho import`: `sounding` (a profile, a file, or files of model
-    output), `sounding_time`, `reports` (a table from `read_reports`, or files), `tracks`, `motion`
-    (like "240/25"), `site` and `margin`. Any file that can't be imported raises a HookechoError.
-    The attribute `notes` holds anything else that the user should know.
+    Parameters
+    ----------
+    files : path or sequence of paths
+        NEXRAD Level II, ODIM, CfRadial or GridRad files, stores, example files, or folders of them.
+        The files of a volume that comes by sweep, by quantity or in chunks are joined.
+    progress : callable
+        Called with the number of volumes read and the number in all. It cancels by raising.
+    sounding : xarray.Dataset, path or sequence of paths, optional
+        A profile from `read_sounding`, one sounding file, or files of model output.
+    sounding_time : str, optional
+        Which sounding of a file that has several, such as "2018-12-19T06:00" (UTC).
+    reports : pandas.DataFrame, path or sequence of paths, optional
+        A table from `read_reports`, or its files, from which the storms are labelled.
+    tracks : path or sequence of paths, optional
+        Tables of storm centres, which take the place of the search.
+    motion : str, optional
+        The degrees that storms come from and their speed in knots, such as "240/25". It is used for
+        storms that are seen only once.
+    site : str, optional
+        The NEXRAD radar, such as "KTLX", for files that don't say where theirs stands.
+    margin : int
+        Cells, from 0 to 16, to add on each side of the window of 32 by 32 cells of 1.5 km.
+
+    Returns
+    -------
+    xarray.Dataset
+        A scan for each storm of each volume, turned so that x points along its motion. It has no
+        scans if there are no storms. The attribute `notes` holds anything else that the user should
+        know, such as that a volume is cut short.
+
+    Raises
+    ------
+    HookechoError
+        If an option is wrong, or any file can't be imported.
+
+    References
+    ----------
+    McGovern, Lagerquist and Gagne (2020) describe the centres, the tracks and the grid.
+
+    Examples
+    --------
+    >>> from hookecho import data
+    >>> data.import_radar(data.fetch_sample("ktlx"), motion="240/25").sizes["storm"]
+    6
     """
+    settings = read_options(**options)
+    paths = listed(files, binary=True)
+    if not paths:
+        raise HookechoError(_NOTHING_TO_IMPORT)
     with tempfile.TemporaryDirectory(prefix="hookecho-") as folder:
         here = partial(batch.surveys, workers=1)
-        storms, _, outcome = _gather(
-            files, None, read_options(**options), Path(folder), here, progress
-        )
+        assembled, outcome = _gather(paths, None, settings, Path(folder), here, progress)
         if outcome.failures:
             raise HookechoError(outcome.failures[0])
-        return storms.load().assign_attrs(
-            {"notes": " ".join(outcome.notes)} if outcome.notes else {}
-        )
+        storms = assembled.storms.load()
+    return storms.assign_attrs(notes=" ".join(outcome.notes)) if outcome.notes else storms
 
 
 @contextmanager
-def _workshop(out: Path) -> Iterator[Path]:
-    """A folder beside the store, for one import at a time. Surveys stay if it is stopped."""
-    folder = out.with_name(f".{out.name}.import")
-    folder.mkdir(exist_ok=True)
+def _work_folder(out: Path) -> Iterator[Path]:
+    """Yield a folder beside the store, for one import at a time. Surveys stay if it is stopped."""
+    target = real_path(out)
+    folder = target.with_name(f".{target.name}.import")
     try:
-        with filelock.FileLock(folder / "lock", timeout=0):
-            append.recover(out, folder)
-            yield folder
-            shutil.rmtree(folder, ignore_errors=True)
+        with reporting_full_disk(out, folder):
+            folder.mkdir(mode=0o700, exist_ok=True)
+            with filelock.FileLock(folder / "lock", timeout=0):
+                append.recover(out, folder)
+                try:
+                    yield folder
+                except Exception:
+                    append.recover(out, folder)
+                    raise
+                shutil.rmtree(folder, ignore_errors=True)
     except filelock.Timeout:
         raise HookechoError(f"{out}: another import is writing to it; wait for that one") from None
-    except HookechoError:
+    except HookechoError as error:
         if not any(folder.glob("*/*.npz")):
             shutil.rmtree(folder, ignore_errors=True)
+        if str(error).startswith(str(folder)):
+            # The user knows the store's name, and not those of its drafts.
+            problem = str(error).removeprefix(str(folder)).partition(": ")[2]
+            raise HookechoError(f"{out}: {problem}") from error
         raise
+
+
+def _change(store: xr.Dataset, assembled: Assembled) -> Change:
+    details = store[[*COLUMNS, "observed"]]
+    labels = details["label"].to_series()
+    labels.loc[assembled.labels.index] = assembled.labels.astype(np.int8)
+    details = details.assign(label=details["label"].copy(data=labels.to_numpy()))
+    kept = np.flatnonzero(~store.indexes["storm"].isin(assembled.replaced))
+    new = assembled.storms
+    if not new.sizes["storm"]:
+        return Change(kept, details, details.isel(storm=slice(0)))
+    require_alike(store, new)
+    return Change(kept, details.isel(storm=kept), new)
 
 
 def import_to_store(
@@ -184,20 +196,80 @@ def import_to_store(
 ) -> Outcome:
     """Add the storms in radar files to a store, which is made if there is none.
 
-    The options are those of `import_radar`. Files that can't be imported are skipped, and listed in
-    the outcome. If the import is stopped the store is as it was, and the same call resumes it.
+    Everything else in the store is kept. If the import is stopped, the store is as it was, and the
+    same call resumes it.
+
+    Parameters
+    ----------
+    files : path or sequence of paths
+        As in `import_radar`. It may be empty if `reports` is given, to revise only the labels.
+    out : str or path
+        The store, whose name ends in .zarr or .nc. A symbolic link is written through.
+    overwrite : bool
+        Whether to replace the store's scans, rather than add to them.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers see the files at the same paths.
+    workers : int, optional
+        Processes on this machine. The default is one a core, or none for a few volumes.
+    progress : callable
+        Called with the work done and the work in all. It cancels by raising.
+    **options
+        The options of `import_radar`.
+
+    Returns
+    -------
+    Outcome
+        The counts of files and scans, with `notes`. Its `failures` has a line for each file that
+        couldn't be imported, and was skipped.
+
+    Raises
+    ------
+    HookechoError
+        If an option is wrong, the store is one of the inputs, the new storms don't fit the store,
+        or the store can't be written.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> import xarray as xr
+    >>> from hookecho import data
+    >>> images = np.random.default_rng(0).random((5, 8, 8), "float32")
+    >>> storms = xr.Dataset({"u10": (("storm", "y", "x"), images, {"units": "m/s"})})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     storms.isel(storm=[0, 1]).to_netcdf(f"{folder}/april.nc")
+    ...     storms.isel(storm=[2, 3, 4]).to_netcdf(f"{folder}/may.nc")
+    ...     data.import_to_store(folder, f"{folder}/spring.zarr").added
+    5
     """
-    if Path(out).suffix not in (".zarr", ".nc"):
+    out = Path(out)
+    if out.suffix not in (".zarr", ".nc"):
         raise HookechoError(f"{out}: end the name in .zarr or .nc, to say which format to write")
-    require_free(Path(out), True, ZARR_MARKER)
-    path, settings = Path(out).resolve(), read_options(**options)
-    with _workshop(path) as folder:
-        exists = path.is_file() or (path / ZARR_MARKER).exists()
-        store = _open_real(out) if exists and not overwrite else None
+    if overwrite or not is_zarr(out):
+        require_free(out, True, STORE_MARKER if out.suffix == ".zarr" else None)
+    settings = read_options(**options)
+    paths = listed(files, binary=True)
+    if not overwrite:
+        # The store that is being added to may lie in a folder of inputs.
+        named = set(as_paths(files))
+        paths = [path for path in paths if path in named or not same_file(path, out)]
+    require_apart([*paths, *settings.files], out)
+    with _work_folder(out) as folder, ExitStack() as opened:
+        store = None
+        if not overwrite and (out.is_file() or is_zarr(out)):
+            if not os.access(out, os.W_OK):
+                raise HookechoError(f"{out}: is read-only; allow writing, or choose another store")
+            store = opened.enter_context(open_real(out))
+        if not paths and (store is None or settings.reports is None):
+            raise HookechoError(_NOTHING_TO_IMPORT)
         run = partial(batch.surveys, scheduler=scheduler, workers=workers)
-        storms, labels, outcome = _gather(files, store, settings, folder, run, progress)
-        if outcome.added or outcome.relabelled:
+        assembled, outcome = _gather(paths, store, settings, folder, run, progress)
+        if store is None and outcome.added:
+            append.create(out, assembled.storms, folder, progress)
+        elif store is not None and (outcome.added or outcome.relabelled):
             with naming(out):
-                kept = None if store is None else with_provenance(store)
-                append.extend(path, kept, storms, labels, folder, progress)
+                change = _change(store, assembled)
+            draft = append.draft_extended(out, change, folder, progress)
+            opened.close()
+            append.replace(out, draft, folder)
     return outcome

@@ -12,6 +12,7 @@ _WIDEST = 20.0  # degrees
 
 @njit(cache=True, nogil=True)
 def _between(position: float, size: int) -> tuple[int, int, float]:
+    """Return the indices on either side of a position, and its share of the way between them."""
     position = min(max(position, 0.0), size - 1.0)
     low = int(position)
     return low, min(low + 1, size - 1), position - low
@@ -22,7 +23,9 @@ def _trilinear(fields: np.ndarray, at: np.ndarray) -> np.ndarray:
     count, levels, rows, columns = fields.shape
     found = np.full((count, at.shape[1]), np.nan, np.float32)
     for point in range(at.shape[1]):
-        z, y, x = at[0, point], at[1, point], at[2, point]
+        z = at[0, point]
+        y = at[1, point]
+        x = at[2, point]
         if not (-0.5 <= z <= levels - 0.5 and -0.5 <= y <= rows - 0.5):
             continue
         if not -0.5 <= x <= columns - 0.5:
@@ -31,7 +34,8 @@ def _trilinear(fields: np.ndarray, at: np.ndarray) -> np.ndarray:
         y0, y1, dy = _between(y, rows)
         x0, x1, dx = _between(x, columns)
         for field in range(count):
-            total = known = 0.0
+            total = 0.0
+            known = 0.0
             for level, by_level in ((z0, 1 - dz), (z1, dz)):
                 if by_level == 0:
                     continue
@@ -48,7 +52,7 @@ def _trilinear(fields: np.ndarray, at: np.ndarray) -> np.ndarray:
 
 
 def interpolate(fields: np.ndarray, *positions: np.ndarray) -> np.ndarray:
-    """Trilinear values of (field, level, row, column) at fractional indices, which broadcast.
+    """Interpolate an array over (field, level, row, column) at fractional indices, which broadcast.
 
     A value is NaN outside the array, or where over half of its weight falls on NaN.
     """
@@ -59,7 +63,7 @@ def interpolate(fields: np.ndarray, *positions: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def median_of_nine(values: np.ndarray) -> np.ndarray:
-    """Each gate's median with its neighbours in (ray, gate); NaN unless five of nine are known."""
+    """Return each gate's median with its eight neighbours, or NaN unless five are known."""
     rays, gates = values.shape
     found = np.full((rays, gates), np.nan, np.float32)
     near = np.empty(9, np.float32)
@@ -91,7 +95,7 @@ def _biweight(share: float) -> float:
 
 @njit(cache=True, nogil=True)
 def _around_ring(sums: np.ndarray, azimuth: np.ndarray, across: float) -> np.ndarray:
-    """(ray, 3) sums shared out among the whole degrees within `across` of each ray."""
+    """Share out (ray, 3) sums among the whole degrees within `across` of each ray."""
     ring = np.zeros((360, 3))
     for ray in range(len(azimuth)):
         for degree in range(int(np.ceil(azimuth[ray] - across)), int(azimuth[ray] + across) + 1):
@@ -106,23 +110,27 @@ def _around_ring(sums: np.ndarray, azimuth: np.ndarray, across: float) -> np.nda
 def regrid(
     values: np.ndarray, azimuth: np.ndarray, ranges: np.ndarray, radius: float, bins: int
 ) -> np.ndarray:
-    """(ray, gate) values on the common polar grid, as weighted means within `radius` metres.
+    """Put (ray, gate) values on the common polar grid, as weighted means within `radius` metres.
 
     The radius is widened to reach the next ray or gate, and a mean is NaN if most of its gates are.
     """
     along = max(radius, ranges[1] - ranges[0])
     least = max(1.0, np.median(np.diff(np.sort(azimuth))))
-    rays, by_gate = len(values), np.ascontiguousarray(values.T)
+    rays = len(values)
+    by_gate = np.ascontiguousarray(values.T)
     grid = np.full((360, bins), np.nan, np.float32)
     for cell in range(bins):
         centre = (cell + 0.5) * BIN
-        total, known, possible = np.zeros(rays), np.zeros(rays), np.zeros(rays)
+        total = np.zeros(rays)
+        known = np.zeros(rays)
+        possible = np.zeros(rays)
         for gate in np.flatnonzero(np.abs(ranges - centre) < along):
-            weight, ring = _biweight((ranges[gate] - centre) / along), by_gate[gate]
+            weight = _biweight((ranges[gate] - centre) / along)
+            ring = by_gate[gate]
             for ray in range(rays):
                 is_known = not np.isnan(ring[ray])
                 total[ray] += weight * ring[ray] if is_known else 0.0
-                known[ray] += weight * is_known
+                known[ray] += weight if is_known else 0.0
                 possible[ray] += weight
         if known.any():
             across = min(max(np.degrees(radius / centre), least), _WIDEST)

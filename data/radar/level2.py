@@ -1,75 +1,122 @@
-"""NEXRAD Level II of any era, decoded by Py-ART a sweep at a time."""
+"""NEXRAD Level II of any era, decoded by Py-ART a sweep at a time.
+
+A file is a header and then messages, which newer files pack into bzip2 records. The real-time feed
+sends the same bytes in chunks, of which only the first has the header.
+"""
 
 import bz2
 import io
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from pyart.io.nexrad_level2 import NEXRADLevel2File
 
 from hookecho.core.support.errors import HookechoError
-from hookecho.data.radar.sites import guess_site
-from hookecho.data.radar.sweeps import LARGEST_VOLUME, Moment, Scan, Site, Sweep
+from hookecho.data.radar.sweeps import LARGEST_VOLUME, Scan, Site, Sweep
 from hookecho.data.unpack import require_within
 
 SIGNATURES = (b"AR2V", b"ARCHIVE2")
 _MOMENTS = {"REF": "reflectivity", "VEL": "velocity", "SW": "spectrum_width", "RHO": "correlation"}
-_HEADER, _CONTROL_WORD, _PADDING = 24, 4, 12
-_NO_ECHO, _RANGE_FOLDED = 0, 1
 _FARTHEST = 330_000.0  # m: the farthest storm, and the corner of a wide window around it
+_CUT_SHORT = "is cut short in the middle of a record; download it again"
+
+# Sizes in bytes.
+_HEADER = 24
+_CONTROL_WORD = 4
+_PADDING = 12
+_FIXED_MESSAGE = 2432
+
+# Codes in the file.
+_NO_ECHO = 0
+_RANGE_FOLDED = 1
+_END_OF_VOLUME = 4
+_VARIABLE_MESSAGE = 31
+
+
+def is_later_chunk(start: bytes) -> bool:
+    """Return whether a file that starts with these bytes is a real-time chunk after the first."""
+    return start.startswith(b"BZh", _CONTROL_WORD) and start.startswith(b"1AY&SY", 8)
 
 
 def _inflated(content: bytes) -> bytes:
-    """The file with its bzip2 records unpacked, which Py-ART would do without a limit."""
+    """Return the file with its bzip2 records unpacked, which Py-ART would do without a limit."""
     if not content.startswith(b"BZ", _HEADER + _CONTROL_WORD):
         return content
-    records, at = bytearray(), _HEADER
-    while at + _CONTROL_WORD < len(content):
-        size = abs(int.from_bytes(content[at : at + _CONTROL_WORD], signed=True))
-        at += _CONTROL_WORD + size
+    records = bytearray()
+    position = _HEADER
+    while position + _CONTROL_WORD < len(content):
+        start = position + _CONTROL_WORD
+        size = abs(int.from_bytes(content[position:start], signed=True))
+        position = start + size
         unpacker = bz2.BZ2Decompressor()
-        records += unpacker.decompress(content[at - size : at], LARGEST_VOLUME + 1 - len(records))
+        records += unpacker.decompress(content[start:position], LARGEST_VOLUME + 1 - len(records))
         require_within(len(records), LARGEST_VOLUME)
         if size and not unpacker.eof:
-            raise HookechoError("is cut short; download it again")
+            raise HookechoError(_CUT_SHORT)
     return b"".join((content[:_HEADER], bytes(_PADDING), memoryview(records)[_PADDING:]))
 
 
-def _moment(file: Any, scan: int, code: str) -> Moment:
-    block = file.radial_records[file.scan_msgs[scan][0]][code]
-    ranges = file.get_range(scan, code).astype(float)
-    ranges = ranges[ranges < _FARTHEST]
-    raw = file.get_data(code, len(ranges), [scan], raw_data=True)
-    values = (raw.astype(np.float32) - block["offset"]) / block["scale"]
-    values[raw <= _RANGE_FOLDED] = np.nan
-    if code == "REF":
-        values[raw == _NO_ECHO] = 0
-    return Moment(values, ranges)
+def _whole_length(content: bytes) -> int:
+    """Return how many bytes of an unpacked file are its header and whole messages."""
+    position = _HEADER
+    while True:
+        header = content[position + _PADDING : position + _PADDING + 4]
+        size = _FIXED_MESSAGE
+        if len(header) == 4 and header[3] == _VARIABLE_MESSAGE:
+            size = _PADDING + 2 * int.from_bytes(header[:2])
+        if position + size > len(content):
+            return position
+        position += size
 
 
-def _sweep(file: Any, scan: int) -> Sweep:
+def _is_short(file: NEXRADLevel2File) -> bool:
+    """Return whether the volume stops before its last ray, or lacks a chunk before that."""
+    rays = [record["msg_header"] for record in file.radial_records]
+    # Py-ART gives the status of a ray in newer files the name "radial_spacing".
+    statuses = {ray.get("radial_status", ray.get("radial_spacing")) & 0xF for ray in rays}
+    numbered = sum(rays[sweep[-1]]["azimuth_number"] for sweep in file.scan_msgs if len(sweep))
+    whole_sweeps = [len(sweep) >= 300 for sweep in file.scan_msgs]
+    return _END_OF_VOLUME not in statuses or numbered - len(rays) >= 100 or not all(whole_sweeps)
+
+
+def _sweeps(file: NEXRADLevel2File, scan: int) -> Iterator[Sweep]:
     first = file.radial_records[file.scan_msgs[scan][0]]
-    held = [code for code in _MOMENTS if code in first and first[code]["ngates"] > 1]
-    elevation = float(np.median(file.get_elevation_angles([scan])))
-    return Sweep(
-        (elevation + 180) % 360 - 180,
-        file.get_azimuth_angles([scan]),
-        file.get_nyquist_vel([scan]),
-        {_MOMENTS[code]: _moment(file, scan, code) for code in held},
-    )
+    start = pd.Timestamp(file.get_times([scan])[0])
+    elevation = (float(np.median(file.get_elevation_angles([scan]))) + 180) % 360 - 180
+    azimuth = file.get_azimuth_angles([scan])
+    nyquist = file.get_nyquist_vel([scan])
+    for code, moment in _MOMENTS.items():
+        if code not in first or first[code]["ngates"] <= 1:
+            continue
+        ranges = file.get_range(scan, code).astype(float)
+        ranges = ranges[ranges < _FARTHEST]
+        raw = file.get_data(code, len(ranges), [scan], raw_data=True)
+        values = (raw.astype(np.float32) - first[code]["offset"]) / first[code]["scale"]
+        values[raw <= _RANGE_FOLDED] = np.nan
+        if moment == "reflectivity":
+            values[raw == _NO_ECHO] = 0
+        yield Sweep(moment, start, elevation, azimuth, ranges, values, nyquist)
 
 
-def read_level2(content: bytes, name: str, site: str | None) -> Scan:
-    """A volume. One without a position is placed by `site`, its header or its file's `name`."""
-    file = NEXRADLevel2File(io.BytesIO(_inflated(content)))
-    stated = file.volume_header["icao"].decode("ascii", "ignore").strip("\0 ")
-    latitude, longitude, altitude = file.location()
-    # Terminal Doppler radars write their position in other units.
-    if (latitude or longitude) and abs(latitude) <= 90:
-        place = Site(stated or "NEXRAD", latitude, longitude, altitude)
-    else:
-        place = guess_site(stated, site, name)
+def read_level2(content: bytes) -> Scan:
+    """Return the volume in a file's bytes, with its site as the file states it.
+
+    A volume that ends between records, as one still being scanned does, is marked as short. One
+    that ends inside a record is a broken copy, and is refused.
+    """
+    content = _inflated(content)
+    whole = _whole_length(content)
+    is_torn = whole < len(content)
+    try:
+        file = NEXRADLevel2File(io.BytesIO(content[:whole]))
+    except (OSError, ValueError) as error:
+        problem = "holds no rays yet; if it is a real-time chunk, give the later ones with it"
+        raise HookechoError(_CUT_SHORT if is_torn else problem) from error
+    is_short = _is_short(file)
+    if is_short and is_torn:
+        raise HookechoError(_CUT_SHORT)
+    name = file.volume_header["icao"].decode("ascii", "ignore").strip("\0 ")
     scans = [scan for scan in range(file.nscans) if file.get_nrays(scan) > 2]
-    time = pd.Timestamp(file.get_times(scans[:1])[0])
-    return Scan(place, time, [_sweep(file, scan) for scan in scans])
+    sweeps = [sweep for scan in scans for sweep in _sweeps(file, scan)]
+    return Scan(Site(name or "NEXRAD", *file.location()), sweeps, is_short=is_short)

@@ -12,11 +12,13 @@ MOTION = ["motion_u", "motion_v"]
 
 
 def follow(scans: pd.DataFrame, options: Options) -> pd.DataFrame:
-    """One radar's scans with track, motion and motion_source filled in, as far as they can be."""
+    """Fill in the track, motion and motion_source of one radar's scans, as far as they can be."""
     scans = scans.assign(track=tracking.link(scans))
-    motion, source = scans[MOTION].to_numpy(float, copy=True), scans["motion_source"].copy()
+    motion = scans[MOTION].to_numpy(float, copy=True)
+    source = scans["motion_source"].copy()
 
     def settle(name: str, find: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Give the motions that `find` returns to the scans that still have none."""
         wanting = (source == "").to_numpy()
         if wanting.any():
             motion[wanting] = find(wanting)
@@ -24,9 +26,11 @@ def follow(scans: pd.DataFrame, options: Options) -> pd.DataFrame:
 
     settle("table", lambda rows: motion[rows])
     settle("track", lambda rows: tracking.track_motion(scans)[rows])
-    if (given := options.motion) is not None:
+    given = options.motion
+    if given is not None:
         settle("given", lambda rows: given)
     settle("neighbours", lambda rows: tracking.neighbours_motion(scans, motion)[rows])
-    if (environment := options.environment) is not None:
+    environment = options.environment
+    if environment is not None:
         settle("bunkers", lambda rows: environment.motion(scans[rows]))
     return scans.assign(motion_u=motion[:, 0], motion_v=motion[:, 1], motion_source=source)

@@ -1,51 +1,76 @@
 """One radar's volume: its tilts, cleaned, and sampled at any place and altitude."""
 
-import itertools
-
 import numpy as np
+from pyart.core import antenna_to_cartesian
 
-from hookecho.core.dataset.fields import RADAR_FIELDS
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.weather import geo
 from hookecho.data.radar import clutter, doppler
 from hookecho.data.radar.centres import CORE, find_centres
 from hookecho.data.radar.kernels import BIN, interpolate, regrid
-from hookecho.data.radar.sweeps import Moment, Scan, Sweep
+from hookecho.data.radar.sweeps import LONGEST_VOLUME, Scan, Sweep
+
+Tilt = dict[str, Sweep]
+"""The sweep that is used for each moment at one elevation."""
 
 FARTHEST_STORM = 230_000.0  # m: the reach of NEXRAD's velocities
 _BINS = 330
-_BENT_RADIUS = 4 / 3 * geo.EARTH_RADIUS  # over which a beam runs straight
+_RANGES = (np.arange(_BINS) + 0.5) * BIN
+_BENT_RADIUS = 4 / 3 * geo.EARTH_RADIUS  # m: over an Earth of this radius, a beam runs straight
 _SAME_TILT = 0.2  # degrees
 _WIDEST_GAP = 6.0  # degrees between tilts that may be interpolated across
 _DETAIL = 1000.0  # m over which reflectivity and spectrum width are averaged
 _SEARCH_CELL = 2000.0  # m
 _SEARCH_ALTITUDES = np.arange(2000.0, 20_001.0, 250.0)
-_RANGES = (np.arange(_BINS) + 0.5) * BIN
+
+# Each field that a radar gives, and the moment that it is made from.
+_SOURCES = {
+    "reflectivity": "reflectivity",
+    "spectrum_width": "spectrum_width",
+    "vorticity": "velocity",
+    "divergence": "velocity",
+}
 
 
-def _tilts(sweeps: list[Sweep]) -> list[tuple[Sweep, Sweep | None]]:
-    """At each elevation, upward: the first sweep with reflectivity and the first with velocity."""
-    tilts: list[tuple[Sweep, Sweep | None]] = []
+def _tilts(scan: Scan) -> list[Tilt]:
+    """Return the first sweep of each moment at each elevation that has reflectivity, upward."""
+    sweeps = [
+        sweep for sweep in scan.sweeps if len(sweep.azimuth) > 2 and np.isfinite(sweep.values).any()
+    ]
+    elevations: list[float] = []
     for sweep in sweeps:
-        if "reflectivity" not in sweep.moments or len(sweep.azimuth) < 3:
-            continue
-        if all(abs(sweep.elevation - other.elevation) > _SAME_TILT for other, _ in tilts):
-            level = [s for s in sweeps if abs(s.elevation - sweep.elevation) <= _SAME_TILT]
-            tilts.append((sweep, next((s for s in level if "velocity" in s.moments), None)))
-    if not tilts:
-        raise HookechoError("holds no sweep of reflectivity; give a full volume scan")
-    return sorted(tilts, key=lambda tilt: tilt[0].elevation)
+        is_new = all(abs(sweep.elevation - other) > _SAME_TILT for other in elevations)
+        if is_new and sweep.moment == "reflectivity":
+            elevations.append(sweep.elevation)
+    if not elevations:
+        raise HookechoError(
+            "holds no reflectivity; if the volume has a file for each quantity, give them together"
+        )
+    if len(elevations) == 1 and scan.is_short:
+        raise HookechoError("is cut short after one sweep; give the whole volume")
+    if len(elevations) == 1:
+        raise HookechoError(
+            f"holds one sweep, at {elevations[0]:.1f}°, and storms need a volume; "
+            "if it has a file for each sweep, give them together"
+        )
+    return [
+        {
+            sweep.moment: sweep
+            for sweep in reversed(sweeps)
+            if abs(sweep.elevation - elevation) <= _SAME_TILT
+        }
+        for elevation in sorted(elevations)
+    ]
 
 
 def _beam(elevation: float) -> tuple[np.ndarray, np.ndarray]:
-    """The distance along the ground, and the height above the antenna, of each range bin."""
-    out = _RANGES * np.cos(np.radians(elevation))
-    up = _RANGES * np.sin(np.radians(elevation)) + _BENT_RADIUS
-    return _BENT_RADIUS * np.arctan2(out, up), np.hypot(out, up) - _BENT_RADIUS
+    """Return the distance along the ground, and the height above the antenna, of each range bin."""
+    _, distance, height = antenna_to_cartesian(_RANGES / 1000, 0.0, elevation)
+    return distance, height
 
 
-def _under(east: np.ndarray, north: np.ndarray) -> np.ndarray:
-    """The cells of a polar grid on the ground that (storm, y, x) places draw on."""
+def _cells_under(east: np.ndarray, north: np.ndarray) -> np.ndarray:
+    """Return the cells of a polar grid on the ground that (storm, y, x) places draw on."""
     angle = np.radians(np.arange(360))
     under = np.zeros((360, _BINS), bool)
     for x, y in zip(east, north, strict=True):
@@ -56,82 +81,110 @@ def _under(east: np.ndarray, north: np.ndarray) -> np.ndarray:
     return under
 
 
-def _on_grid(sweep: Sweep, moment: Moment) -> np.ndarray:
-    return regrid(moment.values, sweep.azimuth.astype(float) % 360, moment.ranges, _DETAIL, _BINS)
+def _on_grid(sweep: Sweep) -> np.ndarray:
+    """Return a sweep's values on the common polar grid."""
+    return regrid(sweep.values, sweep.azimuth.astype(float) % 360, sweep.ranges, _DETAIL, _BINS)
 
 
-def _at_gates(cells: np.ndarray, azimuth: np.ndarray, ranges: np.ndarray) -> np.ndarray:
-    """The polar grid's nearest cell to each gate."""
+def _within(sweep: Sweep, cells: np.ndarray) -> Sweep:
+    """Return a sweep in order, with only the gates that are nearest to these polar cells."""
+    sweep = sweep.in_order()
+    reach = _RANGES[cells.any(axis=0)].max(initial=0) + BIN
+    ranges = sweep.ranges[: max(int(np.searchsorted(sweep.ranges, reach)), 3)]
     bins = (ranges // BIN).astype(int).clip(0, _BINS - 1)
-    return cells[np.rint(azimuth).astype(int) % 360][:, bins]
+    keep = cells[np.rint(sweep.azimuth).astype(int) % 360][:, bins]
+    values = np.where(keep, sweep.values[:, : len(ranges)], np.float32(np.nan))
+    return sweep._replace(ranges=ranges, values=values)
+
+
+def _kinematics(tilt: Tilt, reflectivity: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return spectrum width, shear and divergence in the `wanted` cells of one tilt."""
+    grids = np.full((3, 360, _BINS), np.nan, np.float32)
+    usable = wanted & (reflectivity >= clutter.WEAK)
+
+    def finished(grid: np.ndarray, sweep: Sweep) -> np.ndarray:
+        unseen = np.isnan(reflectivity) | (sweep.ranges[-1] < _RANGES)
+        return np.where(unseen, np.nan, np.where(reflectivity < clutter.WEAK, 0, grid))
+
+    if "spectrum_width" in tilt:
+        width = _on_grid(_within(tilt["spectrum_width"], usable)).clip(min=0)
+        grids[0] = finished(width, tilt["spectrum_width"])
+    if "velocity" in tilt:
+        sweep = _within(tilt["velocity"], usable)
+        velocity = doppler.dealias(sweep.values, sweep.nyquist)
+        derivatives = doppler.derivatives(velocity, sweep.azimuth, sweep.ranges, _BINS)
+        grids[1:] = finished(np.stack(derivatives), tilt["velocity"])
+    return grids
 
 
 class PolarVolume:
-    """Reflectivity is cleaned at once; velocities only when, and where, they are sampled."""
+    """A single radar's volume.
+
+    Reflectivity is cleaned at once. Velocities are worked on only when and where they are sampled.
+
+    Attributes
+    ----------
+    site, time
+        The radar's name, and the start of the first sweep.
+    duration
+        The seconds from then to the start of the last sweep.
+    rays
+        The rays that are used, counted once for each moment. A fuller copy has more.
+    is_short
+        Whether the files show that some sweeps are missing.
+    """
 
     def __init__(self, scan: Scan) -> None:
-        self.site, self.time = scan.site.name, scan.time
-        self._radar, self._half_beam = scan.site, scan.beam_width / 2
-        surveillance, self._doppler = zip(*_tilts(scan.sweeps), strict=True)
-        self._elevations = np.array([sweep.elevation for sweep in surveillance])
-        self._reflectivity = np.stack([self._cleaned(sweep) for sweep in surveillance])
+        self._radar = scan.site
+        self._half_beam = scan.beam_width / 2
+        self._tilts = _tilts(scan)
+        self._elevations = np.array([tilt["reflectivity"].elevation for tilt in self._tilts])
+        self._reflectivity = np.stack([self._cleaned(tilt) for tilt in self._tilts])
+        self.site = scan.site.name
+        self.time = scan.sweeps[0].start
+        duration = scan.sweeps[-1].start - self.time
+        # A clock that jumps mustn't make later volumes look like parts of this one.
+        self.duration = max(duration.total_seconds(), 0) if duration <= LONGEST_VOLUME else 0
+        self.rays = sum(len(sweep.azimuth) for tilt in self._tilts for sweep in tilt.values())
+        self.is_short = scan.is_short
 
-    def _cleaned(self, sweep: Sweep) -> np.ndarray:
-        values, ranges = sweep.moments["reflectivity"]
-        grid = _on_grid(sweep, Moment(np.maximum(values, 0), ranges))
+    def _cleaned(self, tilt: Tilt) -> np.ndarray:
+        sweep = tilt["reflectivity"]
+        grid = _on_grid(sweep._replace(values=np.maximum(sweep.values, 0)))
         altitude = _beam(sweep.elevation)[1] + self._radar.altitude
-        if "correlation" in sweep.moments:
-            correlation = _on_grid(sweep, sweep.moments["correlation"])
-            grid[clutter.is_incoherent(grid, correlation, altitude)] = 0
+        if "correlation" in tilt:
+            grid[clutter.is_incoherent(grid, _on_grid(tilt["correlation"]), altitude)] = 0
         grid[clutter.is_weak_and_low(grid, altitude)] = 0
         grid[clutter.is_speckle(grid > 0) & (grid > 0)] = 0
         return grid
 
-    def _kinematics(self, tilt: int, wanted: np.ndarray) -> np.ndarray:
-        """Spectrum width, shear and divergence in the `wanted` cells of one tilt."""
-        grids = np.full((3, 360, _BINS), np.nan, np.float32)
-        if (sweep := self._doppler[tilt]) is None:
-            return grids
-        sweep, reflectivity = sweep.in_order(), self._reflectivity[tilt]
-        usable = wanted & (reflectivity >= clutter.WEAK)
-        reach = _RANGES[usable.any(axis=0)].max(initial=0) + BIN
-
-        def within(name: str) -> Moment:
-            values, ranges = sweep.moments[name]
-            gates = max(int(np.searchsorted(ranges, reach)), 3)
-            keep = _at_gates(usable, sweep.azimuth, ranges[:gates])
-            return Moment(np.where(keep, values[:, :gates], np.float32(np.nan)), ranges[:gates])
-
-        velocity, ranges = within("velocity")
-        velocity = doppler.dealias(velocity, sweep.nyquist)
-        grids[1:] = doppler.derivatives(velocity, sweep.azimuth, ranges, _BINS)
-        np.copyto(grids[1:], 0, where=reflectivity < clutter.WEAK)
-        if "spectrum_width" in sweep.moments:
-            grids[0] = _on_grid(sweep, within("spectrum_width")).clip(min=0)
-            grids[0, reflectivity < clutter.WEAK] = 0
-        unseen = np.isnan(reflectivity) | (sweep.moments["velocity"].ranges[-1] < _RANGES)
-        return np.where(unseen, np.nan, grids)
+    def _fractional_tilt(self, elevation: np.ndarray) -> np.ndarray:
+        """Return where elevations lie among the tilts, or NaN where no beam comes near."""
+        half = self._half_beam
+        gaps = np.diff(self._elevations, append=np.inf)
+        knots = [(self._elevations[0] - half, 0.0)]
+        for tilt, (angle, gap) in enumerate(zip(self._elevations, gaps, strict=True)):
+            knots.append((angle, tilt))
+            if gap > _WIDEST_GAP:
+                knots += [(angle + half, tilt), (angle + half + 1e-6, np.nan)]
+            if _WIDEST_GAP < gap < np.inf:
+                knots.append((angle + gap - half, tilt + 1))
+        angles, tilts = np.transpose(knots)
+        return np.interp(elevation, angles, tilts, left=np.nan)
 
     def _indices(
         self, east: np.ndarray, north: np.ndarray, altitude: np.ndarray
     ) -> list[np.ndarray]:
-        """Fractional tilt, ray and bin. The tilt is NaN where no beam comes near."""
+        """Return the fractional tilt, ray and bin of places that are given from the radar."""
         arc = np.hypot(east, north) / _BENT_RADIUS
         radius = _BENT_RADIUS + altitude - self._radar.altitude
         out = (radius * np.sin(arc)).astype(np.float32)
         up = (radius * np.cos(arc) - _BENT_RADIUS).astype(np.float32)
-        angles, half = self._elevations, self._half_beam
-        knots = [(angles[0] - half, 0.0)]
-        for tilt, (angle, gap) in enumerate(
-            zip(angles, np.diff(angles, append=np.inf), strict=True)
-        ):
-            knots.append((angle, tilt))
-            if gap > _WIDEST_GAP:
-                knots += [(angle + half, tilt), (angle + half + 1e-6, np.nan)]
-                knots += [(angle + gap - half, tilt + 1)] if np.isfinite(gap) else []
-        known, tilts = np.transpose(knots)
-        level = np.interp(np.degrees(np.arctan2(up, out)), known, tilts, left=np.nan)
-        return [level, np.degrees(np.arctan2(east, north)) % 360, np.hypot(out, up) / BIN - 0.5]
+        return [
+            self._fractional_tilt(np.degrees(np.arctan2(up, out))),
+            np.degrees(np.arctan2(east, north)) % 360,
+            np.hypot(out, up) / BIN - 0.5,
+        ]
 
     def _offsets(
         self, latitude: np.ndarray, longitude: np.ndarray
@@ -139,13 +192,14 @@ class PolarVolume:
         return geo.offset(self._radar.latitude, self._radar.longitude, latitude, longitude)
 
     def covers(self, latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
-        """Whether storms at these places are near enough to import."""
+        """Return whether storms at these places are near enough to import."""
         return np.hypot(*self._offsets(latitude, longitude)) <= FARTHEST_STORM
 
     def centres(self) -> tuple[np.ndarray, np.ndarray]:
-        """The latitudes and longitudes of the storms."""
+        """Return the latitudes and the longitudes of the storms."""
         cells = int(FARTHEST_STORM / _SEARCH_CELL) + 10
-        east, north = np.meshgrid(*2 * [np.arange(-cells, cells + 1) * _SEARCH_CELL])
+        axis = np.arange(-cells, cells + 1) * _SEARCH_CELL
+        east, north = np.meshgrid(axis, axis)
         # Only columns under some strong gate can have an echo top.
         strong = np.zeros((360, _BINS), bool)
         for elevation, grid in zip(self._elevations, self._reflectivity, strict=True):
@@ -153,8 +207,8 @@ class PolarVolume:
             strong |= grid[:, above] >= CORE - 5
         rays = np.rint(np.degrees(np.arctan2(east, north))).astype(int) % 360
         search = strong[rays, (np.hypot(east, north) // BIN).astype(int).clip(max=_BINS - 1)]
-        at = self._indices(east[search, None], north[search, None], _SEARCH_ALTITUDES)
-        columns = interpolate(self._reflectivity[None, :, np.arange(361) % 360], *at)[0]
+        indices = self._indices(east[search, None], north[search, None], _SEARCH_ALTITUDES)
+        columns = interpolate(self._reflectivity[None, :, np.arange(361) % 360], *indices)[0]
         top = np.zeros(east.shape)
         top[search] = np.where(columns >= CORE, _SEARCH_ALTITUDES, 0).max(axis=1)
         found = (find_centres(top, (_SEARCH_CELL, _SEARCH_CELL)) - cells) * _SEARCH_CELL
@@ -163,22 +217,20 @@ class PolarVolume:
     def sample(
         self, latitude: np.ndarray, longitude: np.ndarray, altitude: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """Fields over (storm, height, y, x), at places (storm, y, x) and (storm, height)."""
+        """Return fields over (storm, height, y, x), at places (storm, y, x) and (storm, height)."""
         east, north = self._offsets(latitude, longitude)
-        near = _under(east, north)
-        grids = np.empty((4, len(self._elevations), 361, _BINS), np.float32)
+        near = _cells_under(east, north)
+        # The first ray is repeated at the end, so that north can be interpolated across.
+        grids = np.empty((len(_SOURCES), len(self._tilts), 361, _BINS), np.float32)
         grids[0, :, :360] = self._reflectivity
-        for tilt, elevation in enumerate(self._elevations):
-            below = np.searchsorted(_RANGES, _beam(elevation)[0]).clip(max=_BINS - 1)
-            grids[1:, tilt, :360] = self._kinematics(tilt, near[:, below])
+        for level, tilt in enumerate(self._tilts):
+            below = np.searchsorted(_RANGES, _beam(self._elevations[level])[0]).clip(max=_BINS - 1)
+            grids[1:, level, :360] = _kinematics(tilt, self._reflectivity[level], near[:, below])
         grids[:, :, 360] = grids[:, :, 0]
-        values = np.stack(
-            [
-                interpolate(grids, *self._indices(x, y, z[:, None, None])).astype(np.float16)
-                for x, y, z in zip(east, north, altitude, strict=True)
-            ],
-            axis=1,
-        )
-        measured = {name for sweep in filter(None, self._doppler) for name in sweep.moments}
-        held = True, "spectrum_width" in measured, "velocity" in measured, "velocity" in measured
-        return dict(itertools.compress(zip(RADAR_FIELDS, values, strict=True), held))
+        patches = [
+            interpolate(grids, *self._indices(x, y, z[:, None, None])).astype(np.float16)
+            for x, y, z in zip(east, north, altitude, strict=True)
+        ]
+        fields = zip(_SOURCES, np.stack(patches, axis=1), strict=True)
+        measured = {moment for tilt in self._tilts for moment in tilt}
+        return {name: values for name, values in fields if _SOURCES[name] in measured}

@@ -5,8 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 from pvlib.location import lookup_altitude
 
+from hookecho.core.weather import geo
+
 
 def ground_height(latitudes: Iterable[float], longitudes: Iterable[float]) -> np.ndarray:
-    """Metres above sea level, on a 9 km grid and in steps of 28 m. The sea is at 0."""
-    places = zip(latitudes, longitudes, strict=True)
-    return np.array([lookup_altitude(*place) for place in places], float).clip(min=0)
+    """Return metres above sea level, from a 9 km grid with steps of 28 m. The sea is at 0."""
+    heights = [
+        lookup_altitude(latitude, geo.wrapped(longitude))
+        for latitude, longitude in zip(latitudes, longitudes, strict=True)
+    ]
+    return np.array(heights, float).clip(min=0)

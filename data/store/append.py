@@ -8,130 +8,97 @@ import ctypes
 import os
 import shutil
 import sys
-import uuid
-from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import xarray as xr
-import zarr
 
-from hookecho.core.dataset.schema import RADAR_AXES, SOUNDING_AXES
-from hookecho.core.support.blocks import Progress, silent, spans
-from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.blocks import Progress, silent
+from hookecho.core.support.disk import reporting_full_disk
+from hookecho.core.support.errors import naming
+from hookecho.core.support.files import writing
+from hookecho.core.support.folders import STORE_MARKER
+from hookecho.core.support.overlap import real_path
+from hookecho.data.store.rewrite import Change, rewrite
 from hookecho.data.store.storms import save_storms
 
-_BLOCK = 256
 _PREVIOUS = "previous"
-_AT_FDCWD, _EXCHANGE = -100, 2
-
-
-def _arrays(storms: xr.Dataset) -> set[str]:
-    """The variables that hold more than one value a scan."""
-    return {str(name) for name, v in storms.data_vars.items() if "storm" in v.dims and v.ndim > 1}
-
-
-def _shared_attrs(parts: Sequence[xr.Dataset]) -> dict[str, object]:
-    """What is true of all the parts, such as a single sounding."""
-    first = parts[0].attrs
-    same = {k: v for k, v in first.items() if all(str(p.attrs.get(k)) == str(v) for p in parts)}
-    return {"source": f"{str(first.get('source')).split(' and ')[0]} and more"} | same
-
-
-def joined(parts: Sequence[xr.Dataset]) -> xr.Dataset:
-    """Storm datasets end to end, still lazy. What one of them lacks is NaN there."""
-    parts = [part for part in parts if part.sizes["storm"]] or parts[:1]
-    if len(parts) == 1:
-        return parts[0]
-    for axis in (*RADAR_AXES, *SOUNDING_AXES):
-        if len({tuple(part[axis].values) for part in parts if axis in part.coords}) > 1:
-            raise HookechoError(
-                f"the storms differ in their {axis} axis; use a store for each grid"
-            )
-    lazy = [
-        part.drop_encoding().assign(
-            {n: part[n].chunk(storm=_BLOCK, token=uuid.uuid4().hex) for n in _arrays(part)}
-        )
-        for part in parts
-    ]
-    storms = xr.concat(
-        lazy, "storm", data_vars="minimal", coords="minimal", compat="override", join="outer"
-    )
-    storms.attrs = _shared_attrs(parts)
-    return storms
-
-
-def _link(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # a file system without hard links
-        shutil.copy2(source, target)
-
-
-def _can_grow(path: Path, old: xr.Dataset, new: xr.Dataset) -> bool:
-    """Whether the new values can be put at the end of the store's arrays, just as they are."""
-    if not path.is_dir() or (new.sizes["storm"] and _arrays(old) != _arrays(new)):
-        return False
-    with xr.open_dataset(path, engine="zarr", consolidated=False, chunks=None) as raw:
-        return all(raw[axis].equals(old[axis]) for axis in raw.indexes if axis != "storm") and all(
-            raw[name].dims == old[name].dims and raw[name].encoding["dtype"] == np.float32
-            for name in _arrays(old)
-        )
-
-
-def _grow(path: Path, draft: Path, storms: xr.Dataset, new: xr.Dataset, progress: Progress) -> None:
-    """Zarr replaces a file rather than writing into it, so the linked store never changes."""
-    large = _arrays(storms)
-    storms.drop_vars(large).drop_encoding().to_zarr(draft, consolidated=False)
-    for name in large:
-        shutil.copytree(path / name, draft / name, copy_function=_link)
-    for part in spans(new.sizes["storm"], _BLOCK, progress):
-        for name in large:
-            zarr.open_array(draft / name, mode="r+").append(new[name][part].values)
+_DRAFT = "draft"
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
 
 
 def _exchange(one: Path, other: Path) -> bool:
-    """Swap two folders in one step, if the system can."""
-    names = os.fsencode(one), os.fsencode(other)
+    """Swap two folders in one step, and return whether the system could."""
+    first = os.fsencode(one)
+    second = os.fsencode(other)
     if sys.platform == "darwin":
-        return not ctypes.CDLL(None).renamex_np(*names, _EXCHANGE)
+        return not ctypes.CDLL(None).renamex_np(first, second, _RENAME_EXCHANGE)
     swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    return swap is not None and not swap(_AT_FDCWD, names[0], _AT_FDCWD, names[1], _EXCHANGE)
+    return swap is not None and not swap(_AT_FDCWD, first, _AT_FDCWD, second, _RENAME_EXCHANGE)
 
 
-def recover(path: Path, folder: Path) -> None:
-    """Put back a store that was stopped between two renames, and clear away old drafts."""
-    if (folder / _PREVIOUS).exists() and not path.exists():
-        (folder / _PREVIOUS).rename(path)
-    for leftover in (folder / _PREVIOUS, folder / "draft"):
+def _copy_permissions(source: Path, target: Path) -> None:
+    """Give a file the mode, the access list and, where that is allowed, the owner of another."""
+    status = source.stat()
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(target, -1, status.st_gid)
+            os.chown(target, status.st_uid, -1)
+    shutil.copystat(source, target)
+    os.utime(target)
+
+
+def _keep_permissions(path: Path, draft: Path) -> None:
+    """Give each part of a draft the permissions that it had in the store, or that the store has."""
+    _copy_permissions(path, draft)
+    if not path.is_dir():
+        return
+    metadata = path / STORE_MARKER if (path / STORE_MARKER).exists() else path / ".zgroup"
+    for entry in draft.rglob("*"):
+        before = path / entry.relative_to(draft)
+        if not before.exists():
+            before = path if entry.is_dir() else metadata
+        if not entry.is_symlink() and not entry.samefile(before):
+            _copy_permissions(before, entry)
+
+
+def recover(out: Path, folder: Path) -> None:
+    """Put back a store that was stopped between two renames, and clear old drafts from `folder`."""
+    if (folder / _PREVIOUS).exists() and not out.exists():
+        (folder / _PREVIOUS).rename(real_path(out))
+    for leftover in (folder / _PREVIOUS, folder / _DRAFT):
         shutil.rmtree(leftover, ignore_errors=True)
 
 
-def extend(
-    path: Path,
-    old: xr.Dataset | None,
-    new: xr.Dataset,
-    labels: pd.Series,
-    folder: Path,
-    progress: Progress = silent,
-) -> None:
-    """Make `path` hold its `old` storms, with these `labels` changed, and then the `new`.
+def _new_draft(out: Path, folder: Path) -> Path:
+    (folder / _DRAFT).mkdir()
+    return folder / _DRAFT / out.name
 
-    `folder` is for drafts, on the same file system, and the caller has it to itself.
+
+def create(out: Path, storms: xr.Dataset, folder: Path, progress: Progress = silent) -> None:
+    """Write a store, in place of any that is there. `folder` is as in `draft_extended`."""
+    draft = _new_draft(out, folder)
+    save_storms(storms, draft, progress=progress)
+    with writing(out, True, STORE_MARKER if draft.is_dir() else None) as finished:
+        draft.rename(finished)
+
+
+def draft_extended(out: Path, change: Change, folder: Path, progress: Progress = silent) -> Path:
+    """Return a draft of a store with a change made to its scans, and all else in it kept.
+
+    `folder` is for drafts. It is on the same file system, and the caller has it to itself.
     """
-    draft = folder / "draft" / path.name
-    draft.parent.mkdir()
-    if old is None:
-        save_storms(new, draft, progress=progress)
-    else:
-        label = old["label"].to_series()
-        label.loc[labels.index] = labels.astype(np.int8)
-        storms = joined([old.assign(label=old["label"].copy(data=label.to_numpy())), new])
-        if _can_grow(path, old, new):
-            _grow(path, draft, storms, new, progress)
-        else:
-            save_storms(storms, draft, progress=progress)
+    draft = _new_draft(out, folder)
+    with reporting_full_disk(out, draft.parent), naming(out):
+        rewrite(real_path(out), draft, change, progress)
+        _keep_permissions(real_path(out), draft)
+    return draft
+
+
+def replace(out: Path, draft: Path, folder: Path) -> None:
+    """Put a draft in the place of a store, which must be closed."""
+    path = real_path(out)
     if path.is_dir():
         if _exchange(draft, path):
             return

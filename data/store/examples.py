@@ -46,16 +46,20 @@ def _texts(file: xr.Dataset, name: str) -> list[str]:
 def _fields(
     matrix: xr.Variable, field_axis: str, names: list[str], known: dict[str, str]
 ) -> dict[str, xr.Variable]:
+    """Split a matrix into a variable for each field that is known."""
     fields = {known[name]: matrix[{field_axis: k}] for k, name in enumerate(names) if name in known}
     for field in fields.values():
-        field.attrs, field.encoding = {}, {}
+        field.attrs = {}
+        field.encoding = {}
     return fields
 
 
 def _labels(file: xr.Dataset) -> np.ndarray:
+    """Return the labels for a tornado within the hour. A storm that died had none."""
     names = _texts(file, "target_names")
     wanted = [k for k, name in enumerate(names) if name.startswith("tornado")]
-    if len(wanted) > 1:  # several lead times or strengths: the paper's is any tornado in an hour
+    if len(wanted) > 1:
+        # There are several lead times or strengths, and the paper's is any tornado in an hour.
         paper = ("tornado_lead-time=0000-3600sec", "min-fujita=0")
         wanted = [k for k in wanted if all(part in names[k] for part in paper)]
     if not wanted:
@@ -66,19 +70,20 @@ def _labels(file: xr.Dataset) -> np.ndarray:
 
 
 def from_examples(file: xr.Dataset, name: str) -> xr.Dataset:
-    """An opened example file as a storm dataset, still lazy. `name` names storms that have no id."""
-    if not {"grid_row", "grid_column", "radar_height", "radar_field"} <= set(
-        file[RADAR_MATRIX].dims
-    ):
+    """Return an example file as a storm dataset, still lazy. `name` is for storms without ids."""
+    needed = {"grid_row", "grid_column", "radar_height", "radar_field"}
+    if not needed.issubset(file[RADAR_MATRIX].dims):
         raise HookechoError("holds 2-D radar images; only the paper's 3-D example files are read")
     file = file.rename_dims({old: new for old, new in _AXES.items() if old in file.dims})
     radar = file.variables[RADAR_MATRIX]
     if "storm" not in radar.dims:
         radar = radar.set_dims(("storm", *radar.dims))
     if "radar_field_names" in file and "radar_heights_m_agl" in file:
-        names, heights = _texts(file, "radar_field_names"), file["radar_heights_m_agl"].values
+        names = _texts(file, "radar_field_names")
+        heights = file["radar_heights_m_agl"].values
     elif (radar.sizes["radar_field"], radar.sizes["height"]) == (len(_RADAR_NAMES), len(HEIGHTS)):
-        names, heights = list(_RADAR_NAMES), HEIGHTS
+        names = list(_RADAR_NAMES)
+        heights = HEIGHTS
     else:
         raise HookechoError(
             "names no fields or heights, and hasn't the paper's 4 and 12; "

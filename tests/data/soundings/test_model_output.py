@@ -12,7 +12,7 @@ from hookecho.data.radar.environment import ModelSoundings, open_environment
 from hookecho.data.soundings.grib import crash_guard
 from hookecho.data.soundings.gridded import open_model_output
 from hookecho.data.soundings.kinds import is_model_output
-from tests.radar.helpers import START, write_gridrad
+from tests.data.radar.helpers import START, write_gridrad
 
 HPA = np.arange(1000.0, 99, -50)
 HEIGHT = 44_330.8 * (1 - (HPA / 1013.25) ** 0.190263)  # the standard atmosphere

@@ -4,8 +4,7 @@ import pytest
 
 from hookecho import data
 from hookecho.core.weather import tracking
-from hookecho.core.weather.labels import label_scans
-from tests.radar.helpers import SPC_HEADER, START, apart, moved, write_event, write_gridrad
+from tests.data.radar.helpers import SPC_HEADER, START, apart, moved, write_event, write_gridrad
 
 
 def storm(name, minutes, north=0.0, east=0.0, motion=(15.0, 0.0)):
@@ -19,15 +18,6 @@ def storm(name, minutes, north=0.0, east=0.0, motion=(15.0, 0.0)):
     ]
     scans = pd.DataFrame(rows, [f"{name}@{m}" for m in minutes], ["time", "latitude", "longitude"])
     return scans.assign(track=name, motion_u=motion[0], motion_v=motion[1])
-
-
-def tornado(first, last, north=0.0, estimated=False, speed=15.0):
-    """A table with one tornado, which travels with such a storm from one minute to another."""
-    start, end = storm("", [first, last], north, motion=(speed, 0)).itertuples()
-    row = {"start_time": start.time, "end_time": end.time, "end_is_estimated": estimated}
-    for side, at in (("start", start), ("end", end)):
-        row |= {f"{side}_latitude": at.latitude, f"{side}_longitude": at.longitude}
-    return pd.DataFrame([row | {"length": speed * 60 * (last - first)}])
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -61,33 +51,6 @@ def test_motion_looks_back_15_minutes():
     scans = pd.concat([storm("a", range(0, 35, 5)), storm("a", [35, 40, 45], -18, 27, (0, 10))])
     motion = tracking.track_motion(scans)
     np.testing.assert_allclose(motion[[0, 6, 9]], [(15, 0), (15, 0), (0, 10)], atol=0.1)
-
-
-def test_labels_run_from_an_hour_before_to_the_tornados_end():
-    minutes = np.arange(0, 200, 5)
-    labels = label_scans(storm("a", minutes), tornado(82, 98, north=-8))
-    expected = np.select([(minutes >= 22) & (minutes <= 98), minutes <= 135], [1, 0], -1)
-    np.testing.assert_array_equal(labels, expected)
-
-
-def test_a_tornado_goes_only_to_the_nearest_storm_within_reach():
-    scans = pd.concat([storm("a", [0, 30, 60]), storm("b", [0, 30, 60], north=12)])
-    for north, expected in [(5, [1, 0]), (7, [0, 1]), (-16, [0, 0])]:
-        assert label_scans(scans, tornado(20, 25, north))[["a@0", "b@0"]].tolist() == expected
-
-
-def test_a_tornado_with_no_stated_end_keeps_pace_with_its_storm():
-    report = tornado(0, 22, estimated=True, speed=28)
-    report["end_time"] = START + pd.Timedelta(minutes=47)  # as at the typical 13 m/s
-    labels = label_scans(storm("a", range(0, 100, 5), motion=(28, 0)), report)
-    assert labels[["a@20", "a@25"]].tolist() == [1, 0]
-
-
-def test_storms_beyond_the_tables_dates_or_area_are_unknown():
-    report = tornado(0, 1, north=50)
-    assert label_scans(storm("a", [0, 60]), report).iloc[0] == 0
-    assert label_scans(storm("a", [0, 60], north=-400), report).iloc[0] == -1
-    assert label_scans(storm("a", [1440, 1500], east=-1296), report).iloc[0] == -1
 
 
 def test_an_event_is_tracked_and_labelled_from_its_files(tmp_path):

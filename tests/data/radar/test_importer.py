@@ -1,16 +1,19 @@
+import re
+import resource
 import shutil
 import subprocess
 import sys
 
 import filelock
+import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
 
-from hookecho import data
+from hookecho import core, data
 from hookecho.data.radar import batch
 from hookecho.data.store import append
-from tests.radar.helpers import SPC_HEADER, real, write_event, write_gridrad
+from tests.data.radar.helpers import SPC_HEADER, real, write_event, write_gridrad
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +49,12 @@ def test_appending_continues_tracks_without_duplicates(command, tmp_path, event,
     assert sorted(tmp_path.iterdir()) == [again, out]
 
 
-def test_a_zarr_store_is_not_rewritten_to_grow(tmp_path, event, monkeypatch):
-    data.import_to_store(event[:2], tmp_path / "a.zarr")
-    monkeypatch.delattr(append, "save_storms")
+def test_a_zarr_store_is_not_rewritten_to_grow(tmp_path, event, whole):
+    whole.isel(storm=[0, 1]).chunk(storm=1).to_zarr(tmp_path / "a.zarr", consolidated=False)
+    first = next(file for file in (tmp_path / "a.zarr/reflectivity/c").rglob("*") if file.is_file())
+    before = first.stat().st_ino
     assert data.import_to_store(event, tmp_path / "a.zarr").added == 2
+    assert first.stat().st_ino == before
 
 
 def test_later_reports_label_earlier_scans(tmp_path, event):
@@ -58,6 +63,83 @@ def test_later_reports_label_earlier_scans(tmp_path, event):
     (tmp_path / "spc.csv").write_text(SPC_HEADER + row)
     assert data.import_to_store(event, out, reports=tmp_path / "spc.csv").relabelled == 2
     assert data.open_storms(out)["label"].values.tolist() == [1, 1, -1, -1]
+
+
+def test_a_fuller_table_turns_0_to_1_and_no_table_turns_it_back(command, tmp_path):
+    volumes = write_event(tmp_path / "event", 7, step=10)
+    elsewhere = "1,2011,4,27,,14:07:00,3,XX,2,27.6,-90.14,0,0,0.1,10,1,1,1\n"
+    linked = "2,2011,4,27,,14:07:00,3,XX,2,26.9,-90.14,0,0,0.1,10,1,1,1\n"
+    (tmp_path / "part.csv").write_text(SPC_HEADER + elsewhere)
+    (tmp_path / "full.csv").write_text(SPC_HEADER + elsewhere + linked)
+    out = tmp_path / "a.zarr"
+    for files, table, label in [(volumes, "part", 0), ([], "full", 1), (volumes, "part", 1)]:
+        assert (
+            command("import", *files, "--out", out, "--reports", tmp_path / f"{table}.csv")[0] == 0
+        )
+        assert data.open_storms(out)["label"].values.tolist() == [label] + [-1] * 6
+
+
+def test_mosaics_of_one_time_and_two_regions_are_both_imported(tmp_path, event):
+    with netCDF4.Dataset(shutil.copy(event[0], tmp_path / "east.nc"), "r+") as file:
+        file["Longitude"][:] += 5
+    for volume in (event[0], tmp_path / "east.nc"):
+        data.import_to_store(volume, tmp_path / "a.nc", motion="240/25")
+    longitudes = data.open_storms(tmp_path / "a.nc")["longitude"]
+    np.testing.assert_allclose(longitudes, [-90.2, -85.2], atol=0.01)
+
+
+def test_companion_files_do_not_stop_an_import(command, tmp_path, event):
+    (folder := tmp_path / "radar").mkdir()
+    shutil.copy(event[0], folder)
+    for name in ("000.nc.idx", "000.inv", "MD5SUMS", "README", "notes.txt", "KTLX_V06_MDM"):
+        (folder / name).write_text("not radar")
+    for _ in range(2):
+        status, said = command("import", folder, "--out", folder / "a.zarr", "--motion", "240/25")
+        assert (status, said[:6]) == (0, "1 file")
+    (folder / "005.nc").write_text("<html>Not found</html>")
+    status, said = command("import", folder, "--out", folder / "a.zarr")
+    assert (status, "005.nc: is a web page" in said) == (1, True)
+
+
+def test_an_input_is_never_the_output(tmp_path, event):
+    data.import_to_store(event[:2], store := tmp_path / "a.nc")
+    (tmp_path / "link.nc").symlink_to(store)
+    before = store.read_bytes()
+    for given, overwrite in [(store, True), (tmp_path / "link.nc", False), (tmp_path, True)]:
+        with pytest.raises(core.HookechoError, match="would replace the input"):
+            data.import_to_store([given, event[2]], store, overwrite=overwrite)
+    assert store.read_bytes() == before
+
+
+@pytest.mark.parametrize("suffix", [".zarr", ".nc"])
+def test_a_link_is_written_through(tmp_path, event, suffix):
+    (link := tmp_path / f"link{suffix}").symlink_to(tmp_path / "target")
+    for files, overwrite, count in [(event[:2], False, 2), (event, False, 4), (event[:3], True, 3)]:
+        data.import_to_store(files, link, overwrite=overwrite)
+        assert link.is_symlink()
+        assert data.open_storms(tmp_path / "target").sizes["storm"] == count
+
+
+@pytest.mark.parametrize("name", ["a.zarr", "a.nc"])
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_full_disk_gets_one_line_and_leaves_the_store(command, tmp_path, whole, name, is_new):
+    noise = np.random.default_rng(0).uniform(0, 60, whole["reflectivity"].shape).astype("float32")
+    data.save_storms(
+        whole.assign(reflectivity=whole["reflectivity"].copy(data=noise)), tmp_path / "in.nc"
+    )
+    out = tmp_path / name
+    if not is_new:
+        data.save_storms(whole.isel(storm=[0]).assign_coords(storm=["a"]), out)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        status, said = command("import", tmp_path / "in.nc", "--out", out)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, said.count("\n")) == (1, 1)
+    assert re.match(f"hookecho: {out}: wasn't written, because .*disk is full", said)
+    assert {path.name for path in tmp_path.iterdir()} == {"in.nc"} | (set() if is_new else {name})
+    assert is_new or data.open_storms(out).load().sizes["storm"] == 1
 
 
 def test_storms_with_and_without_soundings_and_examples_share_a_store(tmp_path, event):
@@ -144,8 +226,8 @@ def test_other_stores_and_folders_are_left_alone(command, tmp_path, event):
 _KILLED = """
 import os, signal, sys, zarr
 from hookecho.cli import main
-grow = zarr.Array.append
-zarr.Array.append = lambda *given: (grow(*given), os.kill(os.getpid(), signal.SIGKILL))
+grow = zarr.Array.__setitem__
+zarr.Array.__setitem__ = lambda *given: (grow(*given), os.kill(os.getpid(), signal.SIGKILL))
 main(sys.argv[1:])
 """
 
@@ -194,5 +276,5 @@ def test_a_scheduler_gives_the_same_store(command, tmp_path, event, whole):
             "import", bad, *event, "--out", tmp_path / "a.zarr", "--scheduler", address
         )
         assert cluster.scheduler.n_tasks == 5
-    assert (status, f"{bad}: is not NEXRAD" in said) == (1, True)
+    assert (status, f"{bad}: is text" in said) == (1, True)
     assert_holds(tmp_path / "a.zarr", whole)

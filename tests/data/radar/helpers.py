@@ -92,7 +92,10 @@ def write_gridrad(path, time=START, storms=((27.0, -90.0),), version="4.2", edit
         file.createDimension("time", 1)
         file.createDimension("Index", len(index))
         elapsed = time - pd.Timestamp("2001-01-01")
-        file.createVariable("time", "f8", "time")[:] = elapsed.total_seconds()
+        if version == "4.2":
+            file.createVariable("time", "f8", "time")[:] = elapsed.total_seconds()
+        else:
+            file.Analysis_time = f"{time:%Y-%m-%d %H:%M:%S}Z"
         file.createVariable("index", "i4", "Index")[:] = index
         for name, values in counts.items():
             file.createVariable(name, "i1", tuple(axes))[:] = values

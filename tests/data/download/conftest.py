@@ -4,35 +4,6 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from hookecho import data
-from hookecho.cli import main
-from tests.radar.helpers import real
-
-
-@pytest.fixture(scope="session")
-def spc():
-    return data.read_reports(real("spc-reports"))
-
-
-@pytest.fixture(scope="session")
-def may3(tmp_path_factory):
-    """3 May 1999, imported by the command with no other option."""
-    store = tmp_path_factory.mktemp("may3") / "may3.zarr"
-    options = ["--sounding", real("okc-sounding"), "--reports", real("spc-reports")]
-    assert main(list(map(str, ["import", real("ktlx"), "--out", store, *options]))) == 0
-    return data.open_storms(store).load()
-
-
-@pytest.fixture
-def command(capsys):
-    """Runs hookecho, and returns its status and all that it printed."""
-
-    def run(*arguments):
-        status = main(list(map(str, arguments)))
-        return status, "".join(capsys.readouterr())
-
-    return run
-
 
 @pytest.fixture
 def server(monkeypatch):

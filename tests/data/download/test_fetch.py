@@ -1,11 +1,12 @@
 import hashlib
 import re
+from pathlib import Path
 
 import pytest
 
 from hookecho import core, data
 from hookecho.data.download import archives, samples
-from tests.radar.helpers import write_gridrad
+from tests.data.radar.helpers import write_gridrad
 
 KEYS = [
     "1999/05/03/KINX/KINX19990503_235500.gz",
@@ -112,12 +113,33 @@ def test_a_gridrad_severe_day_is_fetched_and_imports(fetch, server, tmp_path):
     files = {"/tracks/2011/20110427.csv": rows.encode(), volume("20110428T0005"): b"late"}
     files[volume("20110427T2000")] = write_gridrad(tmp_path / "a.nc").read_bytes()
     server.answer = lambda path, _: (200, files[path]) if path in files else (404, b"")
-    assert len(fetch("--gridrad", "2011-04-27", "--end", "2011-04-27T20:12")[1].split()) == 2
+    *paths, remark = fetch("--gridrad", "2011-04-27", "--end", "2011-04-27T20:12")[1].splitlines()
+    assert (len(paths), "404 for 2 of the 3 volumes" in remark) == (2, True)
     assert len(server.asked) == 4
-    table, first, late = fetch("--gridrad", "2011-04-27")[1].splitlines()
+    table, first, late, _ = fetch("--gridrad", "2011-04-27")[1].splitlines()
     assert late.endswith("20110428T000500Z.nc")
     assert data.import_radar(first, tracks=table, motion="270/20").sizes["storm"] == 1
     assert "no event on 2011-04-26" in fetch("--gridrad", "2011-04-26")[1]
+
+
+def test_a_moved_archive_is_followed_or_reported_but_is_not_a_day_without_storms(fetch, server):
+    server.answer = lambda *_: (404, b"")
+    status, said = fetch("--gridrad", "2011-04-26")
+    assert (status, "no event" in said) == (1, False)
+    assert re.search("20110426.csv: answered 404.*moved.*--url", said)
+
+    rows = b"Storm Number,Time,Longitude,Latitude\n1,2011-04-27 20:00:00Z,270,27\n"
+    server.answer = lambda path, _: (200, rows) if path.endswith(".csv") else (404, b"")
+    assert re.search("answered 404, as did every volume", fetch("--gridrad", "2011-04-27")[1])
+
+    def director(path, _):
+        if path.startswith("/cache"):
+            return 200, b"volume"
+        return 307, b"", {"Location": f"/cache{path}", "Content-Type": "text/html"}
+
+    server.answer = director
+    status, said = fetch("--gridrad", "2011-04-27")
+    assert (status, Path(said.splitlines()[1]).read_text()) == (0, "volume")
 
 
 @pytest.fixture
@@ -138,7 +160,7 @@ def test_a_sample_is_downloaded_once_and_again_if_damaged(command, server, sampl
 
 
 @pytest.mark.parametrize(
-    ("answer", "message"), [((200, b"no"), "known hash"), ((404, b""), "could not be saved")]
+    ("answer", "message"), [((200, b"no"), "known hash"), ((404, b""), "answered 404")]
 )
 def test_a_bad_sample_is_not_kept(server, sample, answer, message):
     server.answer = lambda *_: answer

@@ -10,7 +10,15 @@ from hookecho.core.weather import geo
 from hookecho.core.weather.indices import sounding_indices
 from hookecho.data.radar import formats, kernels, level2
 from hookecho.data.radar.terrain import ground_height
-from tests.radar.helpers import apart, moved, real, storm_dbz, write_cfradial, write_gridrad
+from tests.data.radar.helpers import (
+    START,
+    apart,
+    moved,
+    real,
+    storm_dbz,
+    write_cfradial,
+    write_gridrad,
+)
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +103,7 @@ def test_files_that_unpack_past_the_limit_are_refused(volume, tmp_path, monkeypa
         monkeypatch.setattr(module, "LARGEST_VOLUME", 1_000_000)
     record = bz2.compress(bytes(2_000_000))
     (inner := tmp_path / "a").write_bytes(b"AR2V".ljust(24) + len(record).to_bytes(4) + record)
-    (outer := tmp_path / "b").write_bytes(record)
+    (outer := tmp_path / "b").write_bytes(bz2.compress(b"AR2V" + bytes(2_000_000)))
     for path in (volume, inner, outer):
         with pytest.raises(core.HookechoError, match="over 1 MB"):
             data.import_radar(path)
@@ -144,6 +152,23 @@ def test_gridrads_recommended_filter(tmp_path, cells, expected):
     np.testing.assert_allclose(storms["reflectivity"][0, -1, 16, 16], expected, atol=0.01)
 
 
+@pytest.mark.parametrize(
+    ("year", "dbz", "weight", "expected"),
+    [(2011, 14, 1.4, 14), (2011, 18.5, 1.3, 0), (2011, 19, 1.3, 19), (2011, 30, 0.09, 0),
+     (2008, 14, 0.4, 14), (2008, 14, 0.3, 0)],
+)  # fmt: skip
+def test_gridrad_3_1_has_its_own_filter_and_time(tmp_path, year, dbz, weight, expected):
+    def edit(arrays):
+        arrays["Reflectivity"][16:, 18:40, 22:46] = dbz
+        arrays["wReflectivity"][16:, 18:40, 22:46] = weight
+
+    time = START.replace(year=year)
+    path = write_gridrad(tmp_path / "a.nc", time, version="3.1", edit=edit)
+    storms = data.import_radar(path, motion="270/20")
+    assert storms["time"] == time.to_datetime64()
+    np.testing.assert_allclose(storms["reflectivity"][0, -1, 16, 16], expected, atol=0.01)
+
+
 def test_gridrad_speckle_and_shallow_echo_are_removed(tmp_path):
     def edit(arrays):
         arrays["Reflectivity"][:, 19:21, 25:27] = 60  # a tall spike, 4 cells wide
@@ -167,10 +192,12 @@ def test_the_kernels_match_scipy(seed):
     np.testing.assert_array_equal(kernels.median_of_nine(field[0])[:, 1:-1], expected[:, 1:-1])
 
 
-def test_geodesy_matches_proj():
-    random = np.random.default_rng(0)
-    start = random.uniform(-80, 80, 500), random.uniform(-180, 180, 500)
-    step = random.normal(0, 2e5, (2, 500))
-    end = moved(*start, *step)
-    np.testing.assert_allclose(geo.displace(*start, *step), end, atol=1e-8)
-    np.testing.assert_allclose(geo.offset(*start, *end), step, atol=1e-3)
+def test_geodesy_matches_known_arcs_and_broadcasts():
+    degree = 6_371_000 * np.pi / 180
+    assert geo.offset(0, 179.5, 0, -179.5) == pytest.approx((degree, 0), abs=1e-3)
+    assert geo.displace(35, 263, 0, 2 * degree) == pytest.approx((37, -97))
+    assert geo.distance(45, 0, 45, 90) == pytest.approx(60 * degree)
+    steps = np.random.default_rng(0).normal(0, 2e5, (2, 3, 4))
+    start = np.array([[-70.0], [0], [35]]), 10
+    np.testing.assert_allclose(geo.offset(*start, *geo.displace(*start, *steps)), steps, atol=1e-3)
+    assert np.isnan(geo.distance([np.nan], 0, 1, 1)).tolist() == [True]
