@@ -77,10 +77,11 @@ def has_sounding(storms: xr.Dataset) -> np.ndarray:
 def _moments(
     storms: xr.Dataset, fields: Mapping[str, Field], axes: tuple[str, ...], rows: np.ndarray
 ) -> np.ndarray:
-    """Return the count, sum and sum of squares of each field at each height, over some scans.
+    """Return the share left out, mean and mean square of each field at each height, over some scans.
 
     Scans that are too poorly observed for a forecast are left out. In the others, a missing value
-    counts as the field's value for "nothing there" if it has one, and is otherwise left out.
+    counts as the field's value for "nothing there" if it has one, and is otherwise left out. What
+    is left out adds zero to both means.
     """
     names = list(fields)
     is_flat = len(axes) == 2
@@ -95,13 +96,14 @@ def _moments(
             values = read_fields(storms, names, axes, rows[part])
         shares = observed_shares(values)
         best_share = np.maximum(best_share, shares.max(axis=0))
-        values = values.reshape(len(values), len(names), heights, -1)
-        values = values[shares.min(axis=1) >= LEAST_OBSERVED].astype(float)
+        values = values.reshape(len(values), len(names), heights, -1).astype(float)
         np.copyto(values, nothing, where=np.isnan(values))
-        missing = np.isnan(values)
-        values[missing] = 0
-        moments += [term.sum(axis=(0, 3)) for term in (~missing, values, np.square(values))]
-    if not moments[0].any():
+        values[shares.min(axis=1) < LEAST_OBSERVED] = np.nan
+        left_out = np.isnan(values)
+        values[left_out] = 0
+        for total, term in zip(moments, (left_out, values, np.square(values)), strict=True):
+            total += term.mean(axis=3).sum(axis=0) / len(rows)
+    if np.allclose(moments[0], 1):
         raise HookechoError(
             f"{names[best_share.argmin()]} is missing (NaN) in every storm that would train the "
             f"model, or in over {1 - LEAST_OBSERVED:.0%} of each; store a number where there is "
@@ -114,11 +116,12 @@ def _input_field(
     variable: xr.Variable, field: Field, moments: np.ndarray, axes: tuple[str, ...]
 ) -> InputField:
     """Return one field's description, given its `_moments`."""
-    counts, sums, squares = moments
-    mean = sums.sum() / counts.sum()
-    deviation = math.sqrt(max(squares.sum() / counts.sum() - mean**2, 0))
+    left_out, means, squares = moments
+    kept = 1 - left_out
+    mean = means.mean() / kept.mean()
+    deviation = math.sqrt(max(squares.mean() / kept.mean() - mean**2, 0))
     is_constant = deviation <= 1e-6 * abs(mean)
-    by_height = np.divide(sums, counts, out=np.full(len(sums), mean), where=counts > 0)
+    by_height = np.divide(means, kept, out=np.full(len(means), mean), where=kept > 1e-9)
     overrides = {
         key: str(value) if key in ("long_name", "colour_table") else float(value)
         for key, value in variable.attrs.items()

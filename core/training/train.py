@@ -38,13 +38,18 @@ def _device(name: str | None) -> torch.device:
     return device
 
 
-def _usable(storms: xr.Dataset, sounded: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """Return whether each scan may be used, as far as is known before its fields are read."""
-    needs_sounding = sounded.any() and not recipe.withhold_sounding
-    usable = sounded if needs_sounding else np.ones(len(sounded), bool)
+def splits_of(storms: xr.Dataset, recipe: Recipe) -> Splits:
+    """Return the splits that `train` makes of a conformed store.
+
+    They leave out the scans that are known to be unusable before any gridded field is read.
+    """
+    usable = np.ones(storms.sizes["storm"], bool)
+    if not recipe.withhold_sounding:
+        sounded = has_sounding(storms)
+        usable = sounded if sounded.any() else usable
     if "observed" in storms:
-        usable = usable & ~(storms["observed"].values < LEAST_OBSERVED)
-    return usable
+        usable &= ~(storms["observed"].values < LEAST_OBSERVED)
+    return split(storms, recipe, usable)
 
 
 def _job(spec: Spec, recipe: Recipe, storms: xr.Dataset) -> str:
@@ -151,9 +156,8 @@ def train(
     target = _device(device)
     storms = conform(storms)
     require_usable_fields(storms)
-    sounded = has_sounding(storms)
-    splits = split(storms, recipe, _usable(storms, sounded, recipe))
-    spec = describe(storms, splits.training, sounded, recipe, name)
+    splits = splits_of(storms, recipe)
+    spec = describe(storms, splits.training, has_sounding(storms), recipe, name)
     storms = model_window(spec, storms)
     validation = assess.sample(storms["label"].values, splits.validation, recipe.check_size)
 

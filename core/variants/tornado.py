@@ -16,16 +16,16 @@ from hookecho.core.dataset.conform import conform
 from hookecho.core.dataset.fields import grid_axes
 from hookecho.core.dataset.schema import is_radar_volume, is_simulated
 from hookecho.core.explain.attribution import baselines
-from hookecho.core.model.inputs import CACHE_BLOCK, LEAST_OBSERVED, model_window, read_batch
+from hookecho.core.model.inputs import CACHE_BLOCK, model_window, read_batch
 from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Spec
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.support.fingerprint import fingerprint
 from hookecho.core.training import assess
-from hookecho.core.training.describe import has_sounding, unused_variables
+from hookecho.core.training.describe import unused_variables
 from hookecho.core.training.recipe import Recipe
-from hookecho.core.training.splits import Splits, split
-from hookecho.core.training.train import train
+from hookecho.core.training.splits import Splits
+from hookecho.core.training.train import splits_of, train
 from hookecho.core.variants.learners import mean_attribution
 from hookecho.core.variants.study import COMPASS, Skill, Study, Variant, sampling_variants
 
@@ -70,15 +70,8 @@ class TornadoTask:
     @property
     def splits(self) -> Splits:
         """The splits with every training track, so that the same scans describe all the members."""
-        storms = self.archive.storms
-        # These are the scans that `train` may use, so the held-out ones are the same as its own.
-        usable = np.ones(storms.sizes["storm"], bool)
-        if not self.recipe.withhold_sounding:
-            sounded = has_sounding(storms)
-            usable = sounded if sounded.any() else usable
-        if "observed" in storms:
-            usable &= ~(storms["observed"].values < LEAST_OBSERVED)
-        return split(storms, self.recipe.model_copy(update={"training_share": 1.0}), usable)
+        recipe = self.recipe.model_copy(update={"training_share": 1.0})
+        return splits_of(self.archive.storms, recipe)
 
 
 def fit(task: TornadoTask) -> Model:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import xarray as xr
 import zarr
@@ -57,6 +58,31 @@ def require_whole(path: Path) -> None:
             netcdf_file(path, mmap=True).close()  # SciPy maps every variable, and so notices.
 
 
+def _h5py_can_read(array: h5py.Dataset) -> bool:
+    """Return whether h5py has the filters that an array was compressed with."""
+    settings = array.id.get_create_plist()
+    filters = [settings.get_filter(k)[0] for k in range(settings.get_nfilters())]
+    return all(map(h5py.h5z.filter_avail, filters))
+
+
+def _engine(path: Path) -> dict[str, Any]:
+    """Return the options that choose xarray's reader for a file.
+
+    The netCDF C library can crash the process when a file with text variables is opened again while
+    it is still open, as a store often is. So h5netcdf reads such files.
+    """
+    if path.is_dir():
+        return {"engine": "zarr", "consolidated": False}
+    if h5py.is_hdf5(path):
+        with h5py.File(path) as file:
+            arrays = [item for item in file.values() if isinstance(item, h5py.Dataset)]
+            if any(array.dtype.kind == "O" for array in arrays) and all(
+                map(_h5py_can_read, arrays)
+            ):
+                return {"engine": "h5netcdf", "phony_dims": "access"}
+    return {"engine": "netcdf4"}
+
+
 def open_dataset(path: Path, expected: str, **options: Any) -> xr.Dataset:
     """Open a NetCDF file or a Zarr store. Arrays of several dimensions are read only when indexed.
 
@@ -65,7 +91,6 @@ def open_dataset(path: Path, expected: str, **options: Any) -> xr.Dataset:
     """
     if not path.exists():
         raise HookechoError("there is no such file or folder; check the name")
-    options |= {"engine": "zarr", "consolidated": False} if path.is_dir() else {"engine": "netcdf4"}
     options |= {"cache": False, "decode_timedelta": False, "create_default_indexes": False}
     with decoding(f"is not a NetCDF file or a Zarr store, or is damaged; give {expected}"):
         require_whole(path)
@@ -73,7 +98,7 @@ def open_dataset(path: Path, expected: str, **options: Any) -> xr.Dataset:
             require_all_chunks(path)
         # Zarr would otherwise make a task of each chunk, which is slow.
         with zarr.config.set({"codec_pipeline.batch_size": 64}):
-            file = xr.open_dataset(path, **options)
+            file = xr.open_dataset(path, **_engine(path), **options)
         if max(file.sizes.values(), default=0) > LONGEST_AXIS:
             raise HookechoError(f"has a dimension of over {LONGEST_AXIS:,}, the limit; split it")
         opened_stamp = stamp(path)

@@ -22,7 +22,7 @@ from hookecho.core.support.blocks import Progress, spans
 from hookecho.core.support.errors import HookechoError
 from hookecho.data.store.examples import RADAR_MATRIX
 from hookecho.data.store.join import BLOCK, content, is_large, per_scan, stacked
-from hookecho.data.store.storms import _encoding
+from hookecho.data.store.storms import store_encoding
 
 # The parts of an encoding that say how values become stored numbers, and so limit what can be held.
 _VALUE_CODING = [
@@ -139,7 +139,7 @@ def _grown(stored: xr.Dataset, change: Change, as_zarr: bool) -> dict[Hashable, 
     for name, variable in new.variables.items():
         if name not in variables and name not in stored.variables and name not in stored.dims:
             variables[name] = variable.to_base_variable()
-    usual = _encoding(xr.Dataset(variables), BLOCK, as_zarr)
+    usual = store_encoding(xr.Dataset(variables), as_zarr, BLOCK)
     for name, variable in variables.items():
         encoding = None
         if name in per_scan(stored):

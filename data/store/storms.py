@@ -1,6 +1,7 @@
 """Storm datasets on disk, as Zarr or NetCDF."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,17 @@ _SHARD_VALUES = _SHARD_SCANS * 12 * 32 * 32
 """The most values of one field in such a file, however wide the grid is."""
 _CHUNK_SCANS = 2
 """Scans that are decompressed together. They are few, since training reads at random."""
+_NAMED_ZONE = re.compile(r"\d\s*(?!(UTC|GMT)[-+0:\s]*$)([A-Za-z]{2,}\S*)\s*$")
+"""A zone's name at the end of a time's units. xarray ignores "CDT", and reverses "UTC-5"."""
+
+
+def _require_known_zone(file: xr.Dataset) -> None:
+    """Refuse times that were decoded from units with a zone which the CF conventions lack."""
+    units = str(file["time"].encoding.get("units", "")) if "time" in file else ""
+    if found := _NAMED_ZONE.search(units):
+        raise HookechoError(
+            f"its times are in the zone {found[2]!r}; write an offset such as -05:00 in their units"
+        )
 
 
 def _checked(storms: xr.Dataset) -> xr.Dataset:
@@ -83,6 +95,7 @@ def open_storms(path: PathOrText) -> xr.Dataset:
         if RADAR_MATRIX in file:
             storms = _as_storms(complete(from_examples(file, path.stem)))
         else:
+            _require_known_zone(file)
             storms = _as_storms(file)
             storms.variables["storm"].encoding.clear()
             # Wrong units show in any scan, so most are refused now and not halfway through a job.
@@ -95,8 +108,15 @@ def open_storms(path: PathOrText) -> xr.Dataset:
     return storms
 
 
-def _encoding(storms: xr.Dataset, shard: int, as_zarr: bool) -> dict[Any, dict[str, Any]]:
-    """Return how each variable is to be chunked and compressed."""
+def _scans_in_shard(storms: xr.Dataset) -> int:
+    """Return how many scans are written at a time, and share a file in a Zarr store."""
+    cells = math.prod(storms.sizes[axis] for axis in grid_axes(storms))
+    scans = min(_SHARD_SCANS, _SHARD_VALUES // cells)
+    return _CHUNK_SCANS * max(1, scans // _CHUNK_SCANS)
+
+
+def store_encoding(storms: xr.Dataset, as_zarr: bool, shard: int) -> dict[Any, dict[str, Any]]:
+    """Return how to chunk and compress each variable, when `shard` scans are written at a time."""
     encoding = guarded_encoding(storms) if as_zarr else {name: {} for name in storms.variables}
     for name, variable in storms.variables.items():
         if variable.ndim < 2 or variable.dims[0] != "storm":
@@ -147,10 +167,8 @@ def save_storms(
             raise HookechoError("end the name in .zarr or .nc, to say which format to write")
         storms = _as_storms(storms).drop_encoding()
     require_free(path, overwrite, marker)
-    cells = math.prod(storms.sizes[axis] for axis in grid_axes(storms))
-    scans = min(_SHARD_SCANS, _SHARD_VALUES // cells)
-    shard = _CHUNK_SCANS * max(1, scans // _CHUNK_SCANS)
-    encoding = _encoding(storms, shard, as_zarr)
+    shard = _scans_in_shard(storms)
+    encoding = store_encoding(storms, as_zarr, shard)
     with (
         writing(path, overwrite, marker, sources) as draft,
         deferred(storms, _checked, shard, progress) as blocks,

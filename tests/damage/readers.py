@@ -19,7 +19,7 @@ from hookecho.data.reviews import Entry, Reviews, Subject
 from hookecho.data.soundings.gridded import open_model_output
 from hookecho.data.tables.stations import read_positions, read_series
 from hookecho.data.tables.tracks import read_tracks
-from tests.core import test_own_model as own
+from tests.core.model import test_own_model as own
 from tests.data.radar import helpers
 from tests.data.soundings.test_model_output import write_era5, write_rap_grib
 from tests.data.tables import examples

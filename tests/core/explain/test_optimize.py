@@ -10,7 +10,7 @@ from hookecho import core, data
 from hookecho.core.explain.optimize.run import seeded
 from hookecho.core.explain.optimize.settings import Settings
 from hookecho.core.weather.profile import without_sounding
-from tests.core.test_network import at_logit
+from tests.core.model.test_network import at_logit
 
 PUBLISHED = core.PRESETS["as-published"]
 

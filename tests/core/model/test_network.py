@@ -45,12 +45,13 @@ def test_saliency_is_captums(model, hits):
 
 @pytest.mark.parametrize("onednn", [True, False])
 @given(
-    grid=st.tuples(*[st.integers(1, 11)] * 3),
+    grid=st.lists(st.integers(1, 11), min_size=2, max_size=3),
     widths=st.lists(st.integers(1, 20), min_size=1, max_size=3),
 )
 def test_any_grid_widths_and_batch_norm_signs_agree_with_autograd(model, onednn, grid, widths):
     torch.manual_seed(sum(grid))
-    axes = {axis: list(range(size)) for axis, size in zip(("height", "y", "x"), grid, strict=True)}
+    names = ("height", "y", "x")[-len(grid) :]
+    axes = {axis: list(range(size)) for axis, size in zip(names, grid, strict=True)}
     radar = type(model.spec.radar)(fields=model.spec.radar.fields[: len(widths)], axes=axes)
     sizes = Architecture(radar_maps=widths, sounding_maps=widths[::-1], dense=7)
     spec = model.spec.model_copy(update={"radar": radar, "architecture": sizes})
@@ -98,8 +99,21 @@ def test_a_confident_forecast_still_has_saliency(model, hits, confident):
     np.testing.assert_allclose(papers, usual * np.exp(-20), rtol=1e-4)
 
 
+def arrays_in(value):
+    """Every array that can be reached from an object: for an engine, all that it computes with."""
+    if isinstance(value, torch.nn.Module):
+        return arrays_in(list(value.state_dict().values()))
+    if isinstance(value, torch.Tensor | np.ndarray):
+        return [torch.from_numpy(np.asarray(value).astype(float))]
+    if isinstance(value, list | tuple):
+        return [array for item in value for array in arrays_in(item)]
+    return arrays_in(list(vars(value).values())) if hasattr(value, "__dict__") else []
+
+
 def test_explaining_is_repeatable_and_safe_from_many_threads(model, hits):
-    before = model.network().state_dict()
+    before = arrays_in(model.engine)
+    first_kernel = model.engine.branches[0][0].kernel
+    assert any(torch.equal(array, first_kernel.double()) for array in before)
 
     def explain(row):
         storm = hits.isel(storm=[row % 5])
@@ -110,7 +124,7 @@ def test_explaining_is_repeatable_and_safe_from_many_threads(model, hits):
         for row, results in enumerate(pool.map(explain, range(15))):
             for found, expected in zip(results, serial[row % 5], strict=True):
                 xr.testing.assert_allclose(found, expected, atol=1e-6)
-    torch.testing.assert_close(model.network().state_dict(), before, rtol=0, atol=0)
+    torch.testing.assert_close(arrays_in(model.engine), before, rtol=0, atol=0)
 
 
 def test_a_saliency_result_is_a_sound_dataset(model, hits, tmp_path):
@@ -169,6 +183,17 @@ def test_axis_order_and_direction_do_not_matter(model, hits):
 def test_a_mismatch_is_refused_by_name(model, hits, spoil, message):
     with pytest.raises(core.HookechoError, match=message):
         core.predict(model, spoil(hits))
+
+
+def test_overwriting_a_model_replaces_only_its_own_files(model, tmp_path):
+    model.save(tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "storms.zarr").mkdir()
+    other = model.with_network(model.network()).revised(name="other")
+    other.save(tmp_path, overwrite=True)
+    assert core.load_model(tmp_path).spec.name == "other"
+    kept = {"notes.txt", "storms.zarr", "spec.json", "weights.safetensors"}
+    assert {path.name for path in tmp_path.iterdir()} == kept
 
 
 def test_a_model_folder_round_trips_and_damage_is_named(model, tmp_path):

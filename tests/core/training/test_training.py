@@ -7,9 +7,17 @@ import xarray as xr
 from sklearn.metrics import roc_auc_score
 
 from hookecho import core
+from hookecho.core.model.network import TornadoNet
+from hookecho.core.support.errors import checked
 from hookecho.core.training import assess, augment
 from hookecho.core.training.splits import split
 from hookecho.core.weather.profile import without_sounding
+from tests.any_fields import QUICK, image_model, image_storms
+
+
+@pytest.fixture(scope="module")
+def in_memory(small):
+    return small.compute()
 
 
 def test_periods_share_no_track_and_are_a_week_apart(small):
@@ -58,7 +66,8 @@ def test_calibration_recovers_a_known_map_from_a_thinned_sample():
     assert (fitted.slope, fitted.intercept) == pytest.approx((0.8, -5), rel=0.06)
 
 
-def test_an_interrupted_run_resumes_to_the_same_model(small, quick_recipe, tmp_path):
+def test_an_interrupted_run_resumes_to_the_same_model(in_memory, quick_recipe, tmp_path):
+    small = in_memory
     whole = core.train(small, quick_recipe, device="cpu")
     options, steps = {"checkpoint": tmp_path / "run", "device": "cpu"}, []
 
@@ -77,8 +86,8 @@ def test_an_interrupted_run_resumes_to_the_same_model(small, quick_recipe, tmp_p
     assert resumed.hash == whole.hash
 
 
-def test_it_learns_from_any_fields_with_statistics_from_training_alone(small, quick_recipe):
-    storms = without_sounding(small).drop_vars("divergence").load()
+def test_it_learns_from_any_fields_with_statistics_from_training_alone(in_memory, quick_recipe):
+    storms = without_sounding(in_memory).drop_vars("divergence")
     training, _, test, _ = split(storms, quick_recipe)
     trained = core.train(storms, quick_recipe.model_copy(update={"epoch_size": 800}))
     assert (trained.spec.sounding, len(trained.spec.radar.fields)) == (None, 3)
@@ -87,10 +96,70 @@ def test_it_learns_from_any_fields_with_statistics_from_training_alone(small, qu
     assert roc_auc_score(storms.label[test], core.predict(trained, storms.isel(storm=test))) > 0.8
 
 
-def test_case_sets_take_one_scan_a_track():
-    storms = xr.Dataset(
-        {"label": ("storm", [1, 1, 1, 0, 0, -1, 0]), "track": ("storm", [*"aabcd", "", ""])}
-    )
-    probability = [0.8, 0.9, 0.2, 0.7, 0.1, 0.99, np.nan]
-    found = {name: core.case_set(storms, probability, name).tolist() for name in core.CASE_SETS}
-    assert list(found.values()) == [[1, 2], [2, 0], [3, 4], [4, 3]]
+def test_codes_and_blank_scans_reach_neither_the_scaling_nor_the_batches(monkeypatch):
+    storms = image_storms()
+    blank = np.arange(0, 240, 3)
+    storms["u10"][blank] = np.nan
+    storms["vil"][blank] = 1000
+    storms["u10"][1::3, 0] = -9999
+    seen = []
+    forward = TornadoNet.forward
+    monkeypatch.setattr(TornadoNet, "forward", lambda net, x: seen.append(x) or forward(net, x))
+    trained = core.train(storms, core.Recipe(architecture=QUICK, epochs=1, epoch_size=256))
+    rows = np.setdiff1d(split(storms, core.Recipe()).training, blank)
+    for field in trained.spec.radar.fields:
+        values = storms[field.name].values[rows]
+        values = values[values != -9999]
+        assert (field.mean, field.deviation) == pytest.approx((values.mean(), values.std()), 1e-4)
+    shown = trained.spec.radar.physical(torch.cat(seen).numpy())
+    assert len(shown) == 256
+    assert shown[:, 0].max() < 45
+    assert shown[:, 1].min() > -15
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda s: s.assign(u10=s.u10.where(False)), "u10 is missing .* in every storm"),
+        (lambda s: s.assign(u10=s.u10.where(s.label == 0)), "label 1 is mostly missing"),
+        (lambda s: s.assign(mask=s.u10.drop_attrs()), "mask has no `units`"),
+        (lambda s: s.assign(u10=s.u10.expand_dims(member=2)), "u10 has dimensions"),
+        (lambda s: s.assign(label=s.label + 1), "has the label 2"),
+        (lambda s: s.assign(label=1), "and 0 without"),
+    ],
+)
+def test_what_training_cannot_use_is_refused_by_name(spoil, message):
+    with pytest.raises(core.HookechoError, match=message):
+        core.train(spoil(image_storms(60)), core.Recipe(architecture=QUICK, epoch_size=16))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [{"seed": 2**32}, {"epoch_size": 10**12}, {"architecture": {"dense": 10**6}}, {"l2": np.nan}],
+)
+def test_a_recipe_past_its_limits_is_refused(values):
+    with pytest.raises(core.HookechoError, match=next(iter(values))):
+        checked(core.Recipe, values)
+
+
+def test_training_neither_uses_nor_changes_the_global_generator():
+    storms = image_storms(60)
+    recipe = core.Recipe(architecture=QUICK, epochs=2, epoch_size=32)
+    before = torch.get_rng_state()
+    calm = core.train(storms, recipe, device="cpu")
+    assert torch.equal(torch.get_rng_state(), before)
+    with torch.random.fork_rng([]):
+        disturbed = core.train(
+            storms, recipe, device="cpu", progress=lambda done, _: torch.manual_seed(done)
+        )
+    assert disturbed.hash == calm.hash
+    assert core.train(storms, recipe.model_copy(update={"seed": 1})).hash != calm.hash
+
+
+def test_first_weights_are_those_that_pytorch_would_draw():
+    spec = image_model().spec
+    with torch.random.fork_rng([]):
+        torch.manual_seed(7)
+        expected = TornadoNet(spec).state_dict()
+    found = TornadoNet.initialised(spec, torch.Generator().manual_seed(7)).state_dict()
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)

@@ -40,6 +40,17 @@ def test_nothing_is_replaced_unasked_or_left_by_a_failure(storms, tmp_path):
         data.save_storms(storms, tmp_path / "notes.zarr", overwrite=True)
 
 
+def test_a_netcdf_store_can_be_opened_again_and_again_while_it_is_open(storms, tmp_path):
+    """With the netCDF C library as the reader, this crashes the interpreter."""
+    storms = storms.isel(storm=slice(3))
+    data.save_storms(storms, tmp_path / "storms.nc")
+    held = data.open_storms(tmp_path / "storms.nc")
+    for _ in range(4):
+        data.open_storms(tmp_path / "storms.nc").close()
+        xr.load_dataset(tmp_path / "storms.nc")
+    xr.testing.assert_equal(held, storms)
+
+
 def test_a_users_own_layout_is_put_in_order(storms, tmp_path):
     storms = storms.isel(storm=slice(5))
     own = storms[["reflectivity"]].isel(y=slice(None, None, -1)).transpose("x", ...).drop_attrs()
