@@ -114,7 +114,7 @@ def read_header(path: Path) -> Header | None:
         read = {"ODIM": odim.read_header, "CfRadial": cfradial.read_header}.get(_kind(plain) or "")
         if read is None:
             return None
-        require_within(_size(plain), LARGEST_VOLUME)
+        require_within(plain.stat().st_size, LARGEST_VOLUME)
         return read(plain)
 
 

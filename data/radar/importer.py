@@ -42,7 +42,7 @@ def _require_window(store: xr.Dataset, cells: int) -> None:
     is_other_size = grid_axes(store) == RADAR_AXES and store.sizes["x"] != cells
     if is_other_size and np.array_equal(store["x"], centred_axis(store.sizes["x"])):
         raise HookechoError(
-            f"the store's grid has {store.sizes['x']} cells a side, and the new storms would have "
+            f"its grid has {store.sizes['x']} cells a side, and the new storms would have "
             f"{cells}; use the same --margin as before, or another store"
         )
     require_alike(store, empty_windows(cells))
@@ -62,8 +62,6 @@ def _gather(
         outcome.notes += options.reports.attrs.get("notes", [])
     cut_out = dict.fromkeys(path for path in paths if holds_storms(path))
     volumes = [path for path in paths if path not in cut_out]
-    if store is not None and volumes:
-        _require_window(store, options.request.cells)
     seen = set() if store is None else set(store["volume"].values)
     saved = batch.survey_all(volumes, seen, options.request, folder, run, outcome, progress)
     assembled = assemble(saved, store, options, outcome)
@@ -262,6 +260,9 @@ def import_to_store(
             store = opened.enter_context(open_real(out))
         if not paths and (store is None or settings.reports is None):
             raise HookechoError(_NOTHING_TO_IMPORT)
+        if store is not None and not all(map(holds_storms, paths)):
+            with naming(out):
+                _require_window(store, settings.request.cells)
         run = partial(batch.surveys, scheduler=scheduler, workers=workers)
         assembled, outcome = _gather(paths, store, settings, folder, run, progress)
         if store is None and outcome.added:

@@ -25,13 +25,15 @@ _CUT_SHORT = "is cut short in the middle of a record; download it again"
 _HEADER = 24
 _CONTROL_WORD = 4
 _PADDING = 12
+_MESSAGE_HEADER = 16
 _FIXED_MESSAGE = 2432
 
 # Codes in the file.
 _NO_ECHO = 0
 _RANGE_FOLDED = 1
 _END_OF_VOLUME = 4
-_VARIABLE_MESSAGE = 31
+_MODEL_MESSAGE = 29
+_RAY_MESSAGE = 31
 
 
 def is_later_chunk(start: bytes) -> bool:
@@ -41,8 +43,6 @@ def is_later_chunk(start: bytes) -> bool:
 
 def _inflated(content: bytes) -> bytes:
     """Return the file with its bzip2 records unpacked, which Py-ART would do without a limit."""
-    if not content.startswith(b"BZ", _HEADER + _CONTROL_WORD):
-        return content
     records = bytearray()
     position = _HEADER
     while position + _CONTROL_WORD < len(content):
@@ -57,17 +57,25 @@ def _inflated(content: bytes) -> bytes:
     return b"".join((content[:_HEADER], bytes(_PADDING), memoryview(records)[_PADDING:]))
 
 
+def _message_size(header: bytes) -> int:
+    """Return the bytes that a message takes up, as Py-ART steps over it."""
+    if len(header) < _MESSAGE_HEADER or header[3] not in (_RAY_MESSAGE, _MODEL_MESSAGE):
+        return _FIXED_MESSAGE
+    size = int.from_bytes(header[:2])
+    if header[3] == _RAY_MESSAGE:
+        return _PADDING + 2 * size
+    return _MESSAGE_HEADER + (int.from_bytes(header[12:]) if size == 0xFFFF else size)
+
+
 def _whole_length(content: bytes) -> int:
     """Return how many bytes of an unpacked file are its header and whole messages."""
     position = _HEADER
     while True:
-        header = content[position + _PADDING : position + _PADDING + 4]
-        size = _FIXED_MESSAGE
-        if len(header) == 4 and header[3] == _VARIABLE_MESSAGE:
-            size = _PADDING + 2 * int.from_bytes(header[:2])
-        if position + size > len(content):
+        start = position + _PADDING
+        end = position + _message_size(content[start : start + _MESSAGE_HEADER])
+        if end > len(content):
             return position
-        position += size
+        position = end
 
 
 def _is_short(file: NEXRADLevel2File) -> bool:
@@ -105,12 +113,19 @@ def read_level2(content: bytes) -> Scan:
     A volume that ends between records, as one still being scanned does, is marked as short. One
     that ends inside a record is a broken copy, and is refused.
     """
-    content = _inflated(content)
-    whole = _whole_length(content)
+    if content.startswith(b"BZ", _HEADER + _CONTROL_WORD):
+        content = _inflated(content)
+        whole = len(content)
+    else:
+        whole = _whole_length(content)
     is_torn = whole < len(content)
+    if whole < _HEADER + _PADDING:
+        raise HookechoError(_CUT_SHORT)
     try:
         file = NEXRADLevel2File(io.BytesIO(content[:whole]))
-    except (OSError, ValueError) as error:
+    except ValueError as error:
+        if "No MSG31" not in str(error):
+            raise
         problem = "holds no rays yet; if it is a real-time chunk, give the later ones with it"
         raise HookechoError(_CUT_SHORT if is_torn else problem) from error
     is_short = _is_short(file)

@@ -18,7 +18,7 @@ from hookecho.core.support.errors import HookechoError, naming
 from hookecho.data.radar.batch import fingerprint
 from hookecho.data.radar.outcome import Outcome
 from hookecho.data.radar.provenance import with_provenance
-from hookecho.data.store.join import require_alike
+from hookecho.data.store.join import per_scan, require_alike
 from hookecho.data.store.storms import open_storms
 
 
@@ -85,6 +85,16 @@ def _new_scans(storms: xr.Dataset, prefixes: list[str], held: list[xr.Dataset]) 
     return storms.isel(storm=~is_repeat)
 
 
+def _with_own_constants(storms: xr.Dataset, held: list[xr.Dataset]) -> xr.Dataset:
+    """Give each scan its own copy of any constant that has another value in a held dataset."""
+    spread = {}
+    for name in storms.variables.keys() - per_scan(storms).keys() - storms.sizes.keys():
+        constant = storms.variables[name]
+        if not all(constant.equals(part.variables.get(name, constant)) for part in held):
+            spread[name] = constant.set_dims({"storm": storms.sizes["storm"], **constant.sizes})
+    return storms.assign(spread)
+
+
 def _files(path: Path) -> list[Path]:
     return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
 
@@ -115,7 +125,7 @@ def ready_made(paths: list[Path], held: list[xr.Dataset], outcome: Outcome) -> l
             continue
         outcome.read += 1
         volumes = np.array([name or digest for name in as_text(storms["volume"].values)], object)
-        storms = storms.assign(volume=("storm", volumes))
+        storms = _with_own_constants(storms, held).assign(volume=("storm", volumes))
         parts.append(storms)
         held.append(storms)
     return parts

@@ -5,6 +5,7 @@ order of axes, attributes, encodings and subgroups.
 """
 
 import os
+import re
 import shutil
 import warnings
 from collections.abc import Hashable, Iterator, Mapping
@@ -155,6 +156,10 @@ def _attributes(stored: Mapping[str, Any], new: xr.Dataset, names: set[Hashable]
     if new.sizes["storm"] and sounding and sounding != new.attrs.get("sounding_source"):
         # These attributes say that all the scans share one sounding, which is no longer so.
         attrs = {key: value for key, value in attrs.items() if not key.startswith("sounding_")}
+    first_file = re.fullmatch(r"(\S+)( and .*more)?", str(stored.get("source", "")))
+    if new.sizes["storm"] and first_file and "format" in stored and "motion_source" not in names:
+        # An earlier import wrote this, to say which files the store was made from.
+        attrs["source"] = f"{first_file[1]} and more"
     coordinates = sorted(map(str, names & (new.coords.keys() - new.sizes.keys())))
     if coordinates:
         attrs["coordinates"] = " ".join([*attrs.get("coordinates", "").split(), *coordinates])

@@ -43,6 +43,7 @@ def test_appending_continues_tracks_without_duplicates(command, tmp_path, event,
     status, said = command("import", *event, "--out", out)
     assert (status, "2 imported before. Added 2 scans" in said) == (0, True)
     assert_holds(out, whole)
+    assert data.open_storms(out).attrs["source"] == "000.nc and more"
     xr.testing.assert_equal(data.open_storms(out).isel(storm=[0, 1]), first)
     again = write_gridrad(tmp_path / "same-time.nc", storms=[(27.1, -90.0)])
     assert "is unchanged" in command("import", again, event[3], "--out", out)[1]
@@ -58,7 +59,7 @@ def test_a_zarr_store_is_not_rewritten_to_grow(tmp_path, event, whole):
 
 
 def test_later_reports_label_earlier_scans(tmp_path, event):
-    data.import_to_store(event, out := tmp_path / "a.zarr")
+    data.import_to_store(event, out := tmp_path / "a.nc")
     row = "1,2011,4,27,,14:07:00,3,XX,2,26.9,-90.14,0,0,0.1,10,1,1,1\n"
     (tmp_path / "spc.csv").write_text(SPC_HEADER + row)
     assert data.import_to_store(event, out, reports=tmp_path / "spc.csv").relabelled == 2
@@ -270,7 +271,7 @@ def test_a_scheduler_gives_the_same_store(command, tmp_path, event, whole):
 
     (bad := tmp_path / "bad").write_text("not radar")
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=1, **options) as cluster:
+    with LocalCluster(n_workers=1, processes=False, protocol="tcp", **options) as cluster:
         address = cluster.scheduler_address
         status, said = command(
             "import", bad, *event, "--out", tmp_path / "a.zarr", "--scheduler", address

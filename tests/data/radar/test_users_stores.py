@@ -12,6 +12,7 @@ import xarray as xr
 import zarr
 
 from hookecho import core, data
+from tests.any_fields import five_field_storms
 from tests.data.radar.helpers import write_gridrad
 
 pytestmark = pytest.mark.filterwarnings("ignore:Consolidated|Object at|The data type")
@@ -127,7 +128,6 @@ def test_stores_without_ids_are_all_imported_and_only_once(command, tmp_path, na
     stored = data.open_storms(out).load()
     np.testing.assert_array_equal(stored["vil"], [*april["vil"], *may["vil"]])
     assert set(stored["track"].values) == {"1", "may-1"}
-    stored.close()
 
     renamed = shutil.copytree(folder / "may.zarr", tmp_path / "copy.zarr")
     assert "3 imported before" in command("import", folder, renamed, "--out", out)[1]
@@ -135,6 +135,34 @@ def test_stores_without_ids_are_all_imported_and_only_once(command, tmp_path, na
     assert data.import_to_store(write(grown, tmp_path / "may.nc"), out).added == 2
     assert data.import_to_store(write(images(3, 3), tmp_path / "may.nc"), out).added == 3
     assert data.open_storms(out).sizes["storm"] == 25
+
+
+@pytest.mark.parametrize("name", ["a.zarr", "a.nc"])
+def test_a_constant_that_differs_is_kept_for_each_scan(tmp_path, name):
+    out = write(images(2, 0).assign(lead=30, unit="min"), tmp_path / name)
+    data.import_to_store(write(images(1, 1).assign(lead=60, unit="min"), tmp_path / "b.nc"), out)
+    stored = as_stored(out)
+    assert (stored["lead"].values.tolist(), stored["unit"].item()) == ([30, 30, 60], "min")
+
+
+def test_stores_of_other_fields_keep_each_field(tmp_path):
+    first = five_field_storms(2).drop_attrs(deep=False)
+    second = five_field_storms(3).drop_vars("zdr").drop_attrs(deep=False).isel(storm=[2])
+    data.save_storms(first, out := tmp_path / "a.zarr")
+    data.save_storms(second.assign_coords(storm=["new"]), tmp_path / "b.nc")
+    data.import_to_store(tmp_path / "b.nc", out)
+    stored = data.open_storms(out).load()
+    np.testing.assert_array_equal(stored["zdr"][:2], first["zdr"])
+    assert stored["zdr"][2].isnull().all()
+    np.testing.assert_array_equal(stored["u_wind"], [*first["u_wind"], *second["u_wind"]])
+
+
+def test_an_example_file_is_not_added_to(tmp_path, real):
+    example = shutil.copyfile(real("storms/lagerquist_storm_example.nc"), tmp_path / "a.nc")
+    before = example.read_bytes()
+    with pytest.raises(core.HookechoError, match="is an example file"):
+        data.import_to_store(write_gridrad(tmp_path / "b.nc"), example, motion="240/25")
+    assert example.read_bytes() == before
 
 
 def test_numbered_ids_become_text_when_named_ones_join_them(tmp_path):
