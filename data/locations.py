@@ -14,23 +14,43 @@ _SAMPLES = "$SAMPLES"
 
 
 def locate(folder: Path, path: Path) -> Path:
-    """A path from a file in `folder`. One that starts with $SAMPLES is among the fetched samples."""
+    """Return a path that a file in `folder` names. One under $SAMPLES is a fetched sample."""
     if path.parts[:1] != (_SAMPLES,):
         return folder / path.expanduser()
-    if not (found := samples_folder().joinpath(*path.parts[1:])).exists():
-        raise HookechoError(f"{found} is not there yet; get it with `hookecho fetch`")
-    return found
+    sample = samples_folder().joinpath(*path.parts[1:])
+    if not sample.exists():
+        raise HookechoError(f"{sample} is not there yet; get it with `hookecho fetch`")
+    return sample
 
 
 def open_model(name: PathOrText) -> Model:
-    """A model's folder or .toml spec, or by name the "teaching" model or the "ai2es" sample."""
+    """Open a model by its path, or one of those that hookecho knows by name.
+
+    Parameters
+    ----------
+    name : str or path
+        A model's folder or .toml spec. Unless there is a file of that name, "teaching" is the
+        bundled model that learned on simulated storms, and "ai2es" is AI2ES's sample network.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    HookechoError
+        If a file is missing or damaged, or a sample has not been fetched.
+
+    Examples
+    --------
+    >>> open_model("teaching").spec.simulated
+    True
+    """
     path = Path(name)
     if str(name) == "teaching" and not path.exists():
         return bundled.teaching_model()
     if str(name) == "ai2es" and not path.exists():
         path = bundled.FOLDER / "ai2es.toml"
-    return (
-        load_wrapped(path, partial(locate, path.parent))
-        if path.suffix == ".toml"
-        else load_model(path)
-    )
+    if path.suffix == ".toml":
+        return load_wrapped(path, partial(locate, path.parent))
+    return load_model(path)

@@ -107,13 +107,17 @@ def as_batch(storms: xr.Dataset) -> xr.Dataset:
 
     A single scan, such as `storms.isel(storm=0)`, gets its storm dimension back, and storms without
     ids are numbered. A detail with one value holds for every scan. Labels become 8-bit integers,
-    and times become UTC without a zone.
+    and times become UTC without a zone. A position that is given for each cell, and not for each
+    scan, becomes the coordinate `cell_latitude` or `cell_longitude`.
     """
     if "storm" not in storms.dims:
         storms = storms.expand_dims("storm")
     count = storms.sizes["storm"]
     if "storm" not in storms.variables:
         storms = storms.assign_coords(storm=np.arange(count).astype(str))
+    for name in storms.variables.keys() & {"latitude", "longitude"}:
+        if set(storms.variables[name].dims) - {"storm"}:
+            storms = storms.set_coords(name).rename_vars({name: f"cell_{name}"})
     changed = {}
     for name in storms.variables.keys() & {*DETAILS, "mirrored", "observed"}:
         variable = storms.variables[name]

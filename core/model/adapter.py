@@ -1,15 +1,18 @@
 """A user's network, made to take hookecho's tensors and to give one logit a storm."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from hookecho.core.model.wrapping import Layout, Reading
 from hookecho.core.support.errors import HookechoError
 
 _TINY = 1e-37
+_SIGMOIDS = (torch.sigmoid, Tensor.sigmoid, torch.special.expit, nn.functional.sigmoid)
 
 
 class Arrangement:
@@ -42,6 +45,37 @@ class Arrangement:
             list(range(1, like.ndim)), self.order
         )
         return back.flip(self.flips).expand_as(like)
+
+
+class _LastSigmoid(TorchFunctionMode):
+    """Notes what goes into and comes out of the last sigmoid that this thread runs in the block.
+
+    A probability rounds to 1 at a logit of 17, and then has no gradient. What went into the sigmoid
+    still has one.
+    """
+
+    logit = torch.empty(0, 0)
+    probability = torch.empty(0, 0)
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if args and func in _SIGMOIDS and result.ndim:
+            self.logit = args[0].reshape(len(result), -1)
+            self.probability = result.detach().reshape(len(result), -1).clone()
+        return result
+
+    def logit_of(self, output: Tensor) -> Tensor | None:
+        """Return the logit of an output that is that sigmoid's result or its maximum, else None."""
+        flat = output.reshape(len(output), -1)
+        if len(flat) != len(self.probability):
+            return None
+        if torch.equal(flat, self.probability):
+            return self.logit
+        if torch.equal(flat, self.probability.amax(dim=1, keepdim=True)):
+            return self.logit.max(dim=1).values
+        return None
 
 
 def one_logit(output: Tensor, reading: Reading) -> Tensor:
@@ -94,4 +128,12 @@ class Adapter(nn.Module):
 
     def forward(self, *inputs: Tensor) -> Tensor:
         own = [arrange(x) for arrange, x in zip(self.arrangements, inputs, strict=True)]
-        return one_logit(self.wrapped(own) if self.as_list else self.wrapped(*own), self.reading)
+        arguments = [own] if self.as_list else own
+        if self.reading.kind == "logit" or self.reading.class_axis is not None:
+            return one_logit(self.wrapped(*arguments), self.reading)
+        with _LastSigmoid() as sigmoid:
+            output = self.wrapped(*arguments)
+        logit = sigmoid.logit_of(output)
+        if logit is None:
+            return one_logit(output, self.reading)
+        return one_logit(logit, self.reading.model_copy(update={"kind": "logit"}))

@@ -41,6 +41,9 @@ def read_soundings(
     missing = np.isnan(values)
     if missing.any() and SOUNDING_FIELDS.keys() <= storms.variables.keys():
         places = np.arange(storms.sizes["storm"])[rows]
-        for scan in np.flatnonzero(missing.any(axis=(1, 2)) & ~missing.all(axis=(1, 2))):
+        # Relative humidity follows from the others, but no other field can be wholly absent.
+        needed = [name != "relative_humidity" for name in names]
+        is_hopeless = missing[:, needed].all(axis=2).any(axis=1) | missing.all(axis=(1, 2))
+        for scan in np.flatnonzero(missing.any(axis=(1, 2)) & ~is_hopeless):
             _extend(values[scan], names, storms, places[scan])
     return values

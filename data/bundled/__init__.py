@@ -33,33 +33,62 @@ TEACHING_RECIPE = Recipe(epochs=8, epoch_size=5120)
 
 
 def teaching_storms(margin: int = 0) -> xr.Dataset:
-    """The simulated scans that the teaching model learned from, with more cells on each side."""
+    """Return the teaching model's simulated training store, with `margin` more cells on each side."""
     return simulate_storms(300_000, seed=2020, size=32 + 2 * margin)
 
 
 def default_archive() -> xr.Dataset:
-    """The simulated scans that the dashboard opens with. The teaching model has seen none."""
+    """Return the simulated storms that the dashboard opens with.
+
+    Returns
+    -------
+    xarray.Dataset
+        40,000 labelled scans, none of which the teaching model has seen. A scan's fields are
+        computed only when it is indexed.
+
+    Examples
+    --------
+    >>> default_archive().sizes["storm"]
+    40000
+    """
     return simulate_storms(40_000, seed=1999)
 
 
 @cache
 def teaching_model() -> NativeModel:
-    """The paper's network, trained on simulated storms. Its output is not a forecast."""
+    """Return the bundled tornado network. It learned on simulated storms, so it is no forecast.
+
+    Returns
+    -------
+    Model
+        It takes four radar fields on 12 heights of 32 by 32 cells and, if there is one, a sounding.
+
+    References
+    ----------
+    The architecture is that of McGovern, Lagerquist and Gagne (2020), "Using machine learning and
+    model interpretation and visualization techniques to gain physical insights in atmospheric
+    science".
+
+    Examples
+    --------
+    >>> teaching_model().spec.output.event
+    'tornado within the hour'
+    """
     return load_folder(MODEL_FOLDER)
 
 
 def shuffled_twin(model: Model, storms: xr.Dataset, progress: Progress = silent) -> Model:
-    """A model's network fitted to coin-flip labels on these storms. The teaching model's is ready."""
+    """Return a model's network fitted to random labels. That of the teaching model is bundled."""
     if model.hash == teaching_model().hash:
         return load_folder(SHUFFLED_FOLDER)
     return core.fit_shuffled(model, storms, progress=progress)
 
 
 def archive_forecasts() -> xr.DataArray:
-    """The teaching model's probability for each scan of the default archive, in order."""
+    """Return the teaching model's probability for each scan of the default archive, in order."""
     return xr.load_dataarray(FORECASTS_FILE)
 
 
 def bundled_study(name: str) -> xr.Dataset:
-    """One of `STUDIES`, finished."""
+    """Return the finished result of one of `STUDIES`."""
     return load_study(FOLDER / f"{name}.nc")

@@ -14,9 +14,10 @@ WORK = Path(".cache/studies")
 
 
 def model() -> None:
-    """The teaching model and its forecasts, in about six minutes on two cores."""
+    """Rebuild the teaching model and its forecasts, in about six minutes on two cores."""
     start = time.perf_counter()
-    storms, recipe = bundled.teaching_storms(), bundled.TEACHING_RECIPE
+    storms = bundled.teaching_storms()
+    recipe = bundled.TEACHING_RECIPE
     trained = core.train(storms, recipe, name="teaching model", device="cpu", on_epoch=print)
     print(f"Trained in {time.perf_counter() - start:.0f} s: {trained.spec.scores}")
     trained.save(bundled.MODEL_FOLDER, overwrite=True)
@@ -26,7 +27,7 @@ def model() -> None:
 
 
 def shuffled() -> None:
-    """The network of the data-randomisation check, in about a minute."""
+    """Rebuild the network of the data-randomisation check, in about a minute."""
     fitted = core.fit_shuffled(bundled.teaching_model(), bundled.teaching_storms())
     print(fitted.spec.training, fitted.spec.scores)
     fitted.save(bundled.SHUFFLED_FOLDER, overwrite=True)
@@ -44,7 +45,7 @@ def pack(name: str, scheduler: str | None = None) -> None:
 
 
 def studies() -> None:
-    """The six studies, in about two hours on two cores."""
+    """Rebuild the six studies, in about two hours on two cores."""
     for name in bundled.STUDIES:
         pack(name)
 

@@ -43,6 +43,17 @@ def test_images_without_heights_or_coordinates_are_saved_and_forecast(tmp_path, 
     assert roc_auc_score(storms.label, core.score(image_model(), opened)) > 0.95
 
 
+def test_the_position_of_each_cell_is_kept_and_is_no_field(tmp_path):
+    storms = image_storms(3)
+    placed = storms.assign(latitude=(("y", "x"), np.ones((12, 12)), {"units": "degrees_north"}))
+    placed.assign_coords(longitude=("x", np.arange(12.0))).to_netcdf(tmp_path / "placed.nc")
+    opened = data.open_storms(tmp_path / "placed.nc")
+    assert (opened.cell_latitude.shape, opened.latitude.shape) == ((12, 12), (3,))
+    np.testing.assert_array_equal(
+        core.predict(image_model(), opened), core.predict(image_model(), storms)
+    )
+
+
 def test_a_trained_model_keeps_its_records_and_its_event(tmp_path):
     image_model().save(tmp_path / "model")
     model = core.load_model(tmp_path / "model")

@@ -9,7 +9,9 @@ import torch
 from scipy.special import expit
 
 from hookecho import core, data
+from hookecho.core.model.load import wrap
 from hookecho.data import bundled
+from tests.any_fields import image_storms
 
 CODE = """
 import torch
@@ -130,3 +132,23 @@ def test_a_damaged_keras_file_is_named(real, tmp_path):
     (tmp_path / "m.toml").write_text(re.sub(r"\$SAMPLES.*h5", "m.h5", spec))
     with pytest.raises(core.HookechoError, match=r"m\.h5 can't be loaded"):
         core.load_model(tmp_path / "m.toml")
+
+
+@pytest.mark.parametrize("bias", [0, 30, -120])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        lambda z: torch.nn.Sigmoid()(z[:, 0]),
+        lambda z: torch.nn.functional.sigmoid(z[:, :1]),
+        lambda z: z.sigmoid().amax(dim=1),
+    ],
+)
+def test_a_sigmoid_that_has_rounded_still_gives_its_logits_gradient(ending, bias):
+    class Net(torch.nn.Module):
+        def forward(self, x):
+            total = 0.01 * x.sum(dim=(1, 2)) + bias
+            return ending(torch.stack([total, total - 1], dim=1))
+
+    radar = {"size": 4, "axes": ["y", "x"], "fields": [{"name": "u10", "units": "m/s"}]}
+    model = wrap(Net(), name="sure", radar=radar, output={"kind": "probability"})
+    np.testing.assert_allclose(core.saliency(model, image_storms(2, size=4)).u10, 0.01, rtol=1e-5)
