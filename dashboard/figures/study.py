@@ -1,65 +1,107 @@
-"""A description under its masks, over those of all the variants: the second paper's figures."""
+"""A study in print: a description under its mask, over those of all the variants."""
 
-import matplotlib as mpl
+from typing import Any
+
 import numpy as np
-import xarray as xr
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 
-from hookecho.core.variants.comparison import Comparison
-from hookecho.core.variants.distance import EPS, THRESHOLD
-from hookecho.dashboard.figures.paper import WORDS, page
-from hookecho.dashboard.plots.study_maps import StudyMap
+from hookecho.dashboard.figures.charts import chart_part, draw_element
+from hookecho.dashboard.figures.panels import draw_colour_bar, draw_panel
+from hookecho.dashboard.figures.paper import WORDS, Letters, Part, Region, beside, stacked, wrapped
+from hookecho.dashboard.plots.study import gallery_columns, gallery_element
+from hookecho.dashboard.scenes.scales import RED
+from hookecho.dashboard.scenes.scene import Panel
+from hookecho.dashboard.scenes.study import Gallery, StudyScene
+from hookecho.dashboard.scenes.study_map import StudyMap
 
-_COLUMNS = 7
+_MAP = 2.6
+"""The width of a map, in inches."""
 
 
-def study_figure(
-    study: xr.Dataset,
-    threshold: float = THRESHOLD,
-    eps: float = EPS,
-    tolerance: int = 0,
-    method: str | None = None,
-    at: tuple[int, ...] | None = None,
-) -> Figure:
-    """`at` picks a field and height where there are several; the default is the most important."""
-    comparison = Comparison(study, method)
-    maps, original = StudyMap(study, comparison), comparison.original
-    if at is None:
-        strength = original.sum(original.dims[-2:]).values
-        at = tuple(map(int, np.unravel_index(strength.argmax(), strength.shape)))
-    place = ", ".join(
-        f"{dim} {original[dim].values[k]}" for dim, k in zip(maps.leading, at, strict=True)
-    )
-    members, values = maps.members(at), original.values[at] / original.mean().item()
-    rows, tall = -(-len(members) // _COLUMNS), len(maps.y) / len(maps.x)
-    about = f"Threshold {threshold:g}, eps {eps:g}, tolerance {tolerance}. Grey is flagged. {place}"
-    heights = [2.4 * tall + 0.6, rows * (1.4 * tall + 0.3)]
-    figure = page(
-        10.5, sum(heights) + 0.7, about, "Simulated data." if study.attrs.get("simulated") else ""
-    )
-    figure.suptitle(study.title, **WORDS | {"fontsize": 11})
-    top, bottom = figure.subfigures(2, 1, height_ratios=heights)
-    look = {"origin": "lower", "cmap": "viridis", "vmin": 0, "vmax": np.nanmax(values)}
-    for axes, kind in zip(
-        top.subplots(1, 1 + len(comparison.kinds)), [None, *comparison.kinds], strict=True
-    ):
-        image = axes.imshow(maps.image(values), extent=maps.extent, **look)
-        axes.set_title("original", **WORDS)
-        if kind:
-            verdict = comparison.verdict([kind], eps, tolerance, at)
-            flagged = maps.image(np.where(verdict.distance > threshold, 1.0, np.nan))
-            axes.imshow(
-                flagged, mpl.colors.ListedColormap(["0.75"]), origin="lower", extent=maps.extent
-            )
-            axes.set_title(f"{kind}: {verdict.share(threshold):.0%} flagged", **WORDS)
-        axes.tick_params(labelsize=7)
-    top.colorbar(image, ax=top.axes, label="Importance over its mean", shrink=0.8)
-    for k, axes in enumerate(bottom.subplots(rows, _COLUMNS).flat):
+def _halo(width: float) -> dict[str, Any]:
+    """Return the style of a black mark that shows on any colour."""
+    return {"color": "black", "path_effects": [withStroke(linewidth=width, foreground="white")]}
+
+
+def _name_places(axes: Axes, place: StudyMap) -> None:
+    """Mark every named place, and name those that there is room for, nearest the target first."""
+    places = [*place.places, *place.moved]
+    if not places:
+        return
+    where = np.array([(x, y) for x, y, _ in places])
+    axes.plot(*where.T, "o", markersize=1.6, gid="places", **_halo(1.4))
+    left, right, bottom, top = place.extent
+    inches = (where - (left, bottom)) * (1, place.aspect) * _MAP / (right - left)
+    written: list[tuple[float, float, float]] = []
+    for k in np.argsort(np.hypot(*(where - (place.target or where[0])).T)):
+        x, y, name = places[k]
+        half = 0.026 * len(name) + 0.03
+        middle = np.clip(inches[k, 0], half, _MAP - half)
+        level = inches[k, 1]
+        is_crowded = any(abs(middle - u) < half + w and abs(level - v) < 0.16 for u, v, w in written)
+        if not is_crowded and left < x < right and bottom < y < top:
+            written.append((middle, level, half))
+            offset = (72 * (middle - inches[k, 0]), 4.5)
+            style = WORDS | _halo(1.6) | {"fontsize": 6, "ha": "center", "gid": "name"}
+            axes.annotate(name, (x, y), offset, textcoords="offset points", **style)
+
+
+def _map_part(panel: Panel, place: StudyMap, is_named: bool) -> Part:
+    def draw(region: Region, letters: Letters) -> None:
+        axes = region.inside(0.55, 0.12, 0.3, 0.95).add_axes()
+        draw_panel(axes, panel, place.x, place.y)
+        # Off a river's course there is nothing to compare, which differs from "not compared".
+        axes.images[0].set_alpha((place.points >= 0).astype(float))
+        for hatching in axes.lines:
+            hatching.set_color("white")
+        if len(place.outlines):
+            axes.plot(*place.outlines.T, linewidth=0.5, gid="outlines", **_halo(1.1))
+        if is_named:
+            _name_places(axes, place)
+        if place.target is not None:
+            square = {"markerfacecolor": "none", "markeredgewidth": 1.4, "markersize": 6}
+            axes.plot(*place.target, "s", color=RED, gid="target", **square)
+        axes.set_aspect(place.aspect, anchor="N")
+        axes.set_title(next(letters) + panel.scale.title, **WORDS | {"fontsize": 9})
+        axes.set_xlabel(place.labels[0], labelpad=1, **WORDS)
+        axes.set_ylabel(place.labels[1], labelpad=1, **WORDS)
+        bar = region.inside(0.75, 0.32, bottom=0.42).cut("bottom", 0.08).add_axes()
+        draw_colour_bar(bar, panel.scale, f"{panel.scale.title} {panel.scale.units}")
+
+    left, right, bottom, top = place.extent
+    shape = np.clip(abs((top - bottom) / (right - left)) * place.aspect, 0.5, 1.4)
+    return Part(_MAP + 0.67, _MAP * shape + 1.25, draw)
+
+
+def _gallery_part(gallery: Gallery, width: float) -> Part:
+    columns = gallery_columns(gallery)
+    high, wide = gallery.mosaic(columns)[0].shape
+
+    def draw(region: Region, letters: Letters) -> None:
+        axes = region.inside(0.1, 0.1, 0.28, 0.05).add_axes(gid="gallery")
+        draw_element(axes, gallery_element(gallery, columns, ["matplotlib"]))
         axes.set_axis_off()
-        if k < len(members):
-            axes.imshow(members[k], **look)
-            axes.set_title(
-                comparison.names[k] + " (failed)" * int(comparison.failed[k]),
-                **WORDS | {"fontsize": 7},
-            )
-    return figure
+        title = f"{next(letters)}Each member's own description, on the scale of importance"
+        axes.set_title(title, loc="left", **WORDS | {"fontsize": 9})
+        for name in axes.texts:
+            name.set_parse_math(False)
+
+    return Part(width, min((width - 0.2) * high / wide, 0.4 * width + high / wide) + 0.33, draw)
+
+
+def study_part(scene: StudyScene) -> Part:
+    """Return a study's title, its two maps and its shares, over its gallery."""
+
+    def draw_title(region: Region, _: Letters) -> None:
+        region.write(wrapped(scene.title, 0.7 * region.width), fontsize=11, weight="bold")
+
+    top = beside(
+        [
+            _map_part(scene.importance, scene.map, is_named=True),
+            _map_part(scene.distance, scene.map, is_named=False),
+            chart_part(scene.shares),
+        ]
+    )
+    title = Part(top.width, 0.25, draw_title)
+    return stacked([title, top, _gallery_part(scene.gallery, top.width)])

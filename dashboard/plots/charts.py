@@ -20,7 +20,7 @@ from hookecho.dashboard.scenes.scene import Axis, Chart, Series
 BACKENDS = ("bokeh", "matplotlib")
 HOLOVIEWS_LOCK = threading.RLock()
 """HoloViews keeps every object's options in one table, which threads must not change together."""
-_MOST_INSIDE = 4
+MOST_INSIDE = 4
 """A legend with more entries than this stands beside its chart."""
 _TEXT_SIZE = "1em"
 
@@ -58,7 +58,7 @@ def _readout(series: Series, chart: Chart) -> list[str]:
     ]
 
 
-def _bar_names(chart: Chart) -> list[str]:
+def bar_names(chart: Chart) -> list[str]:
     """Return the names of the bars, which are listed from the top down."""
     names = (x for series in chart.series if series.kind == "bars" for x in series.x)
     return list(dict.fromkeys(str(name) for name in names if isinstance(name, str)))
@@ -66,7 +66,7 @@ def _bar_names(chart: Chart) -> list[str]:
 
 def _bars(series: Series, chart: Chart) -> dict[str, Any]:
     """Return the edges of a series' bars. Bars of several series in one place stand side by side."""
-    names = _bar_names(chart)
+    names = bar_names(chart)
     others = [each for each in chart.series if each.kind == "bars"]
     others = [each for each in others if each is series or np.isin(each.x, series.x).any()]
     turn = next(k for k, each in enumerate(others) if each is series)
@@ -135,7 +135,7 @@ def _axes(chart: Chart, layers: list[_Layer]) -> tuple[Axis, Axis]:
     """Return the horizontal and the vertical axis, each with limits."""
     across = chart.x
     up = chart.y
-    if names := _bar_names(chart):
+    if names := bar_names(chart):
         across = chart.y
         ticks = tuple((-k, name) for k, name in enumerate(names))
         up = Axis(chart.x.label, (0.5 - len(names), 0.5), ticks=ticks)
@@ -181,7 +181,7 @@ def _element(hv: Any, layer: _Layer, backends: Sequence[str]) -> Any:
         element = hv.Scatter(columns, "x", ["y", "note"], label=label)
         styles = {
             "bokeh": {"color": colour, "size": 8},
-            "matplotlib": {"color": colour, "s": 24, "zorder": 10},
+            "matplotlib": {"color": colour, "s": 24},
         }
     else:
         element = hv.Curve(columns, "x", list(columns)[1:], label=label)
@@ -261,7 +261,7 @@ def _fill(figure: Any, chart: Chart, layers: list[_Layer]) -> None:
     for legend in figure.legend:
         for item, label in zip(legend.items, labels, strict=False):
             item.label = {"value": label}
-        if len(labels) <= _MOST_INSIDE:
+        if len(labels) <= MOST_INSIDE:
             legend.location = _emptiest_corner(layers, *axes)
 
 
@@ -309,9 +309,9 @@ def _finish_in_print(chart: Chart, layers: list[_Layer], plot: Any, _: Any) -> N
     axes.set_title(chart.title, **words)
     axes.set(xlim=across.limits, ylim=up.limits, aspect="auto")
     axes.set_box_aspect(1 if chart.square else None)
-    axes.tick_params(labelsize=8)
+    axes.tick_params(labelsize=7)
     for drawn, axis in ((axes.xaxis, across), (axes.yaxis, up)):
-        drawn.set_label_text(axis.label, **words)
+        drawn.set_label_text(axis.label, **words | {"fontsize": 8})
         if axis.ticks:
             drawn.set_ticks(*zip(*axis.ticks, strict=True), parse_math=False)
         elif axis.percent:
@@ -324,7 +324,7 @@ def _finish_in_print(chart: Chart, layers: list[_Layer], plot: Any, _: Any) -> N
         keys[layer.label] = Line2D([], [], color=layer.colour, marker=style, linestyle=dashes)
     if keys:
         beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-        place = beside if len(keys) > _MOST_INSIDE else {}
+        place = beside if len(keys) > MOST_INSIDE else {}
         legend = axes.legend(keys.values(), keys, fontsize=8, frameon=False, **place)
         for text in legend.get_texts():
             text.set_parse_math(False)
@@ -338,7 +338,7 @@ def chart_element(chart: Chart, backends: Sequence[str] = BACKENDS) -> Any:
     layers = _layers(chart) or [_Layer("guide", {"x": [], "y": []})]
     across, up = _axes(chart, layers)
     shared = {"logx": across.log, "logy": up.log, "xlim": across.limits, "ylim": up.limits}
-    is_beside = len(_legend_labels(layers)) > _MOST_INSIDE
+    is_beside = len(_legend_labels(layers)) > MOST_INSIDE
     options: dict[str, Any] = {
         "bokeh": {
             "hooks": [partial(_finish_on_screen, chart, layers)],

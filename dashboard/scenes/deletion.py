@@ -33,7 +33,7 @@ def deletion_chart(curves: xr.Dataset) -> Chart:
         (0, places[-1]),
         ticks=tuple(zip(places, shares, strict=True)),
     )
-    title = f"Deletion on {curves.attrs['storms']:,} storms, the most faithful method first"
+    title = f"Deletion on {curves.attrs['storms']:,} storms, best first"
     return Chart(title, deleted, Axis("Mean probability", (0, 1), percent=True), tuple(series))
 
 

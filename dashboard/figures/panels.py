@@ -1,0 +1,216 @@
+"""Panels of gridded fields in print, with their contours, marks, colour bars and compass."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.offsetbox import AnchoredOffsetbox, DrawingArea
+from matplotlib.patches import FancyArrow
+from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
+
+from hookecho.dashboard.figures.paper import TICK_SIZE, WORDS, Letters, Part, Region, wrapped
+from hookecho.dashboard.scenes import lines
+from hookecho.dashboard.scenes.scales import NOT_OBSERVED, Scale
+from hookecho.dashboard.scenes.scene import LINE_STYLES, Block, Compass, Panel, Panels, Section
+
+# These sizes are in inches.
+_GAP = 0.07
+_LEFT = 0.5
+_BELOW = 0.36
+_HEADER = 0.5
+_TITLES = 0.2
+_BAR = 0.44
+_COMPASS = 1.5
+
+
+def _colours(scale: Scale) -> dict[str, Any]:
+    colouring = scale.colouring()
+    table = ListedColormap(colouring.palette)
+    table = table.with_extremes(under=colouring.low_color, bad=NOT_OBSERVED)
+    return {"cmap": table, "norm": Normalize(colouring.low, colouring.high)}
+
+
+def draw_colour_bar(axes: Any, scale: Scale, label: str, upright: bool = False) -> None:
+    """Fill some Axes with a scale's colour bar."""
+    bar = axes.figure.colorbar(
+        ScalarMappable(**_colours(scale)),
+        cax=axes,
+        orientation="vertical" if upright else "horizontal",
+        ticks=MaxNLocator(4, steps=[1, 2, 5, 10]),
+        format="{x:.4g}",
+    )
+    bar.set_label(label, labelpad=1, **WORDS | {"fontsize": TICK_SIZE})
+    bar.outline.set_linewidth(0.5)
+    axes.tick_params(labelsize=TICK_SIZE, length=2, pad=1.5)
+    axes.set_gid("colour bar")
+
+
+def with_units(scale: Scale) -> str:
+    """Write a quantity's name and units, as in "Reflectivity (dBZ)"."""
+    return f"{scale.title} ({scale.units})" if scale.units else scale.title
+
+
+def draw_panel(axes: Axes, panel: Panel, x: np.ndarray, y: np.ndarray, letter: str = "") -> None:
+    """Draw a panel's image and lines, which are the very lines that the page draws."""
+    extent = (*lines.edges(x), *lines.edges(y))
+    axes.imshow(
+        panel.values * panel.scale.factor,
+        origin="lower",
+        extent=extent,
+        interpolation="none",
+        **_colours(panel.scale),
+    )
+    for name, points in panel.lines(x, y).items():
+        colour, dashed = LINE_STYLES[name]
+        style = (0, (3.5, 1.8)) if dashed else "solid"
+        if len(points):
+            axes.plot(*points.T, color=colour, linestyle=style, linewidth=0.6, gid=name)
+    axes.set(xlim=extent[:2], ylim=extent[2:], gid="panel")
+    axes.grid(False)
+    axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
+    if label := (letter + panel.label).strip():
+        backing = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.2}
+        options = WORDS | {"fontsize": TICK_SIZE, "va": "top", "bbox": backing, "gid": "label"}
+        axes.annotate(label, (0, 1), (3, -3), "axes fraction", "offset points", **options)
+
+
+def draw_compass(axes: Axes, compass: Compass, corner: tuple[float, float]) -> None:
+    """Draw arrows for the motion and north, above and left of `corner`, in fractions of the Axes."""
+    width = 58 if compass.north is None else 92
+    area = DrawingArea(width, 32)
+
+    def arrow(name: str, start: np.ndarray, step: np.ndarray) -> None:
+        look = {"head_width": 4, "head_length": 5, "length_includes_head": True, "color": "black"}
+        area.add_artist(FancyArrow(*start, *step, width=0.5, linewidth=0.3, gid=name, **look))
+
+    def word(text: str, at: np.ndarray) -> None:
+        area.add_artist(Text(*at, text, ha="center", va="center", size=TICK_SIZE, color="black"))
+
+    arrow("motion", np.array([12, 16]), np.array([34, 0]))
+    word("Motion", np.array([29, 24]))
+    word(compass.motion, np.array([29, 7]))
+    if compass.north is not None:
+        angle = np.radians(compass.north)
+        north = np.array([np.sin(angle), np.cos(angle)])
+        centre = np.array([76, 16])
+        arrow("north", centre - 13 * north, 19 * north)
+        word("N", centre + 11.5 * north)
+    place: dict[str, Any] = {"bbox_to_anchor": corner, "bbox_transform": axes.transAxes}
+    box = AnchoredOffsetbox("lower right", child=area, pad=0, borderpad=0, frameon=False, **place)
+    box.set_clip_on(False)
+    axes.add_artist(box)
+
+
+def _draw_overlays(cells: list[list[Any]], block: Block) -> None:
+    """Draw the outlines that reviewers made, and the line that the section follows."""
+    for corners in block.panels.outlines:
+        cells[-1][0].fill(*corners.T, fill=False, color=lines.OUTLINE_COLOUR, lw=1.2, gid="outline")
+    if block.section:
+        row, column = block.section.focus
+        cells[row][column].plot(*block.section.cut.T, color=lines.OUTLINE_COLOUR, lw=1, gid="cut")
+
+
+def draw_on_axes(given: list[Axes], block: Block, letters: Letters) -> None:
+    """Draw each of a block's panels on one of a user's Axes, with its own colour bar."""
+    panels = block.panels
+    grid = panels.grid
+    remaining = iter(given)
+    cells = [[next(remaining) for _ in row] for row in panels.rows]
+    for axes, panel in zip(given, (panel for row in panels.rows for panel in row), strict=True):
+        draw_panel(axes, panel, grid.x, grid.y, next(letters))
+        axes.set_xlabel(f"x ({grid.units})", **WORDS)
+        axes.set_ylabel(f"y ({grid.units})", **WORDS)
+        bar = axes.inset_axes((1.03, 0, 0.045, 1))
+        draw_colour_bar(bar, panel.scale, with_units(panel.scale), upright=True)
+    # The title stands over the compass.
+    given[0].set_title(block.title, pad=36 if panels.compass else 4, **WORDS | {"fontsize": 9})
+    _draw_overlays(cells, block)
+    if panels.compass:
+        draw_compass(given[0], panels.compass, (1, 1))
+
+
+def _column_scales(panels: Panels) -> list[list[Scale]]:
+    """Return the different scales in each column, from the top down."""
+    columns = zip(*panels.rows, strict=True)
+    return [list(dict.fromkeys(panel.scale for panel in column)) for column in columns]
+
+
+def _draw_colour_bars(region: Region, scales: list[list[Scale]]) -> None:
+    """Draw each column's colour bars under it, or one set in the middle if all have the same."""
+    is_shared = all(each == scales[0] for each in scales)
+    if is_shared:
+        spare = max(region.width - 2.4, 0) / 2
+        region = region.inside(left=spare, right=spare)
+        scales = scales[:1]
+    for column, own in zip(region.split("left", [1] * len(scales)), scales, strict=True):
+        for k, scale in enumerate(own):
+            bar = column.inside(0.16, 0.16, top=k * _BAR + 0.02).cut("top", 0.08)
+            label = with_units(scale) if is_shared else scale.units
+            draw_colour_bar(bar.add_axes(), scale, label)
+
+
+def panels_part(block: Block, least_width: float = 0) -> Part:
+    """Return a block's title, compass, panels and colour bars."""
+    panels = block.panels
+    grid = panels.grid
+    scales = _column_scales(panels)
+    columns = len(scales)
+    rows = len(panels.rows)
+    shape = np.ptp(lines.edges(grid.y)) / np.ptp(lines.edges(grid.x))
+    has_titles = any(each != scales[0] for each in scales)
+    top = _HEADER + (_TITLES if has_titles else 0)
+    bottom = _BELOW + _BAR * max(map(len, scales))
+
+    def draw(region: Region, letters: Letters) -> None:
+        area = region.inside(_LEFT, 0.1, top, bottom)
+        side = min(area.width / columns - _GAP, (area.height / rows - _GAP) / shape)
+        width = columns * (side + _GAP)
+        height = rows * (side * shape + _GAP)
+        area = Region(area.host, area.left, area.bottom + area.height - height, width, height)
+        cells = [
+            [cell.inside(right=_GAP, top=_GAP).add_axes() for cell in row.split("left", [1] * columns)]
+            for row in area.split("top", [1] * rows)
+        ]
+        for (row, column), axes in np.ndenumerate(np.array(cells, object)):
+            panel = panels.rows[row][column]
+            draw_panel(axes, panel, grid.x, grid.y, next(letters))
+            axes.tick_params(labelbottom=row == rows - 1, labelleft=column == 0)
+            if row == rows - 1:
+                axes.set_xlabel(f"x ({grid.units})", labelpad=1, **WORDS)
+            if column == 0:
+                axes.set_ylabel(f"y ({grid.units})", labelpad=1, **WORDS)
+            if row == 0 and has_titles:
+                axes.set_title(panel.scale.title, pad=3, **WORDS)
+        _draw_overlays(cells, block)
+        bars = Region(area.host, area.left, area.bottom - bottom, width - _GAP, bottom - _BELOW)
+        _draw_colour_bars(bars, scales)
+
+        room = region.width - 0.1
+        if panels.compass:
+            room -= _COMPASS
+            across = (region.width - _LEFT - 0.1) / side
+            lift = (top - _HEADER + _GAP) / (side * shape)
+            draw_compass(cells[0][0], panels.compass, (across, 1 + lift))
+        region.inside(top=0.08).write(wrapped(block.title, 0.8 * room), fontsize=9, weight="bold")
+
+    side = float(np.clip((max(least_width, 3.4) - _LEFT - 0.1) / columns - _GAP, 1.45, 2.8))
+    side = min(side, 2.8 / shape)
+    width = max(_LEFT + columns * (side + _GAP) + 0.1, least_width, 3.4)
+    return Part(width, top + rows * (side * shape + _GAP) + bottom, draw)
+
+
+def section_part(section: Section, units: str) -> Part:
+    """Return a vertical section, whose distances are in `units`."""
+
+    def draw(region: Region, letters: Letters) -> None:
+        axes = region.inside(_LEFT, 0.17, 0.25, 0.45).add_axes()
+        draw_panel(axes, section.panel, section.distances, section.km, next(letters))
+        axes.set_aspect("auto")
+        axes.set_title(f"{section.panel.scale.title} {section.where}", pad=3, **WORDS)
+        axes.set_xlabel(f"Distance ({units})", labelpad=1, **WORDS)
+        axes.set_ylabel("Height (km)", labelpad=1, **WORDS)
+
+    return Part(3.4, 2.2, draw)
