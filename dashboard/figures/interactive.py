@@ -24,7 +24,9 @@ def _marked_if_simulated(chart: Chart, result: xr.Dataset) -> Chart:
 
 def _in_a_row(shown: Sequence[Chart], result: xr.Dataset) -> Any:
     hv = charts.holoviews(charts.BACKENDS)
-    layout = hv.Layout([charts.chart_element(_marked_if_simulated(chart, result)) for chart in shown])
+    layout = hv.Layout(
+        [charts.chart_element(_marked_if_simulated(chart, result)) for chart in shown]
+    )
     with charts.HOLOVIEWS_LOCK:
         layout.opts(backend="bokeh", shared_axes=False, toolbar=None)
         return layout.opts(backend="matplotlib", shared_axes=False, sublabel_format="")

@@ -11,7 +11,7 @@ from matplotlib.patches import FancyArrow
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from hookecho.dashboard.figures.paper import TICK_SIZE, WORDS, Letters, Part, Region, wrapped
+from hookecho.dashboard.figures.paper import TICK_SIZE, Letters, Part, Region, words, wrapped
 from hookecho.dashboard.scenes import lines
 from hookecho.dashboard.scenes.scales import NOT_OBSERVED, Scale
 from hookecho.dashboard.scenes.scene import LINE_STYLES, Block, Compass, Panel, Panels, Section
@@ -28,8 +28,9 @@ _COMPASS = 1.5
 
 def _colours(scale: Scale) -> dict[str, Any]:
     colouring = scale.colouring()
-    table = ListedColormap(colouring.palette)
-    table = table.with_extremes(under=colouring.low_color, bad=NOT_OBSERVED)
+    table = ListedColormap(colouring.palette).with_extremes(
+        under=colouring.low_color, bad=NOT_OBSERVED
+    )
     return {"cmap": table, "norm": Normalize(colouring.low, colouring.high)}
 
 
@@ -42,7 +43,7 @@ def draw_colour_bar(axes: Any, scale: Scale, label: str, upright: bool = False) 
         ticks=MaxNLocator(4, steps=[1, 2, 5, 10]),
         format="{x:.4g}",
     )
-    bar.set_label(label, labelpad=1, **WORDS | {"fontsize": TICK_SIZE})
+    bar.set_label(label, labelpad=1, **words(TICK_SIZE))
     bar.outline.set_linewidth(0.5)
     axes.tick_params(labelsize=TICK_SIZE, length=2, pad=1.5)
     axes.set_gid("colour bar")
@@ -73,7 +74,7 @@ def draw_panel(axes: Axes, panel: Panel, x: np.ndarray, y: np.ndarray, letter: s
     axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
     if label := (letter + panel.label).strip():
         backing = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.2}
-        options = WORDS | {"fontsize": TICK_SIZE, "va": "top", "bbox": backing, "gid": "label"}
+        options = words(TICK_SIZE, va="top", bbox=backing, gid="label")
         axes.annotate(label, (0, 1), (3, -3), "axes fraction", "offset points", **options)
 
 
@@ -83,11 +84,18 @@ def draw_compass(axes: Axes, compass: Compass, corner: tuple[float, float]) -> N
     area = DrawingArea(width, 32)
 
     def arrow(name: str, start: np.ndarray, step: np.ndarray) -> None:
-        look = {"head_width": 4, "head_length": 5, "length_includes_head": True, "color": "black"}
+        look: dict[str, Any] = {
+            "head_width": 4,
+            "head_length": 5,
+            "length_includes_head": True,
+            "color": "black",
+        }
         area.add_artist(FancyArrow(*start, *step, width=0.5, linewidth=0.3, gid=name, **look))
 
     def word(text: str, at: np.ndarray) -> None:
-        area.add_artist(Text(*at, text, ha="center", va="center", size=TICK_SIZE, color="black"))
+        area.add_artist(
+            Text(at[0], at[1], text, ha="center", va="center", size=TICK_SIZE, color="black")
+        )
 
     arrow("motion", np.array([12, 16]), np.array([34, 0]))
     word("Motion", np.array([29, 24]))
@@ -121,12 +129,12 @@ def draw_on_axes(given: list[Axes], block: Block, letters: Letters) -> None:
     cells = [[next(remaining) for _ in row] for row in panels.rows]
     for axes, panel in zip(given, (panel for row in panels.rows for panel in row), strict=True):
         draw_panel(axes, panel, grid.x, grid.y, next(letters))
-        axes.set_xlabel(f"x ({grid.units})", **WORDS)
-        axes.set_ylabel(f"y ({grid.units})", **WORDS)
+        axes.set_xlabel(f"x ({grid.units})", **words())
+        axes.set_ylabel(f"y ({grid.units})", **words())
         bar = axes.inset_axes((1.03, 0, 0.045, 1))
         draw_colour_bar(bar, panel.scale, with_units(panel.scale), upright=True)
     # The title stands over the compass.
-    given[0].set_title(block.title, pad=36 if panels.compass else 4, **WORDS | {"fontsize": 9})
+    given[0].set_title(block.title, pad=36 if panels.compass else 4, **words(9))
     _draw_overlays(cells, block)
     if panels.compass:
         draw_compass(given[0], panels.compass, (1, 1))
@@ -171,7 +179,10 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
         height = rows * (side * shape + _GAP)
         area = Region(area.host, area.left, area.bottom + area.height - height, width, height)
         cells = [
-            [cell.inside(right=_GAP, top=_GAP).add_axes() for cell in row.split("left", [1] * columns)]
+            [
+                cell.inside(right=_GAP, top=_GAP).add_axes()
+                for cell in row.split("left", [1] * columns)
+            ]
             for row in area.split("top", [1] * rows)
         ]
         for (row, column), axes in np.ndenumerate(np.array(cells, object)):
@@ -179,11 +190,11 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
             draw_panel(axes, panel, grid.x, grid.y, next(letters))
             axes.tick_params(labelbottom=row == rows - 1, labelleft=column == 0)
             if row == rows - 1:
-                axes.set_xlabel(f"x ({grid.units})", labelpad=1, **WORDS)
+                axes.set_xlabel(f"x ({grid.units})", labelpad=1, **words())
             if column == 0:
-                axes.set_ylabel(f"y ({grid.units})", labelpad=1, **WORDS)
+                axes.set_ylabel(f"y ({grid.units})", labelpad=1, **words())
             if row == 0 and has_titles:
-                axes.set_title(panel.scale.title, pad=3, **WORDS)
+                axes.set_title(panel.scale.title, pad=3, **words())
         _draw_overlays(cells, block)
         bars = Region(area.host, area.left, area.bottom - bottom, width - _GAP, bottom - _BELOW)
         _draw_colour_bars(bars, scales)
@@ -209,8 +220,8 @@ def section_part(section: Section, units: str) -> Part:
         axes = region.inside(_LEFT, 0.17, 0.25, 0.45).add_axes()
         draw_panel(axes, section.panel, section.distances, section.km, next(letters))
         axes.set_aspect("auto")
-        axes.set_title(f"{section.panel.scale.title} {section.where}", pad=3, **WORDS)
-        axes.set_xlabel(f"Distance ({units})", labelpad=1, **WORDS)
-        axes.set_ylabel("Height (km)", labelpad=1, **WORDS)
+        axes.set_title(f"{section.panel.scale.title} {section.where}", pad=3, **words())
+        axes.set_xlabel(f"Distance ({units})", labelpad=1, **words())
+        axes.set_ylabel("Height (km)", labelpad=1, **words())
 
     return Part(3.4, 2.2, draw)

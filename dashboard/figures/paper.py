@@ -20,8 +20,6 @@ Into = FigureBase | Axes | Sequence[Axes] | np.ndarray | None
 """Where a figure is drawn. None makes a new figure."""
 MATPLOTLIB_LOCK = threading.RLock()
 """Matplotlib's settings and fonts are shared, so one thread at a time draws or saves."""
-WORDS: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": 8}
-"""The options for text that may be a user's."""
 TICK_SIZE = 7
 _LINE = 0.15
 _LETTERS_AN_INCH = 15.5
@@ -45,6 +43,11 @@ class PaperFigure(Figure):
         picture = io.BytesIO()
         self.savefig(picture, format="png")
         return picture.getvalue()
+
+
+def words(fontsize: float = 8, **options: Any) -> dict[str, Any]:
+    """Return the options for text that may be a user's, which is never taken for mathematics."""
+    return {"parse_math": False, "usetex": False, "fontsize": fontsize, **options}
 
 
 def wrapped(text: str, inches: float) -> list[str]:
@@ -96,9 +99,11 @@ class Region:
         unit = (self.width if side == "left" else self.height) / sum(weights)
         return [*(rest.cut(side, unit * weight) for weight in weights[:-1]), rest]
 
-    def _fractions(self) -> tuple[float, ...]:
+    def _fractions(self) -> Any:
         inches = self.host.bbox.size / self.host.figure.dpi
-        return tuple(np.array([self.left, self.bottom, self.width, self.height]) / np.tile(inches, 2))
+        return tuple(
+            np.array([self.left, self.bottom, self.width, self.height]) / np.tile(inches, 2)
+        )
 
     def add_axes(self, _: object = None, **options: Any) -> Any:
         """Return new Axes that fill the region. MetPy calls this as it would a figure's method."""
@@ -112,7 +117,7 @@ class Region:
         """Write lines of text from the top left corner."""
         left, bottom, _, height = self._fractions()
         frame = self.host.transAxes if isinstance(self.host, Axes) else self.host.transSubfigure
-        style = WORDS | {"va": "top", "transform": frame, "in_layout": False} | options
+        style = words(va="top", transform=frame, in_layout=False, **options)
         self.host.text(left, bottom + height, "\n".join(lines), **style)
 
 
@@ -180,7 +185,7 @@ def write_below(axes: Axes, notes: Sequence[str]) -> None:
         textcoords="offset points",
         va="top",
         gid="notes",
-        **WORDS | {"fontsize": TICK_SIZE},
+        **words(TICK_SIZE),
     )
 
 
@@ -196,7 +201,8 @@ def draw_sheet(part: Part, notes: Sequence[str], into: Into) -> Figure:
     elif into is None:
         foot = _LINE * len(wrapped(text, part.width))
         size = (part.width + 2 * _MARGIN, part.height + foot + 2 * _MARGIN)
-        host = PaperFigure(size, layout="none")
+        host = PaperFigure(size)
+        host.set_layout_engine("none")
     with MATPLOTLIB_LOCK:
         width, height = host.bbox.size / host.figure.dpi
         region = Region(host, 0, 0, width, height).inside(_MARGIN, _MARGIN, _MARGIN, _MARGIN)

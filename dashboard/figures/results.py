@@ -14,7 +14,9 @@ from hookecho.dashboard.scenes.skill import skill_scene
 from hookecho.dashboard.scenes.study import study_scene
 
 
-def skill_figure(scores: xr.Dataset, threshold: float | None = None, *, into: Into = None) -> Figure:
+def skill_figure(
+    scores: xr.Dataset, threshold: float | None = None, *, into: Into = None
+) -> Figure:
     """Draw ROC, performance and reliability diagrams, with their 95% bands.
 
     Parameters

@@ -11,7 +11,7 @@ from matplotlib.ticker import MultipleLocator
 
 from hookecho.core.weather.thermo import FREEZING, KNOT
 from hookecho.dashboard.figures.panels import draw_colour_bar
-from hookecho.dashboard.figures.paper import TICK_SIZE, WORDS, Letters, Part, Region
+from hookecho.dashboard.figures.paper import TICK_SIZE, Letters, Part, Region, words
 from hookecho.dashboard.scenes import sounding as parts
 from hookecho.dashboard.scenes.scales import BLUE, GREEN, ORANGE, RED, largest, signed_scale
 from hookecho.dashboard.scenes.scene import Sounding
@@ -25,7 +25,7 @@ _SKEW = 35.0
 _ISOBARS = (1000, 850, 700, 500, 400, 300, 200, 150, 100)
 _HIGHEST = 100.0
 _BARBS = 16
-_SMALL = WORDS | {"fontsize": TICK_SIZE}
+_SMALL = words(TICK_SIZE)
 
 
 class _Line(NamedTuple):
@@ -129,9 +129,9 @@ def _draw_skewt(region: Region, sounding: Sounding, profile: xr.Dataset, letter:
         axes.xaxis.set_major_locator(MultipleLocator(20))
     axes.minorticks_off()
     axes.grid(color="0.8", linewidth=0.4)
-    axes.set_xlabel("Temperature (°C)", labelpad=1, **WORDS)
-    axes.set_ylabel("Pressure (hPa)", labelpad=1, **WORDS)
-    axes.set_title(f"{letter}Skew-T", loc="left", pad=3, **WORDS)
+    axes.set_xlabel("Temperature (°C)", labelpad=1, **words())
+    axes.set_ylabel("Pressure (hPa)", labelpad=1, **words())
+    axes.set_title(f"{letter}Skew-T", loc="left", pad=3, **words())
     for name, colour in (("dry", ORANGE), ("moist", BLUE)):
         look: dict[str, Any] = {"colors": colour, "linewidths": 0.4, "alpha": 0.55, "zorder": 1}
         family = LineCollection(list(_adiabats(name == "moist")), gid=f"{name} adiabats", **look)
@@ -172,7 +172,7 @@ def _draw_hodograph(region: Region, winds: parts.Winds, letter: str) -> None:
     axes.set_ylim(north - winds.reach, north + winds.reach)
     axes.xaxis.set_major_locator(MultipleLocator(ring))
     axes.yaxis.set_major_locator(MultipleLocator(ring))
-    axes.set_title(f"{letter}Hodograph (kt)", loc="left", pad=3, **WORDS)
+    axes.set_title(f"{letter}Hodograph (kt)", loc="left", pad=3, **words())
     tight = {"handlelength": 0.6, "handletextpad": 0.3, "columnspacing": 0.6, "borderaxespad": 1.6}
     layers = axes.legend(
         loc="upper center", bbox_to_anchor=(0.47, 0), ncols=4, fontsize=6, frameon=False, **tight

@@ -1,7 +1,7 @@
 """Figures of storms: under their attributions, optimised, as soundings, and as neurons see them."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -17,7 +17,7 @@ from hookecho.core.support.errors import HookechoError
 from hookecho.core.weather.profile import PROFILE_UNITS
 from hookecho.dashboard.figures import paper
 from hookecho.dashboard.figures.panels import draw_colour_bar, draw_panel
-from hookecho.dashboard.figures.paper import WORDS, Into, Letters, Part, Region
+from hookecho.dashboard.figures.paper import Into, Letters, Part, Region, words
 from hookecho.dashboard.figures.scene import scene_figure, scene_notes, scene_part
 from hookecho.dashboard.figures.sounding import KEY, sounding_part
 from hookecho.dashboard.scenes.grid import Display, Grid
@@ -207,7 +207,7 @@ def storm_figure(
 
 
 def sheets_figure(
-    sheets: Sequence[Sheet],
+    sheets: Sequence[tuple[Any, ...]],
     heights: Sequence[float] | None = None,
     fields: Sequence[str] | None = None,
     smoothing: float = 1.0,
@@ -235,11 +235,11 @@ def sheets_figure(
     matplotlib.figure.Figure
         The new figure, or the one that `into` belongs to.
     """
-    sheets = [Sheet(*sheet) for sheet in sheets]
-    grid = _grid(sheets[0].storm)
+    shown = [Sheet(*sheet) for sheet in sheets]
+    grid = _grid(shown[0].storm)
     known = [name for name in fields or () if name in grid.fields]
     display = grid.display(known, heights, smoothing, palette=palette)
-    scene = sheets_scene(sheets, grid, display, _checked_levels(levels))
+    scene = sheets_scene(shown, grid, display, _checked_levels(levels))
     return scene_figure(Scene(scene.blocks, scene.charts, [note, *scene.notes]), into)
 
 
@@ -372,8 +372,8 @@ def _correlations_part(ranking: xr.Dataset) -> Part:
         axes.invert_yaxis()
         axes.set_xticks(places, names, rotation=90)
         axes.set_yticks(places, names)
-        axes.set_xlabel("Neuron", **WORDS)
-        axes.set_title(f"{next(letters)}Correlation of activations", **WORDS)
+        axes.set_xlabel("Neuron", **words())
+        axes.set_title(f"{next(letters)}Correlation of activations", **words())
         draw_colour_bar(axes.inset_axes((1.04, 0, 0.04, 1)), panel.scale, "", upright=True)
 
     return Part(4, 4, draw)

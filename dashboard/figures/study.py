@@ -8,7 +8,7 @@ from matplotlib.patheffects import withStroke
 
 from hookecho.dashboard.figures.charts import chart_part, draw_element
 from hookecho.dashboard.figures.panels import draw_colour_bar, draw_panel
-from hookecho.dashboard.figures.paper import WORDS, Letters, Part, Region, beside, stacked, wrapped
+from hookecho.dashboard.figures.paper import Letters, Part, Region, beside, stacked, words, wrapped
 from hookecho.dashboard.plots.study import gallery_columns, gallery_element
 from hookecho.dashboard.scenes.scales import RED
 from hookecho.dashboard.scenes.scene import Panel
@@ -39,22 +39,23 @@ def _name_places(axes: Axes, place: StudyMap) -> None:
         half = 0.026 * len(name) + 0.03
         middle = np.clip(inches[k, 0], half, _MAP - half)
         level = inches[k, 1]
-        is_crowded = any(abs(middle - u) < half + w and abs(level - v) < 0.16 for u, v, w in written)
+        is_crowded = any(
+            abs(middle - u) < half + w and abs(level - v) < 0.16 for u, v, w in written
+        )
         if not is_crowded and left < x < right and bottom < y < top:
             written.append((middle, level, half))
             offset = (72 * (middle - inches[k, 0]), 4.5)
-            style = WORDS | _halo(1.6) | {"fontsize": 6, "ha": "center", "gid": "name"}
+            style = words(6, ha="center", gid="name", **_halo(1.6))
             axes.annotate(name, (x, y), offset, textcoords="offset points", **style)
 
 
 def _map_part(panel: Panel, place: StudyMap, is_named: bool) -> Part:
     def draw(region: Region, letters: Letters) -> None:
         axes = region.inside(0.55, 0.12, 0.3, 0.95).add_axes()
-        draw_panel(axes, panel, place.x, place.y)
+        draw_panel(axes, Panel(panel.values, panel.scale), place.x, place.y)
         # Off a river's course there is nothing to compare, which differs from "not compared".
         axes.images[0].set_alpha((place.points >= 0).astype(float))
-        for hatching in axes.lines:
-            hatching.set_color("white")
+        axes.plot(*place.hatching(panel.hatched).T, color="white", linewidth=0.6, gid="hatching")
         if len(place.outlines):
             axes.plot(*place.outlines.T, linewidth=0.5, gid="outlines", **_halo(1.1))
         if is_named:
@@ -63,9 +64,10 @@ def _map_part(panel: Panel, place: StudyMap, is_named: bool) -> Part:
             square = {"markerfacecolor": "none", "markeredgewidth": 1.4, "markersize": 6}
             axes.plot(*place.target, "s", color=RED, gid="target", **square)
         axes.set_aspect(place.aspect, anchor="N")
-        axes.set_title(next(letters) + panel.scale.title, **WORDS | {"fontsize": 9})
-        axes.set_xlabel(place.labels[0], labelpad=1, **WORDS)
-        axes.set_ylabel(place.labels[1], labelpad=1, **WORDS)
+        title = ": ".join(filter(None, [panel.scale.title, panel.label]))
+        axes.set_title(next(letters) + title, **words(9))
+        axes.set_xlabel(place.labels[0], labelpad=1, **words())
+        axes.set_ylabel(place.labels[1], labelpad=1, **words())
         bar = region.inside(0.75, 0.32, bottom=0.42).cut("bottom", 0.08).add_axes()
         draw_colour_bar(bar, panel.scale, f"{panel.scale.title} {panel.scale.units}")
 
@@ -83,7 +85,7 @@ def _gallery_part(gallery: Gallery, width: float) -> Part:
         draw_element(axes, gallery_element(gallery, columns, ["matplotlib"]))
         axes.set_axis_off()
         title = f"{next(letters)}Each member's own description, on the scale of importance"
-        axes.set_title(title, loc="left", **WORDS | {"fontsize": 9})
+        axes.set_title(title, loc="left", **words(9))
         for name in axes.texts:
             name.set_parse_math(False)
 

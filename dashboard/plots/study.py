@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from hookecho.dashboard.plots import charts
-from hookecho.dashboard.scenes import lines
 from hookecho.dashboard.scenes.scales import NEUTRAL, NOT_OBSERVED, RED, Scale
 from hookecho.dashboard.scenes.scene import Panel
 from hookecho.dashboard.scenes.study import Gallery, StudyScene
@@ -43,6 +42,7 @@ class _MaskedMap:
 
         self._image = source("", *_IMAGE, "verdicts", "points")
         self._hatch = source(" hatch", "x", "y")
+        self._moved = source(" moved", "x", "y")
         self._outlines = source(" outlines", "x", "y")
         self._target = source(" target", "x", "y")
         self._mapper = models.LinearColorMapper(
@@ -60,6 +60,7 @@ class _MaskedMap:
         image = draw(models.Image(image="value", color_mapper=self._mapper), self._image)
         draw(models.Line(line_color="white", line_width=1.3), self._hatch)
         draw(models.Line(line_color=NEUTRAL, line_width=1.5), self._outlines)
+        draw(models.Scatter(size=4, fill_color="black", line_color="white"), self._moved)
         square = {"marker": "square", "size": 9, "fill_alpha": 0, "line_width": 2}
         draw(models.Scatter(line_color=RED, **square), self._target)
         for extent in (figure.x_range, figure.y_range):
@@ -84,6 +85,7 @@ class _MaskedMap:
     def _move_to(self, place: StudyMap) -> None:
         self._map = place
         self._outlines.data = _columns(place.outlines)
+        self._moved.data = _columns(np.reshape([each[:2] for each in place.moved], (-1, 2)))
         self._target.data = _columns(np.reshape(place.target or (), (-1, 2)))
         self._figure.aspect_scale = 1 / place.aspect
         self._figure.xaxis.axis_label = charts.plain_text(place.labels[0])
@@ -112,9 +114,10 @@ class _MaskedMap:
             "points": [f"{name}:" for *_, name in place.places],
         }
         self._image.data = {name: [value] for name, value in row.items()}
-        self._hatch.data = _columns(lines.hatch(place.x, place.y, panel.hatched))
+        self._hatch.data = _columns(place.hatching(panel.hatched))
         self._mapper.update(**_colouring(panel.scale))
-        self._figure.title.text = f"{panel.scale.title} {panel.scale.units}"
+        title = ": ".join(filter(None, [f"{panel.scale.title} {panel.scale.units}", panel.label]))
+        self._figure.title.text = charts.plain_text(title)
 
 
 def gallery_columns(gallery: Gallery, most: int = 10) -> int:
@@ -126,12 +129,12 @@ def gallery_columns(gallery: Gallery, most: int = 10) -> int:
 
 
 def _fill_gallery(figure: Any, gallery: Gallery, columns: int) -> None:
-    mosaic, corners = gallery.mosaic(columns)
+    mosaic, feet = gallery.mosaic(columns)
     image, names = figure.renderers
     high, wide = mosaic.shape
     image.data_source.data = {"image": [mosaic], "x": [0], "y": [0], "dw": [wide], "dh": [high]}
     image.glyph.color_mapper.update(**_colouring(gallery.scale))
-    names.data_source.data = _columns(corners) | {"name": gallery.names}
+    names.data_source.data = _columns(feet) | {"name": gallery.names}
 
 
 def _finish_gallery(gallery: Gallery, columns: int, plot: Any, _: Any) -> None:
@@ -153,21 +156,21 @@ def gallery_element(
 ) -> Any:
     """Return a study's members as a HoloViews overlay of one image and their names."""
     hv = charts.holoviews(backends)
-    mosaic, corners = gallery.mosaic(columns)
+    mosaic, feet = gallery.mosaic(columns)
     high, wide = mosaic.shape
     colours = {"cmap": list(gallery.scale.palette), "clim": (0, gallery.scale.high)}
     bare = {"xaxis": None, "yaxis": None}
     with charts.HOLOVIEWS_LOCK:
         image = hv.Image(mosaic[::-1], vdims="importance", bounds=(0, 0, wide, high))
-        names = hv.Labels((*corners.T, gallery.names), vdims="name")
+        names = hv.Labels((*feet.T, gallery.names), vdims="name")
         if "bokeh" in backends:
             image.opts(backend="bokeh", default_tools=[], **colours)
-            text = {"text_align": "left", "text_baseline": "top", "text_font_size": "0.9em"}
+            text = {"text_align": "center", "text_baseline": "top", "text_font_size": "0.9em"}
             names.opts(backend="bokeh", default_tools=[], text_color=NEUTRAL, **text)
         if "matplotlib" in backends:
             image.opts(backend="matplotlib", interpolation="nearest", **colours)
-            text = {"horizontalalignment": "left", "verticalalignment": "top"}
-            names.opts(backend="matplotlib", size=7, **text)
+            text = {"horizontalalignment": "center", "verticalalignment": "top"}
+            names.opts(backend="matplotlib", size=7, color="black", **text)
         overlay = image * names
         if "bokeh" in backends:
             size = {"width": 900, "height": round(900 * high / wide)}

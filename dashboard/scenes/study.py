@@ -41,7 +41,7 @@ class Gallery(NamedTuple):
     scale: Scale
 
     def mosaic(self, columns: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the images as one, the first at the top left, and each one's bottom left corner."""
+        """Return the images as one, the first at the top left, and the middle of each one's foot."""
         # Small images are enlarged, so that the gaps can be narrower than one of their cells.
         zoom = -(-32 // self.images[0].shape[1])
         high, wide = zoom * np.array(self.images[0].shape)
@@ -54,7 +54,7 @@ class Gallery(NamedTuple):
             whole[bottom : bottom + high, left : left + wide] = image.repeat(zoom, 0).repeat(
                 zoom, 1
             )
-        return whole, np.c_[lefts, bottoms]
+        return whole, np.c_[lefts + wide / 2, bottoms - 0.01 * wide]
 
 
 class StudyScene(NamedTuple):

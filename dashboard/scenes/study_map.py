@@ -9,6 +9,7 @@ from hookecho.core.dataset.schema import METRES
 from hookecho.dashboard.scenes import lines
 
 _RIVER_PIXELS = 90
+_FEWEST_DIAGONALS = 24
 _DEGREES = ("Longitude (°E)", "Latitude (°N)")
 
 
@@ -71,6 +72,8 @@ class StudyMap:
             name = str(study.attrs.get("target_name", "target"))
             named = "" if name == "target" else f", {name}"
             self.notes.append(f"The red square is the target{named}.")
+        if self.moved:
+            self.notes.append("Dots are the location variants' targets.")
 
     def _lay_grid(self, study: xr.Dataset, original: xr.DataArray, is_on_earth: bool) -> None:
         rows, columns = original.dims[-2:]
@@ -152,6 +155,21 @@ class StudyMap:
     def extent(self) -> tuple[float, float, float, float]:
         """The image's left, right, bottom and top edges."""
         return (*lines.edges(self.x), *lines.edges(self.y))
+
+    def hatching(self, chosen: np.ndarray | None) -> np.ndarray:
+        """Return diagonals over an image's chosen cells, about as far apart on any map."""
+        if chosen is None:
+            return lines.NO_LINE
+        if (self.points < 0).any():
+            # A river's pixels are so small that a line through each would hide its colours.
+            rows, columns = np.indices(chosen.shape)
+            return lines.hatch(self.x, self.y, chosen & ((rows - columns) % 2 == 0))
+        zoom = -(-_FEWEST_DIAGONALS // len(self.x))
+        x, y = (
+            np.linspace(*lines.edges(axis), 2 * zoom * len(axis) + 1)[1::2]
+            for axis in (self.x, self.y)
+        )
+        return lines.hatch(x, y, chosen.repeat(zoom, 0).repeat(zoom, 1))
 
     def image(self, values: np.ndarray, outside: float = np.nan) -> np.ndarray:
         """Return values over the description's points as (y, x), with `outside` off a river."""
