@@ -187,5 +187,9 @@ def neurons(
     model, opened = inputs.open(storms)
     with progress_bar("Reading neurons") as progress:
         ranking = core.rank_neurons(model, opened, layer, count, threshold, progress)
-    print(ranking[["auc", "tornadic"]].to_dataframe().to_string(float_format="{:.3f}".format))
+    table = ranking["auc"].to_dataframe()
+    table["fires for"] = [
+        ranking.event if fires else "none" for fires in ranking["tornadic"].values
+    ]
+    print(table.to_string(float_format="{:.3f}".format))
     outputs.write(ranking, lambda figures: figures.neurons_figure(ranking))

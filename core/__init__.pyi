@@ -5,8 +5,9 @@ from .explain.attribution import saliency as saliency
 from .explain.composites import composite as composite
 from .explain.composites import pmm as pmm
 from .explain.deletion import deletion_curves as deletion_curves
-from .explain.method import METHODS as METHODS
 from .explain.method import Method as Method
+from .explain.methods import METHODS as METHODS
+from .explain.net import net_attribution as net_attribution
 from .explain.neurons import activations as activations
 from .explain.neurons import rank_neurons as rank_neurons
 from .explain.optimize.realism import realism as realism
@@ -20,6 +21,7 @@ from .explain.sets import composite_optimised as composite_optimised
 from .explain.sets import composite_set as composite_set
 from .model.forecast_cache import score as score
 from .model.load import load_model as load_model
+from .model.load import wrap as wrap
 from .model.model import Model as Model
 from .model.predict import predict as predict
 from .support.errors import HookechoError as HookechoError

@@ -3,27 +3,17 @@
 from typing import Any, Literal
 
 import numpy as np
-import torch
 import xarray as xr
 
 from hookecho.core.explain.maps import predictor_maps
-from hookecho.core.explain.method import METHODS, Baseline, Method
+from hookecho.core.explain.method import Method
+from hookecho.core.explain.method import baselines as baselines
+from hookecho.core.explain.methods import METHODS
 from hookecho.core.model.inputs import Batch, model_window, over_batches
 from hookecho.core.model.model import Model
 from hookecho.core.model.predict import Forecasts
-from hookecho.core.model.spec import Spec
 from hookecho.core.support.blocks import Progress, silent
-from hookecho.core.support.errors import HookechoError, checked
-
-
-def baselines(spec: Spec, kind: Baseline) -> list[torch.Tensor]:
-    """The z-scores of "nothing there". Under a clear sky, the sounding is withheld."""
-    scores = [np.zeros(source.shape, np.float32) for source in spec.inputs]
-    if kind == "no-echo":
-        scores[0] = spec.radar.standardise(scores[0])
-    elif kind == "climatology":
-        scores = [source.standardise(source.climatology()) for source in spec.inputs]
-    return list(map(torch.from_numpy, scores))
+from hookecho.core.support.errors import HookechoError
 
 
 def attribute(
@@ -34,21 +24,59 @@ def attribute(
     progress: Progress = silent,
     **settings: Any,
 ) -> xr.Dataset:
-    """Explain each forecast by one of `METHODS`. `Method` lists the settings.
+    """Explain each forecast by one of `METHODS`.
 
-    The result has the predictors' names and dimensions, on the model's grid, with the forecast as
-    the coordinate `probability`. A sounding that the forecast didn't use has NaN.
+    Parameters
+    ----------
+    model
+        The model whose forecasts are explained.
+    storms
+        Storms, or one scan, that have the model's fields.
+    method
+        The method's name, or a `Method`.
+    progress
+        Called with the storms done and the storms in all. It cancels by raising.
+    **settings
+        Any of the settings of `Method` that this method takes. They replace those of `method`.
+
+    Returns
+    -------
+    xarray.Dataset
+        A variable for each predictor, on the model's grid and in `METHODS[name].units`. Positive
+        values raise the forecast, which is the coordinate `probability`. A storm without a
+        forecast has NaN, and so has a sounding that the forecast didn't use.
+
+    Raises
+    ------
+    HookechoError
+        If the method doesn't take a setting or doesn't suit the model, or if the storms don't.
+
+    References
+    ----------
+    .. [1] Sundararajan et al. (2017), for integrated gradients.
+    .. [2] Smilkov et al. (2017), for SmoothGrad.
+    .. [3] Bach et al. (2015), for layer-wise relevance propagation.
+    .. [4] Selvaraju et al. (2017), for Grad-CAM.
+    .. [5] Zeiler and Fergus (2014), for occlusion.
+
+    Examples
+    --------
+    >>> from hookecho import data
+    >>> storm = data.simulate_storms(1, seed=1)
+    >>> maps = attribute(data.teaching_model(), storm, "integrated-gradients", samples=5)
+    >>> maps["vorticity"].shape, maps["vorticity"].attrs["units"]
+    ((1, 12, 32, 32), 'logit')
     """
-    explain = (
-        method if isinstance(method, Method) else checked(Method, {"name": method, **settings})
-    )
-    spec, about = model.spec, METHODS[explain.name]
+    explain = Method.of(method, **settings)
+    spec = model.spec
+    nothing = explain.baselines_for(spec)
     window = model_window(spec, storms)
     count = window.sizes["storm"]
-    precision = np.float64 if explain.name == "dp/dx" else np.float32
-    maps = [np.empty((len(s.fields), count, *s.shape[1:]), precision) for s in spec.inputs]
+    units = METHODS[explain.name].units
+    # A confident forecast's probability changes by less than float32 can hold.
+    precision = np.float64 if units.startswith("probability") else np.float32
+    maps = [np.empty((len(each.fields), count, *each.shape[1:]), precision) for each in spec.inputs]
     forecasts = Forecasts(count)
-    nothing = baselines(spec, explain.baseline) if about.uses_baseline else []
 
     def work(rows: slice, batch: Batch) -> None:
         logits, found = explain(model.engine, batch.tensors, nothing)
@@ -57,13 +85,13 @@ def attribute(
             values[:, rows] = each.numpy().swapaxes(0, 1)
 
     over_batches(spec, window, work, progress)
-    forecast = forecasts.columns()
+    columns = forecasts.columns()
     if spec.sounding:
         maps[1][:, ~forecasts.sounding_used] = np.nan
     for values in maps:
-        values[:, np.isnan(forecast["probability"])] = np.nan
-    attrs = model.provenance(storms, explain.name) | explain.model_dump(exclude={"name"})
-    return predictor_maps(spec, window, maps, {"units": about.units}, forecast, attrs)
+        values[:, np.isnan(columns["probability"])] = np.nan
+    attrs = model.provenance(storms, explain.name, columns) | explain.model_dump(exclude={"name"})
+    return predictor_maps(spec, window, maps, {"units": units}, columns, attrs)
 
 
 def saliency(
@@ -72,9 +100,40 @@ def saliency(
     of: Literal["logit", "probability"] = "logit",
     progress: Progress = silent,
 ) -> xr.Dataset:
-    """How fast the forecast changes with each predictor, per standard deviation.
+    """Return how fast the forecast changes with each predictor.
 
-    `of="probability"` gives the paper's dp/dx: the logit's gradient times p(1 - p), in float64.
+    Parameters
+    ----------
+    model
+        The model whose forecasts are explained.
+    storms
+        Storms, or one scan, that have the model's fields.
+    of
+        "probability" gives the paper's dp/dx: the logit's gradient times p(1 - p), in float64.
+    progress
+        Called with the storms done and the storms in all. It cancels by raising.
+
+    Returns
+    -------
+    xarray.Dataset
+        As from `attribute`, in logit or in probability per standard deviation of each field.
+
+    Raises
+    ------
+    HookechoError
+        If `of` is unknown, or the storms don't suit the model.
+
+    References
+    ----------
+    .. [1] Simonyan et al. (2014), "Deep inside convolutional networks".
+    .. [2] McGovern, Lagerquist and Gagne (2020).
+
+    Examples
+    --------
+    >>> from hookecho import data
+    >>> maps = saliency(data.teaching_model(), data.simulate_storms(1, seed=1))
+    >>> maps["reflectivity"].attrs["units"]
+    'logit per standard deviation'
     """
     if of not in ("logit", "probability"):
         raise HookechoError(f"saliency is of the 'logit' or the 'probability', not {of!r}")

@@ -9,8 +9,9 @@ import xarray as xr
 
 from hookecho.core.dataset.fields import SOUNDING_VARIABLES
 from hookecho.core.dataset.schema import as_batch, complete
+from hookecho.core.dataset.values import clean_storms
 from hookecho.core.explain.mean_sounding import mean_sounding
-from hookecho.core.explain.method import METHODS
+from hookecho.core.explain.methods import METHODS
 from hookecho.core.support.errors import HookechoError
 
 Preset = Literal["default", "as-published"]
@@ -190,7 +191,7 @@ def composite(
     Raises
     ------
     HookechoError
-        If there are no storms, or the preset is unknown.
+        If there are no storms, a scan has an impossible value, or the preset is unknown.
 
     References
     ----------
@@ -213,6 +214,8 @@ def composite(
         if variable.dtype.kind in "fiub"
     ]
     members = storms[names].reset_coords(drop=True).compute()
+    if storms.attrs.get("method") not in METHODS:
+        members = clean_storms(members)
     if preset == "as-published" and max_percentile is None:
         max_percentile = AUTHORS_PERCENTILE
     if max_percentile is None:

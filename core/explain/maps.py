@@ -6,7 +6,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from hookecho.core.dataset.schema import is_radar_volume
 from hookecho.core.model.spec import Spec
+
+
+def _axes(spec: Spec, window: xr.Dataset) -> dict[str, tuple[xr.Variable, xr.Index]]:
+    """Return the coordinates of a result. The grid's are the storms' own, in their own units."""
+    axes = {axis: pair for source in spec.inputs for axis, pair in source.indexed_axes.items()}
+    is_in_metres = is_radar_volume(spec.radar.names, spec.radar.axes)
+    for axis in spec.radar.axes:
+        variable = window.variables[axis]
+        is_bare = is_in_metres and "units" not in variable.attrs
+        if axis in window.xindexes and not is_bare:
+            axes[axis] = variable, window.xindexes[axis]
+    return axes
 
 
 def predictor_maps(
@@ -17,7 +30,7 @@ def predictor_maps(
     by_storm: dict[str, np.ndarray],
     attrs: dict[str, Any],
 ) -> xr.Dataset:
-    """A Dataset from one (field, storm, *axes) array for each input, and coordinates `by_storm`.
+    """Return a Dataset of one (field, storm, *axes) array for each input, with coordinates `by_storm`.
 
     Everything is aligned already. The public constructor would check that again, which takes a
     third as long as one storm's gradient.
@@ -32,7 +45,7 @@ def predictor_maps(
     }
     indexes: dict[Any, xr.Index] = {"storm": window.xindexes["storm"]}
     coords["storm"] = window.variables["storm"].copy(deep=False)
-    for source in spec.inputs:
-        for axis, (variable, index) in source.indexed_axes.items():
-            coords[axis], indexes[axis] = variable.copy(deep=False), index
+    for axis, (variable, index) in _axes(spec, window).items():
+        coords[axis] = variable.copy(deep=False)
+        indexes[axis] = index
     return xr.Dataset._construct_direct(variables | coords, set(coords), None, attrs, indexes)

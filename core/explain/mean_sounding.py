@@ -38,7 +38,7 @@ def _level_mean(members: np.ndarray) -> np.ndarray:
     return _within(shape + _known_mean(departures), members)
 
 
-def _relative_humidity(specific: np.ndarray, theta: np.ndarray, pressure: np.ndarray) -> np.ndarray:
+def implied_humidity(specific: np.ndarray, theta: np.ndarray, pressure: np.ndarray) -> np.ndarray:
     """Return the relative humidity that the other three variables imply."""
     temperature = theta * thermo.exner(pressure) / thermo.virtual_factor(specific)
     return thermo.vapour_pressure(specific, pressure) / thermo.saturation_pressure(temperature)
@@ -50,7 +50,7 @@ def _reconcile_humidity(mean: xr.Dataset, members: xr.Dataset) -> None:
     Saturation is convex in temperature, so the mean of unsaturated soundings can be moister than
     any of them, and even supersaturated. Such a level is dried.
     """
-    theirs = _relative_humidity(
+    theirs = implied_humidity(
         members["specific_humidity"].values,
         members["virtual_potential_temperature"].values,
         column_pressure(members),
@@ -59,13 +59,13 @@ def _reconcile_humidity(mean: xr.Dataset, members: xr.Dataset) -> None:
     specific = mean["specific_humidity"].values
     air = (mean["virtual_potential_temperature"].values, column_pressure(mean))
     for _ in range(10):  # Drying changes the temperature a little, and so is repeated.
-        implied = _relative_humidity(specific, *air)
+        implied = implied_humidity(specific, *air)
         wanted = np.minimum(_within(implied, theirs), moistest)
         specific *= np.where(implied > 0, np.nan_to_num(wanted / implied, nan=1.0), 1.0)
         specific[:] = _within(specific, members["specific_humidity"].values)
     if "relative_humidity" in mean:
         stated = members["relative_humidity"].values
-        agreeing = _relative_humidity(specific, *air) + _known_mean(stated - theirs)
+        agreeing = implied_humidity(specific, *air) + _known_mean(stated - theirs)
         relative = mean["relative_humidity"].values
         np.copyto(relative, _within(agreeing, stated), where=np.isfinite(agreeing))
 

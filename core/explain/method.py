@@ -1,76 +1,121 @@
-"""The methods of attribution by name, with their settings."""
+"""A method of attribution together with its settings."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 
-from hookecho.core.explain.methods import lrp, occlusion, sampled
+from hookecho.core.explain.methods import METHODS
+from hookecho.core.explain.methods.protocol import Explained, UnsuitedError
 from hookecho.core.explain.names import Name
 from hookecho.core.model.engine import Engine
-from hookecho.core.model.spec import Frozen
+from hookecho.core.model.model import Model
+from hookecho.core.model.spec import Frozen, Spec
+from hookecho.core.support.errors import HookechoError, checked
 
 Baseline = Literal["no-echo", "mean", "climatology"]
 
 
-class About(NamedTuple):
-    title: str
-    units: str
-    uses_baseline: bool = False
-
-
-METHODS = {
-    "saliency": About("Saliency", "logit per standard deviation"),
-    "dp/dx": About("Saliency, dp/dx", "probability per standard deviation"),
-    "integrated-gradients": About("Integrated gradients", "logit", True),
-    "smoothgrad": About("SmoothGrad", "logit per standard deviation"),
-    "lrp": About("Relevance (LRP)", "logit"),
-    "grad-cam": About("Grad-CAM", "logit"),
-    "occlusion-field": About("Occlusion by field", "logit", True),
-    "occlusion-height": About("Occlusion by height", "logit", True),
-    "occlusion-patch": About("Occlusion by patch", "logit", True),
-}
+def baselines(spec: Spec, kind: Baseline) -> list[Tensor]:
+    """Return each input's z-scores for "nothing there". With "no-echo" the sounding is withheld."""
+    scores = [np.zeros(source.shape, np.float32) for source in spec.inputs]
+    if kind == "no-echo":
+        scores[0] += spec.radar.standardise(spec.radar.nothing())
+    elif kind == "climatology":
+        scores = [source.standardise(source.climatology()) for source in spec.inputs]
+    return [torch.from_numpy(values) for values in scores]
 
 
 class Method(Frozen):
-    """A method, and the settings of all of them."""
+    """A method of attribution and its settings.
+
+    `METHODS[name].settings` lists the settings that each method takes. `attribute` refuses a
+    method in which any other has been changed.
+
+    Attributes
+    ----------
+    name
+        One of `METHODS`.
+    baseline
+        What stands for "nothing there": "no-echo" is each field's own such value, without a
+        sounding; "mean" is its training mean; and "climatology" is its mean at each height.
+    samples
+        The number of gradients that integrated gradients and SmoothGrad take, up to 1,000.
+    noise, seed
+        SmoothGrad's noise in standard deviations, and the seed that draws it.
+    epsilon
+        LRP's stabiliser.
+    patch
+        The side of an occluded patch, in cells.
+
+    Examples
+    --------
+    >>> Method(name="smoothgrad", samples=20).samples
+    20
+    >>> Method.taking("saliency", baseline="mean") == Method()
+    True
+    """
 
     name: Name = "saliency"
     baseline: Baseline = "no-echo"
-    """What stands for "nothing there": a clear sky, each field's mean, or its mean by height."""
     samples: Annotated[int, Field(ge=1, le=1000)] = 50
-    """Gradients taken by integrated gradients and SmoothGrad."""
     noise: PositiveFloat = 0.2
-    """SmoothGrad's noise, in standard deviations."""
-    seed: NonNegativeInt = 0
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     epsilon: PositiveFloat = 0.01
-    """LRP's stabiliser."""
-    patch: PositiveInt = 4
-    """The side of an occluded patch, in cells."""
+    patch: Annotated[int, Field(ge=1, le=10_000)] = 4
+
+    @classmethod
+    def taking(cls, name: str, **offered: Any) -> Self:
+        """Return the named method with those of the offered settings that it takes."""
+        taken = METHODS[checked(cls, {"name": name}).name].settings
+        return checked(cls, {"name": name} | {key: offered[key] for key in taken if key in offered})
+
+    @classmethod
+    def of(cls, method: "str | Method", **settings: Any) -> Self:
+        """Return a method, or the one of that name, with these settings. Refuse any it won't use."""
+        given = dict(method) if isinstance(method, Method) else {"name": method}
+        made = checked(cls, given | settings)
+        taken = METHODS[made.name].settings
+        for key in made.model_dump(exclude_defaults=True, exclude={"name", *taken}):
+            takers = " or ".join(name for name in METHODS if key in METHODS[name].settings)
+            raise HookechoError(f"{made.name} takes no {key}; leave it out, or choose {takers}")
+        return made
+
+    def _unsuited(self) -> HookechoError:
+        record = METHODS[self.name]
+        return HookechoError(
+            f"{record.title} needs {record.needs}, which this model lacks; choose another method"
+        )
+
+    def baselines_for(self, spec: Spec) -> list[Tensor]:
+        """Return the baselines to call the method with, and refuse a grid that it can't divide."""
+        record = METHODS[self.name]
+        if record.result == "height" and not spec.radar.vertical:
+            raise self._unsuited()
+        return baselines(spec, self.baseline) if record.uses_baseline else []
+
+    def refusal(self, model: Model) -> str:
+        """Return why the method doesn't suit a model, or "" if it does."""
+        if METHODS[self.name].needs:
+            blank = [x[None] for x in model.blank_inputs()]
+            try:
+                self(model.engine, blank, self.baselines_for(model.spec))
+            except HookechoError as error:
+                return str(error)
+        return ""
 
     def __call__(
         self, engine: Engine, inputs: Sequence[Tensor], baselines: Sequence[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        """The logits, and a map for each input. `baselines` have no sample axis."""
-        if self.name in ("saliency", "dp/dx"):
-            logit, maps = engine.gradient(inputs)
-            if self.name == "dp/dx":  # p(1 - p) vanishes in float32 for a confident forecast
-                slope = torch.sigmoid(logit.double()) * torch.sigmoid(-logit.double())
-                maps = [each * slope.view(-1, *[1] * (each.ndim - 1)) for each in maps]
-            return logit, maps
-        if self.name == "integrated-gradients":
-            maps = sampled.integrated_gradients(engine, inputs, baselines, self.samples)
-        elif self.name == "smoothgrad":
-            maps = sampled.smoothgrad(engine, inputs, self.samples, self.noise, self.seed)
-        elif self.name == "lrp":
-            maps = lrp.lrp(engine.module(), inputs, self.epsilon)
-        elif self.name == "grad-cam":
-            from hookecho.core.explain.methods.gradcam import grad_cam  # Captum is slow to import
-
-            maps = grad_cam(engine.module(), inputs)
-        else:
-            part: Any = self.name.removeprefix("occlusion-")
-            maps = occlusion.occlusion(engine, inputs, baselines, part, self.patch)
-        return engine.logit(inputs), maps
+    ) -> Explained:
+        """Return the logits, and a map for each input. `baselines` have no storm axis."""
+        record = METHODS[self.name]
+        settings = {key: getattr(self, key) for key in record.settings}
+        if record.uses_baseline:
+            settings["baseline"] = baselines
+        try:
+            return record.function(engine, inputs, **settings)
+        except UnsuitedError:
+            raise self._unsuited() from None

@@ -1,15 +1,10 @@
-"""The methods of attribution by name, for a command's help to list without loading PyTorch."""
+"""The names of the methods as a type, for options and settings files to be checked against."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-Name = Literal[
-    "saliency",
-    "dp/dx",
-    "integrated-gradients",
-    "smoothgrad",
-    "lrp",
-    "grad-cam",
-    "occlusion-field",
-    "occlusion-height",
-    "occlusion-patch",
-]
+from hookecho.core.explain.methods import METHODS
+
+if TYPE_CHECKING:
+    Name = str
+else:
+    Name = Literal[tuple(METHODS)]

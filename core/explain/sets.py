@@ -8,9 +8,10 @@ import xarray as xr
 from hookecho.core.explain.attribution import attribute
 from hookecho.core.explain.composites import Preset, composite, require_preset
 from hookecho.core.explain.method import Method
-from hookecho.core.explain.optimize.run import optimize, seeded
+from hookecho.core.explain.optimize.run import optimize
+from hookecho.core.explain.optimize.seeds import seeded
 from hookecho.core.explain.optimize.settings import PRESETS, Settings
-from hookecho.core.model.inputs import model_window
+from hookecho.core.model.inputs import model_window, why_unobserved
 from hookecho.core.model.model import Model
 from hookecho.core.model.predict import predict
 from hookecho.core.support.blocks import Progress, silent
@@ -31,7 +32,7 @@ def load_set(model: Model, storms: xr.Dataset) -> xr.Dataset:
     probability = predict(model, window).values
     readable = np.isfinite(probability)
     if not readable.any():
-        raise HookechoError("no storm was observed well enough for a forecast")
+        raise HookechoError(why_unobserved(model.spec, window))
     return window.assign(probability=("storm", probability)).isel(storm=readable)
 
 
@@ -72,6 +73,7 @@ def composite_set(
     .. [1] McGovern, Lagerquist and Gagne (2020), figure 1.
     """
     require_preset(preset)
+    method = Method.of(method)
     members = load_set(model, storms)
     maps = attribute(model, members, method, progress=progress)
     return composite(members, preset=preset), composite(maps, preset=preset)
@@ -125,9 +127,8 @@ def composite_optimised(
     start["probability"] = "storm", predict(model, start).values
     original = composite(start, preset=preset)
     columns = {"Original": original.assign_attrs(model.provenance(members, "composite"))}
-    for number, (name, run) in enumerate(
-        {"Constrained": constrained, "Unconstrained": unconstrained}.items()
-    ):
+    runs = {"Constrained": constrained, "Unconstrained": unconstrained}
+    for number, (name, run) in enumerate(runs.items()):
 
         def report(done: int, total: int, runs_done: int = number) -> None:
             progress(runs_done * total + done, 2 * total)

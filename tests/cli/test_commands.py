@@ -93,7 +93,7 @@ def test_train_writes_a_model_that_predict_uses(small, tmp_path):
         ("predict {} --out p.csv --model .", "has no spec.json"),
         ("predict {} --out p.csv --sounding taken.csv", "taken.csv: is not a sounding"),
         ("explain {} --out s.nc --storm nobody", "no storm 'nobody'"),
-        ("optimize {} --out o.nc --target 90", "target: input should be less than or equal to 1"),
+        ("optimize {} --out o.nc --target 90", "Must be from 0 to 1"),
         ("train {} --out m --recipe taken.csv", "taken.csv: is not valid TOML"),
         ("simulate --out s.txt", "end the name in .zarr or .nc"),
         ("simulate --out s.nc --count many", "--count"),
@@ -128,7 +128,7 @@ def test_a_mistake_is_one_line(store, tmp_path, monkeypatch, capsys, arguments, 
             "Inconclusive: 4 storms",
             "p_value",
         ),
-        ("neurons --count 2", "tornadic", "correlation"),
+        ("neurons --count 2", "tornado within the hour", "correlation"),
     ],
 )
 def test_the_papers_figures_are_commands(labelled, tmp_path, capsys, arguments, printed, variable):

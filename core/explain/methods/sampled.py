@@ -11,6 +11,7 @@ import torch
 from scipy.special import roots_sh_legendre
 from torch import Tensor
 
+from hookecho.core.explain.methods.protocol import Explained
 from hookecho.core.model.engine import Engine
 from hookecho.core.support.blocks import spans
 from hookecho.core.support.threads import in_threads
@@ -21,7 +22,7 @@ _AT_ONCE = 5
 def _weighted_gradient(
     engine: Engine, points: Callable[[slice], list[Tensor]], weights: np.ndarray
 ) -> list[np.ndarray]:
-    """For one sample. `points` makes the inputs that go with a slice of the weights.
+    """Return the sum for one storm. `points` makes the inputs that go with a slice of the weights.
 
     Sums are NumPy's: after one of PyTorch's, its idle threads spin, and take a core from ours.
     """
@@ -43,21 +44,21 @@ def _each_sample(
 
 @cache
 def _quadrature(steps: int) -> np.ndarray:
-    """Gauss-Legendre nodes and weights, from 0 to 1."""
+    """Return the Gauss-Legendre nodes and weights, from 0 to 1."""
     return np.array(roots_sh_legendre(steps), np.float32)
 
 
 def integrated_gradients(
-    engine: Engine, inputs: Sequence[Tensor], baselines: Sequence[Tensor], steps: int
-) -> list[Tensor]:
-    """The change from the baseline times the mean gradient on the way, by Gauss-Legendre.
+    engine: Engine, inputs: Sequence[Tensor], baseline: Sequence[Tensor], samples: int
+) -> Explained:
+    """Return the change from the baseline times the mean gradient on the way, by Gauss-Legendre.
 
     The map adds up to the logit less the baseline's logit.
     """
-    nodes, weights = _quadrature(steps)
+    nodes, weights = _quadrature(samples)
 
     def explain(sample: list[Tensor]) -> list[np.ndarray]:
-        ends = list(zip(baselines, sample, strict=True))
+        ends = list(zip(baseline, sample, strict=True))
 
         def points(span: slice) -> list[Tensor]:
             along = torch.from_numpy(nodes[span])
@@ -68,13 +69,13 @@ def integrated_gradients(
             mean * (x.numpy() - base.numpy()) for mean, (base, x) in zip(means, ends, strict=True)
         ]
 
-    return _each_sample(inputs, explain)
+    return engine.logit(inputs), _each_sample(inputs, explain)
 
 
 def smoothgrad(
     engine: Engine, inputs: Sequence[Tensor], samples: int, noise: float, seed: int
-) -> list[Tensor]:
-    """The mean gradient over noisy copies. Every storm meets the same noise."""
+) -> Explained:
+    """Return the mean gradient over noisy copies. Every storm meets the same noise."""
 
     def explain(sample: list[Tensor]) -> list[np.ndarray]:
         def points(span: slice) -> list[Tensor]:
@@ -88,4 +89,4 @@ def smoothgrad(
 
         return _weighted_gradient(engine, points, np.full(samples, 1 / samples, np.float32))
 
-    return _each_sample(inputs, explain)
+    return engine.logit(inputs), _each_sample(inputs, explain)

@@ -19,7 +19,7 @@ MOMENTUM = 0.8
 
 
 def _dot(first: Tensor, second: Tensor) -> np.ndarray:
-    """One inner product a storm."""
+    """Return one inner product a storm."""
     return torch.linalg.vecdot(first.flatten(1), second.flatten(1)).numpy().astype(float)
 
 
@@ -37,19 +37,22 @@ class Predictors:
         free: Tensor | None = None,
         constrain: Callable[[np.ndarray], None] | None = None,
     ) -> None:
-        self.start, self.now, self.free, self.constrain = start, start.clone(), free, constrain
+        self.start = start
+        self.now = start.clone()
+        self.free = free
+        self.constrain = constrain
+        self.flat = [k for k, field in enumerate(source.fields) if field.flat]
         self.velocity = torch.zeros_like(start)
-        self.size, self.field_size = math.prod(source.shape), math.prod(source.shape[1:])
-        self.low, self.high = (
-            torch.from_numpy(source.standardise(source.column(bound, absent)))
-            for bound, absent in (("minimum", -np.inf), ("maximum", np.inf))
-        )
+        self.size = math.prod(source.shape)
+        self.field_size = math.prod(source.shape[1:])
+        self.low = torch.from_numpy(source.standardise(source.column("minimum", -np.inf)))
+        self.high = torch.from_numpy(source.standardise(source.column("maximum", np.inf)))
 
     def _bounded(self) -> Tensor:
         return self.now.clamp_min(self.low).clamp_max_(self.high)
 
     def penalty(self, settings: Settings, in_bounds: bool) -> tuple[np.ndarray, Tensor]:
-        """The penalties and their gradient. Each is quadratic, so the one gives the other."""
+        """Return the penalties and their gradient. Each is quadratic, so the one gives the other."""
         change = self.now - self.start
         gradient = change * (2 * settings.l2 / self.size)
         weight = 2 * settings.roughness / self.size
@@ -59,13 +62,16 @@ class Predictors:
             gradient.narrow(axis, 0, rise.shape[axis]).sub_(rise, alpha=weight)
         value = _dot(change, gradient) / 2
         if settings.minmax and not in_bounds:
-            excess, weight = self.now - self._bounded(), settings.minmax / self.field_size
+            excess = self.now - self._bounded()
+            weight = settings.minmax / self.field_size
             value += weight * _dot(excess, excess)
             gradient.add_(excess, alpha=2 * weight)
         return value, gradient
 
     def step(self, gradient: Tensor, rate: float, momentum: float) -> None:
         """Push against the gradient, with a root mean square of `rate` for each storm."""
+        for k in self.flat:  # A field without heights is repeated at each, and moves as one.
+            gradient[:, k] = gradient[:, k].mean(dim=1, keepdim=True)
         if self.free is not None:
             gradient *= self.free
         spread = np.sqrt(_dot(gradient, gradient) / self.size)
@@ -73,6 +79,7 @@ class Predictors:
         self.now += self.velocity.mul_(momentum).addcmul_(gradient, push)
 
     def project(self, bounds: bool) -> None:
+        """Move to the nearest values that meet the constraint and, if asked, the bounds."""
         if self.constrain:
             self.constrain(self.now.numpy())
         if bounds:
@@ -90,20 +97,22 @@ class Step(NamedTuple):
 
 
 def _pull(logit: np.ndarray, settings: Settings) -> np.ndarray:
-    """The slope of (p - target)² with respect to the logit.
+    """Return the slope of (p - target)² with respect to the logit.
 
     The sigmoid's own slope, p(1 - p), vanishes at a confident forecast. In its place stands its
     greatest value between p and the target, which is the same thing once p is closing on 0 or 1.
     """
-    probability = steepest = expit(logit)
+    probability = expit(logit)
+    steepest = probability
     if not settings.authors_descent:
-        ends = np.minimum(probability, settings.target), np.maximum(probability, settings.target)
-        steepest = np.clip(0.5, *ends)
+        low = np.minimum(probability, settings.target)
+        high = np.maximum(probability, settings.target)
+        steepest = np.clip(0.5, low, high)
     return 2 * (probability - settings.target) * steepest * (1 - steepest)
 
 
 def _stride(number: int, settings: Settings) -> tuple[float, float]:
-    """The rate and the momentum of a step.
+    """Return the rate and the momentum of a step.
 
     Momentum carries a far-off forecast to its target in the authors' number of steps. The rate
     falls away over the last quarter, so that the descent settles and doesn't circle.
@@ -115,15 +124,15 @@ def _stride(number: int, settings: Settings) -> tuple[float, float]:
 
 def descend(model: Model, inputs: Sequence[Predictors], settings: Settings) -> Iterator[Step]:
     """Change `inputs` in place, yielding the start and then the state after each step."""
-    exact = settings.minmax > 0 and not settings.authors_descent
-    untouched = all(x.constrain is None for x in inputs) and not exact
+    exact = settings.has_exact_bounds
+    unconstrained = all(x.constrain is None for x in inputs) and not exact
     in_bounds = False
     for number in range(settings.steps + 1):
         logits, gradients = model.engine.gradient([x.now for x in inputs])
         logit = logits.numpy().astype(float)
         penalties = [x.penalty(settings, in_bounds) for x in inputs]
         loss = np.square(expit(logit) - settings.target) + sum(value for value, _ in penalties)
-        admissible = untouched or (number > 0 and in_bounds == exact)
+        admissible = unconstrained or (number > 0 and in_bounds == exact)
         yield Step(number, expit(logit), loss, admissible)
         if number == settings.steps:
             return

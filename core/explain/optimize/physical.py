@@ -7,12 +7,12 @@ from hookecho.core.model.spec import Input
 from hookecho.core.weather import thermo
 
 _NAMES = ("relative_humidity", "specific_humidity", "virtual_potential_temperature")
-_MARGIN = 1e-6  # in log potential temperature, so that rounding can't tip a neutral layer over
-_DRIEST = 1e-4  # relative humidity; at 0 there is no dewpoint
+_MARGIN = 1e-6  # In log potential temperature. It stops rounding from tipping a layer over.
+_DRIEST = 1e-4  # The least relative humidity. At 0 there is no dewpoint.
 
 
 def _stacked(floors: np.ndarray) -> np.ndarray:
-    """Least rises from each level to the next, as the least rise from the ground."""
+    """Turn the least rise from each level to the next into the least rise from the ground."""
     total = np.zeros((len(floors), floors.shape[1] + 1))
     np.cumsum(floors, axis=1, out=total[:, 1:])
     return total
@@ -30,7 +30,8 @@ class PhysicalSounding:
         self.rows = [source.names.index(name) for name in _NAMES]
         self.mean = source.column("mean")[self.rows].astype(float)
         self.deviation = source.column("deviation")[self.rows].astype(float)
-        self.pressure, self.exner = pressure, thermo.exner(pressure)
+        self.pressure = pressure
+        self.exner = thermo.exner(pressure)
         _, specific, virtual = self._read(start)
         self.virtual_floor = np.minimum(np.diff(np.log(virtual)), _MARGIN)
         dry = virtual / thermo.virtual_factor(specific)
@@ -38,12 +39,12 @@ class PhysicalSounding:
 
     @staticmethod
     def applies_to(source: Input | None) -> bool:
+        """Return whether an input has both humidities and the potential temperature."""
         return source is not None and set(_NAMES) <= set(source.names)
 
     def _read(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        relative, specific, virtual = (scores[:, self.rows] * self.deviation + self.mean).swapaxes(
-            0, 1
-        )
+        physical = scores[:, self.rows] * self.deviation + self.mean
+        relative, specific, virtual = physical.swapaxes(0, 1)
         # Far outside these limits the formulas fail, however wild the step that led there.
         return relative, specific.clip(0, 0.05), virtual.clip(170 / self.exner, 325 / self.exner)
 
@@ -59,10 +60,10 @@ class PhysicalSounding:
         # The humidities meet where the sum of their squared moves, in z-scores, is least.
         saturated = np.minimum(thermo.saturation_pressure(theta * self.exner), self.pressure / 2)
         implied = thermo.vapour_pressure(specific, self.pressure) / saturated
-        say = np.square(
+        weight = np.square(
             thermo.EPSILON * saturated / self.pressure * self.deviation[0] / self.deviation[1]
         )
-        vapour = ((relative + say * implied) / (1 + say)).clip(_DRIEST, 1) * saturated
+        vapour = ((relative + weight * implied) / (1 + weight)).clip(_DRIEST, 1) * saturated
         specific = thermo.specific_humidity(vapour, self.pressure)
 
         # What instability that left is mended by warming, which can't saturate the air.

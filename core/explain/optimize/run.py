@@ -1,7 +1,6 @@
 """Backward optimisation: the least change to a storm that brings its forecast to a target."""
 
 import threading
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,88 +8,69 @@ import numpy as np
 import torch
 import xarray as xr
 
-from hookecho.core.dataset.schema import DETAILS, UNKNOWN, complete
+from hookecho.core.dataset.schema import UNKNOWN
 from hookecho.core.explain.optimize.descent import Predictors, Step, descend
 from hookecho.core.explain.optimize.physical import PhysicalSounding
+from hookecho.core.explain.optimize.seeds import as_variables
+from hookecho.core.explain.optimize.seeds import seeded as seeded
 from hookecho.core.explain.optimize.settings import Settings
-from hookecho.core.model.inputs import CACHE_BLOCK, model_window, read_batch, read_input, refusal
+from hookecho.core.model.inputs import (
+    CACHE_BLOCK,
+    model_window,
+    read_batch,
+    read_input,
+    why_unobserved,
+)
 from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Input
 from hookecho.core.support.blocks import Progress, silent, spans
 from hookecho.core.support.errors import HookechoError, checked
 from hookecho.core.support.threads import in_threads
-from hookecho.core.weather.profile import column_pressure
 
 
-def _synthetic_seed(source: Input, settings: Settings, ids: np.ndarray) -> np.ndarray:
-    """The physical values of a seed other than the storm itself."""
-    scores = np.zeros((len(ids), *source.shape), np.float32)
-    if settings.seed == "climatology":
-        return scores + source.climatology()
-    if settings.seed == "noise":
-        for values, storm in zip(scores, ids, strict=True):
-            rng = np.random.default_rng([settings.noise_seed, zlib.crc32(str(storm).encode())])
-            rng.standard_normal(dtype=np.float32, out=values)
-    return source.physical(scores)
-
-
-def _within_bounds(source: Input, values: np.ndarray) -> np.ndarray:
-    return values.clip(source.column("minimum", -np.inf), source.column("maximum", np.inf))
-
-
-def seeded(model: Model, storms: xr.Dataset, settings: Settings) -> xr.Dataset:
-    """The storms as an optimisation starts from them: on the model's grid, and in memory."""
-    window = model_window(model.spec, storms)
-    start = window[[name for name in (*DETAILS, "mirrored") if name in window] or ["storm"]]
-    for source in model.spec.inputs:
-        if settings.seed != "storm":
-            values = _synthetic_seed(source, settings, window["storm"].values)
-        elif set(source.names) <= window.variables.keys():
-            values = read_input(source, window, slice(None))
-        else:
-            continue
-        fields = zip(source.names, values.swapaxes(0, 1), strict=True)
-        start = start.assign_coords(source.axes).assign(
-            {name: (("storm", *source.axes), field) for name, field in fields}
-        )
-    if "virtual_potential_temperature" in start:
-        pressure = column_pressure(window if settings.seed == "storm" else start)
-        start["pressure"] = ("storm", "level"), pressure.astype(np.float32)
-    if settings.seed != "storm":
-        start.attrs.pop("sounding_source", None)
-    return complete(start.load())
+def _mask(movable: np.ndarray) -> torch.Tensor | None:
+    """Return 1 for each value that may move and 0 for the rest, or None if all of them may."""
+    return None if movable.all() else torch.from_numpy(movable.astype(np.float32))
 
 
 class Optimisation:
-    """A run over a few storms. Iterate to take the steps, and ask for `result` at any point."""
+    """A run over a few storms. Iterate to take the steps, and ask for `result` at any point.
 
-    def __init__(self, model: Model, storms: xr.Dataset, settings: Settings) -> None:
-        self.model, self.settings = model, settings
+    A storm that gets no forecast is left as it is. If none gets one, the run is refused, unless it
+    is `part_of_more` storms.
+    """
+
+    def __init__(
+        self, model: Model, storms: xr.Dataset, settings: Settings, part_of_more: bool = False
+    ) -> None:
+        spec = model.spec
+        self.model = model
+        self.settings = settings
         self.start = seeded(model, storms, settings)
-        spec, everything = model.spec, slice(None)
-        batch = read_batch(spec, self.start, everything)
-        self._seeds = [read_input(source, self.start, everything) for source in spec.inputs]
-        self._used = batch.has_sounding
-        if reason := refusal(batch.observed.min()):
-            raise HookechoError(f"{self.start['storm'].values[batch.observed.argmin()]}: {reason}")
+        batch = read_batch(spec, self.start, slice(None))
+        if not (batch.readable.any() or part_of_more):
+            raise HookechoError(why_unobserved(spec, self.start))
+        self._seeds = [read_input(source, self.start, slice(None)) for source in spec.inputs]
+        self._has_sounding = batch.has_sounding
+        self._rows = np.flatnonzero(batch.readable)
+        tensors = batch.part(self._rows).tensors
 
         # What was not observed stays so.
-        observed = np.isfinite(self._seeds[0])
-        free = None if observed.all() else torch.from_numpy(observed.astype(np.float32))
-        self._inputs = [Predictors(spec.radar, batch.tensors[0], free)]
+        observed = np.isfinite(self._seeds[0][self._rows])
+        self._inputs = [Predictors(spec.radar, tensors[0], _mask(observed))]
         if spec.sounding:
-            self._inputs.append(self._sounding(spec.sounding, batch.tensors[1]))
+            self._inputs.append(self._sounding(spec.sounding, tensors[1]))
         self._history: list[Step] = []
         self._best = [x.now.clone() for x in self._inputs]
-        self._best_step = np.zeros(len(self._used), int)
-        self._best_loss = np.full(len(self._used), np.inf)
+        self._best_step = np.zeros(len(self._rows), int)
+        self._best_loss = np.full(len(self._rows), np.inf)
 
     def _sounding(self, source: Input, scores: torch.Tensor) -> Predictors:
-        used = self._used
-        free = None if used.all() else torch.from_numpy(used.astype(np.float32))[:, None, None]
+        used = self._has_sounding[self._rows]
+        free = _mask(used[:, None, None])
         if not (self.settings.physical and used.any() and PhysicalSounding.applies_to(source)):
             return Predictors(source, scores, free)
-        pressure = self.start["pressure"].values[used].astype(float)
+        pressure = self.start["pressure"].values[self._rows[used]].astype(float)
         physical = PhysicalSounding(source, scores.numpy()[used], pressure)
 
         def constrain(values: np.ndarray) -> None:
@@ -101,40 +81,95 @@ class Optimisation:
         return Predictors(source, scores, free, constrain)
 
     def __iter__(self) -> Iterator[Step]:
-        for step in descend(self.model, self._inputs, self.settings):
+        if len(self._rows):
+            steps = descend(self.model, self._inputs, self.settings)
+        else:
+            nothing = np.empty(0)
+            steps = (Step(k, nothing, nothing, False) for k in range(self.settings.steps + 1))
+        for step in steps:
             self._history.append(step)
             if step.admissible:
-                better = (step.loss < self._best_loss) | self.settings.authors_descent
-                for storm in np.flatnonzero(better):
-                    self._best_loss[storm], self._best_step[storm] = step.loss[storm], step.number
-                    for best, x in zip(self._best, self._inputs, strict=True):
-                        best[storm] = x.now[storm]
+                self._keep_if_best(step)
             yield step
 
-    def result(self) -> xr.Dataset:
-        """The storms as they stand or, after the last step, at the lowest loss that they reached."""
-        finished = len(self._history) > self.settings.steps
-        chosen = self._best_step if finished else np.full(len(self._used), len(self._history) - 1)
-        changed: dict[str, Any] = {"label": ("storm", np.full(len(chosen), UNKNOWN, np.int8))}
-        for source, x, best, seed in zip(
-            self.model.spec.inputs, self._inputs, self._best, self._seeds, strict=True
-        ):
-            change = ((best if finished else x.now) - x.start).numpy()
-            values = seed + change * source.column("deviation")
-            if finished and self.settings.minmax and not self.settings.authors_descent:
-                values = _within_bounds(source, values)  # against rounding on the way back
-            for name, field in zip(source.names, values.swapaxes(0, 1), strict=True):
-                if name in self.start:
-                    changed[name] = self.start[name].variable.copy(data=field)
-        for name in ("probability", "loss"):
-            history = np.array([getattr(step, name) for step in self._history]).T
-            changed[f"{name}_history"] = ("storm", "step"), history
-            changed[name] = "storm", history[np.arange(len(chosen)), chosen]
+    def _keep_if_best(self, step: Step) -> None:
+        """Remember each storm that has its lowest loss yet. The authors keep the last step."""
+        better = (step.loss < self._best_loss) | self.settings.authors_descent
+        for storm in np.flatnonzero(better):
+            self._best_loss[storm] = step.loss[storm]
+            self._best_step[storm] = step.number
+            for best, x in zip(self._best, self._inputs, strict=True):
+                best[storm] = x.now[storm]
 
-        settings = {k: int(v) if isinstance(v, bool) else v for k, v in self.settings}
-        steps = {"step": np.arange(len(self._history)), "sounding_used": ("storm", self._used)}
-        result = self.start.assign(changed).assign_coords(steps)
-        return result.assign_attrs(self.model.provenance(self.start, "optimize") | settings)
+    def _fields(self, finished: bool) -> dict[str, xr.Variable]:
+        """Return the changed fields, in their own units."""
+        fields: dict[str, xr.Variable] = {}
+        for k, source in enumerate(self.model.spec.inputs):
+            scores = self._best[k] if finished else self._inputs[k].now
+            change = (scores - self._inputs[k].start).numpy() * source.column("deviation")
+            changed = self._seeds[k][self._rows] + change
+            if finished and self.settings.has_exact_bounds:
+                # Rounding on the way back from z-scores may have crossed a bound.
+                low = source.column("minimum", -np.inf)
+                changed = changed.clip(low, source.column("maximum", np.inf))
+            values = self._seeds[k].copy()
+            values[self._rows] = changed
+            if source.names[0] in self.start:
+                fields |= as_variables(source, values, self.start)
+        return fields
+
+    def result(self) -> xr.Dataset:
+        """Return the storms as they stand or, after the last step, at their lowest loss."""
+        count = self.start.sizes["storm"]
+        steps_run = len(self._history) - 1
+        finished = steps_run == self.settings.steps
+        chosen = np.full(count, steps_run)
+        if finished:
+            chosen[self._rows] = self._best_step
+        changed: dict[str, Any] = self._fields(finished)
+        changed["label"] = "storm", np.full(count, UNKNOWN, np.int8)
+        for name in ("probability", "loss"):
+            history = np.full((count, steps_run + 1), np.nan)
+            history[self._rows] = np.array([getattr(step, name) for step in self._history]).T
+            changed[f"{name}_history"] = ("storm", "step"), history
+            changed[name] = "storm", history[np.arange(count), chosen]
+
+        result = self.start.assign(changed).assign_coords(
+            step=np.arange(steps_run + 1), sounding_used=("storm", self._has_sounding)
+        )
+        about = dict(self.settings) | {"optimised": 1, "steps_run": steps_run, "finished": finished}
+        # NetCDF has no Boolean attributes.
+        about = {key: int(each) if isinstance(each, bool) else each for key, each in about.items()}
+        return result.assign_attrs(self.model.provenance(self.start, "optimize", result) | about)
+
+
+def optimize_part(
+    model: Model, storms: xr.Dataset, settings: Settings, progress: Progress = silent
+) -> xr.Dataset:
+    """Return what `optimize` does for some storms of a store, even if none gets a forecast."""
+    window = model_window(model.spec, storms)
+    count = window.sizes["storm"]
+    if not count:
+        raise HookechoError("there are no storms to optimise")
+    taken: dict[int, int] = {}
+    stop = threading.Event()
+
+    def work(rows: slice) -> xr.Dataset:
+        run = Optimisation(model, window.isel(storm=rows), settings, part_of_more=True)
+        for step in run:
+            if stop.is_set():
+                break
+            taken[rows.start] = step.number * (rows.stop - rows.start)
+            progress(sum(list(taken.values())), count * settings.steps)
+        return run.result()
+
+    # A step has overheads that a larger block shares, once there are enough storms for two.
+    block = 2 * CACHE_BLOCK if count >= 4 * CACHE_BLOCK else CACHE_BLOCK
+    results = list(in_threads(work, list(spans(count, block)), stop))
+    if len(results) == 1:
+        return results[0]
+    whole = xr.concat(results, "storm", join="override")
+    return whole.assign_attrs(model.provenance(whole, "optimize", whole))
 
 
 def optimize(
@@ -147,30 +182,58 @@ def optimize(
     progress: Progress = silent,
     **others: Any,
 ) -> xr.Dataset:
-    """Change each storm until its forecast nears `target`. `Settings` lists the other options.
+    """Change each storm as little as possible, until its forecast nears a target.
 
-    The result is a storm dataset on the model's grid, with unknown labels, since these storms
-    never happened. It adds `probability` and `loss`, and their histories over `step`. Progress is
-    counted in steps.
+    Penalties are means over z-scores. `PRESETS` has ready sets of them.
+
+    Parameters
+    ----------
+    model
+        The model whose forecast is changed.
+    storms
+        Storms, or one scan, that have the model's fields.
+    target
+        The probability to aim for, from 0 to 1.
+    l2
+        The weight on the size of the change.
+    minmax
+        The weight on values outside their physical bounds. Above 0, the result has none.
+    progress
+        Called with the steps done and the steps in all, over every storm. It cancels by raising.
+    **others
+        `roughness` (0.3) is the weight on differences between neighbouring points of the change.
+        `physical` (True) keeps the sounding consistent and stable. There are `steps` (200) of
+        `rate` (0.001) standard deviations. `seed` is where to start: "storm", "zeros",
+        "climatology", or "noise", which `noise_seed` draws. `authors_descent` (False) descends
+        just as the paper's authors do.
+
+    Returns
+    -------
+    xarray.Dataset
+        A storm dataset on the model's grid, with unknown labels, since these storms never
+        happened. It adds `probability` and `loss`, and their histories over `step`. A storm too
+        poorly observed for a forecast is unchanged, and has NaN for these. The attributes hold
+        every setting, `steps_run` and `finished`.
+
+    Raises
+    ------
+    HookechoError
+        If a setting is unknown, out of range or of no effect, or if no storm gets a forecast.
+
+    References
+    ----------
+    .. [1] McGovern, Lagerquist and Gagne (2020), equation 3 and Appendix B.2.
+
+    Examples
+    --------
+    >>> from hookecho import data
+    >>> storm = data.simulate_storms(1, seed=1)
+    >>> stronger = optimize(data.teaching_model(), storm, target=1.0, steps=10)
+    >>> bool(stronger["probability"] > stronger["probability_history"][:, 0])
+    True
     """
     settings = checked(Settings, {"target": target, "l2": l2, "minmax": minmax, **others})
-    window = model_window(model.spec, storms)
-    count = window.sizes["storm"]
-    if not count:
-        raise HookechoError("there are no storms to optimise")
-    taken: dict[int, int] = {}
-    stop = threading.Event()
-
-    def work(rows: slice) -> xr.Dataset:
-        run = Optimisation(model, window.isel(storm=rows), settings)
-        for step in run:
-            if stop.is_set():
-                break
-            taken[rows.start] = step.number * (rows.stop - rows.start)
-            progress(sum(list(taken.values())), count * settings.steps)
-        return run.result()
-
-    # A step has overheads that a larger block shares, once there are enough storms for two.
-    block = 2 * CACHE_BLOCK if count >= 4 * CACHE_BLOCK else CACHE_BLOCK
-    results = list(in_threads(work, list(spans(count, block)), stop))
-    return results[0] if len(results) == 1 else xr.concat(results, "storm", join="override")
+    result = optimize_part(model, storms, settings, progress)
+    if result["probability"].isnull().all():
+        raise HookechoError(why_unobserved(model.spec, storms))
+    return result

@@ -1,8 +1,8 @@
 """The settings of a backward optimisation."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, model_validator
 
 from hookecho.core.model.spec import Frozen
 
@@ -11,7 +11,7 @@ Lambda = Annotated[float, Field(ge=0, le=1e6)]
 
 
 class Settings(Frozen):
-    """Penalties are means over z-scores, so they don't depend on the grid's size."""
+    """The penalties are means over z-scores, so they don't depend on the grid's size."""
 
     target: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The probability to aim for."""
@@ -28,10 +28,22 @@ class Settings(Frozen):
     """The root mean square of each step's push, in standard deviations."""
     seed: Seed = "storm"
     """Where to start: the storm, z-scores of zero, Gaussian noise, or the mean by height."""
-    noise_seed: NonNegativeInt = 0
+    noise_seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Draws the noise of that start."""
     authors_descent: bool = False
     """Descend just as the paper's authors do, which stalls at a confident forecast and leaves
     small violations of the bounds."""
+
+    @property
+    def has_exact_bounds(self) -> bool:
+        """Whether the result respects the fields' bounds exactly."""
+        return self.minmax > 0 and not self.authors_descent
+
+    @model_validator(mode="after")
+    def _refuse_unused(self) -> Self:
+        if self.noise_seed and self.seed != "noise":
+            raise ValueError("noise_seed draws the seed 'noise'; choose that seed, or leave it out")
+        return self
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -39,3 +51,4 @@ PRESETS: dict[str, dict[str, Any]] = {
     "as-published": {"l2": 1.0, "minmax": 10.0, "roughness": 0.0, "physical": False},
     "unconstrained": {"l2": 0.0, "minmax": 0.0, "roughness": 0.0, "physical": False},
 }
+"""Ready sets of constraints, as keyword arguments of `optimize`."""

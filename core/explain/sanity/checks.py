@@ -256,7 +256,7 @@ def sanity_check(
 
     radar = maps.copy(data=read_input(model.spec.radar, window, slice(None)))
     result = result.assign(radar=matched_mean(radar, preset), actual=matched_mean(maps, preset))
-    result.attrs = explained.attrs | result.attrs
+    result.attrs = explained.attrs | {"method_seed": explained.attrs["seed"]} | result.attrs
     return result.assign_attrs(
         check=chosen, storms=len(maps), outcome=verdict.outcome, verdict=verdict.sentence
     )

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+import xarray as xr
 from captum.attr import LRP, FeatureAblation, IntegratedGradients
 from captum.attr._utils.lrp_rules import EpsilonRule
 from scipy.special import logit
@@ -11,6 +12,7 @@ from hookecho import core
 from hookecho.core.explain.attribution import baselines
 from hookecho.core.explain.methods import gradcam, lrp, occlusion, sampled
 from hookecho.core.model.engine import Autograd
+from hookecho.core.weather.profile import without_sounding
 
 
 def radar(model, result):
@@ -43,7 +45,7 @@ def test_smoothgrad_of_a_relu_is_the_normal_distribution():
             return -x.relu().sum(1)
 
     x = torch.tensor([[-0.5, 0.0, 0.5, 3.0]])
-    (found,) = sampled.smoothgrad(Autograd(Rectified()), [x], samples=1000, noise=0.5, seed=0)
+    _, (found,) = sampled.smoothgrad(Autograd(Rectified()), [x], samples=1000, noise=0.5, seed=0)
     assert found[0].tolist() == pytest.approx([-0.159, -0.5, -0.841, -1], abs=0.04)
 
 
@@ -55,7 +57,8 @@ def test_occlusion_is_captums(model, storm, by):
     expected = FeatureAblation(network).attribute(
         x, nothing, additional_forward_args=(sounding,), feature_mask=parts[None]
     )
-    found = radar(model, core.attribute(model, storm, f"occlusion-{by}", patch=16))
+    method = core.Method.taking(f"occlusion-{by}", patch=16)
+    found = radar(model, core.attribute(model, storm, method))
     np.testing.assert_allclose(found, expected, atol=1e-4)
     assert len(np.unique(found)) == {"field": 4, "height": 12, "patch": 4}[by]
 
@@ -66,7 +69,7 @@ def test_relevance_is_captums_on_a_network_that_it_can_take():
         nn.Conv2d(2, 4, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(36, 1)
     )
     x, ours = torch.randn(3, 2, 8, 8), Autograd(nn.Sequential(network, nn.Flatten(0)))
-    (found,) = lrp.lrp(ours.module(), [x], epsilon=0.1)
+    _, (found,) = lrp.lrp(ours, [x], epsilon=0.1)
     network[0].rule, network[2].rule, network[4].rule = (
         EpsilonRule(0.1),
         EpsilonRule(1e-12),
@@ -89,7 +92,7 @@ def test_grad_cam_keeps_its_sign():
     )
     nn.init.constant_(network[0].weight, 2), nn.init.constant_(network[2].weight, -3)
     x = torch.tensor([[[[1.0, -1.0], [0.0, 2.0]]]])
-    torch.testing.assert_close(gradcam.grad_cam(network, [x])[0], -6 * x)
+    torch.testing.assert_close(gradcam.grad_cam(Autograd(network), [x])[1][0], -6 * x)
 
 
 def test_deleting_what_a_faithful_method_rates_highest_beats_chance(model, storm):
@@ -100,3 +103,32 @@ def test_deleting_what_a_faithful_method_rates_highest_beats_chance(model, storm
     area = curves.area.to_series()
     assert area["saliency"] < 0.5 * area["random"] > area["lrp"]
     assert np.isfinite(area["grad-cam"])
+
+
+def test_settings_beside_a_method_are_used(model, storm):
+    found = core.attribute(model, storm, core.Method(name="smoothgrad", noise=0.5), samples=2)
+    xr.testing.assert_identical(
+        found, core.attribute(model, storm, "smoothgrad", noise=0.5, samples=2)
+    )
+    assert not found.equals(core.attribute(model, storm, "smoothgrad", noise=0.5, samples=3))
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "message"),
+    [
+        (core.Method(), {"samples": 5}, "saliency takes no samples"),
+        (core.Method(name="lrp", baseline="mean"), {}, "lrp takes no baseline"),
+        ("occlusion-field", {"patch": 2}, "choose occlusion-patch"),
+        (core.Method(name="smoothgrad"), {"sample": 5}, "sample"),
+        ("smoothgrad", {"seed": 2**70}, "seed"),
+        ("salience", {}, "'saliency'"),
+    ],
+)
+def test_a_setting_that_would_be_ignored_is_refused(model, storm, method, settings, message):
+    with pytest.raises(core.HookechoError, match=message):
+        core.attribute(model, storm, method, **settings)
+
+
+def test_a_forecast_from_radar_alone_says_so(model, storm):
+    assert "radar alone" in core.saliency(model, without_sounding(storm)).caveat
+    assert "radar alone" not in core.saliency(model, storm).caveat

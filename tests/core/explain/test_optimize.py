@@ -1,13 +1,15 @@
 import metpy.calc as mpcalc
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from metpy.units import units
 
 from benchmarks import plain
 from hookecho import core, data
-from hookecho.core.explain.optimize.run import seeded
+from hookecho.core.explain.optimize.run import Optimisation
+from hookecho.core.explain.optimize.seeds import seeded
 from hookecho.core.explain.optimize.settings import Settings
 from hookecho.core.weather.profile import without_sounding
 from tests.core.model.test_network import at_logit
@@ -127,10 +129,37 @@ def test_a_result_is_a_store_with_its_settings(weakened, model, tmp_path):
     core.save_result(weakened, tmp_path / "run.nc")
     again = data.open_storms(tmp_path / "run.nc")
     assert (again.l2, again.steps, again.model_hash) == (1.0, 200, model.hash)
+    assert (again.steps_run, again.finished) == (200, 1)
+    assert set(Settings.model_fields) <= set(again.attrs)
     assert again.probability_history.shape == (5, 201)
 
 
-@pytest.mark.parametrize("bad", [{"target": 90}, {"l2": -1}, {"stpes": 3}, {"rate": np.nan}])
+@pytest.mark.parametrize(
+    "bad", [{"target": 90}, {"l2": -1}, {"stpes": 3}, {"rate": np.nan}, {"noise_seed": 3}]
+)
 def test_bad_settings_are_named(model, hits, bad):
     with pytest.raises(core.HookechoError, match=next(iter(bad))):
         core.optimize(model, hits, **bad)
+
+
+def test_a_result_says_how_far_it_has_run(model, hits):
+    run = Optimisation(model, hits.isel(storm=[0]), Settings(steps=3))
+    found = [run.result().attrs for _ in run]
+    assert [(each["steps_run"], each["finished"]) for each in found] == [
+        (0, 0),
+        (1, 0),
+        (2, 0),
+        (3, 1),
+    ]
+
+
+def test_a_poorly_observed_scan_is_left_as_it_is(model, hits):
+    storms = hits.copy(deep=True)
+    storms["vorticity"][[1, 4], 3:] = np.nan  # The last is alone in its block.
+    result = core.optimize(model, storms, steps=3)
+    assert result.probability.isnull().values.tolist() == [False, True, False, False, True]
+    xr.testing.assert_equal(result.vorticity[[1, 4]].variable, storms.vorticity[[1, 4]].variable)
+    others = core.optimize(model, hits.isel(storm=[0, 2, 3]), steps=3)
+    xr.testing.assert_allclose(result.isel(storm=[0, 2, 3]), others)
+    with pytest.raises(core.HookechoError, match="only 25% of the storm's vorticity"):
+        core.optimize(model, storms.isel(storm=[1, 4]))

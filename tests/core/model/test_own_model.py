@@ -119,8 +119,8 @@ def test_a_poorly_observed_storm_gets_no_probability(model, hits):
         [False, True],
     )
     assert core.saliency(model, storms).vorticity[1].isnull().all()
-    with pytest.raises(core.HookechoError, match="only 25% of the storm was observed"):
-        core.optimize(model, storms)
+    with pytest.raises(core.HookechoError, match="only 25% of the storm's reflectivity"):
+        core.optimize(model, storms.isel(storm=[1]))
 
 
 def test_a_damaged_keras_file_is_named(real, tmp_path):
