@@ -30,7 +30,8 @@ class _StoredVariable:
     def __call__(self, key: tuple[Any, ...]) -> np.ndarray:
         with decoding(f"{self.path}: {DAMAGED}"):
             values = self._read(*key)
-        if self.variable.encoding.get("fill_value") == LOST_NUMBER and LOST_NUMBER in values:
+        lost = np.float32(LOST_NUMBER)
+        if self.variable.encoding.get("fill_value") == lost and lost in values:
             raise HookechoError(f"{self.path}: {DAMAGED}")
         return values
 

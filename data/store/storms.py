@@ -174,7 +174,9 @@ def save_storms(
         deferred(storms, _checked, shard, progress) as blocks,
     ):
         if as_zarr:
-            job = blocks.to_zarr(draft, encoding=encoding, consolidated=False, compute=False)
+            job = blocks.to_zarr(
+                draft, encoding=encoding, consolidated=False, compute=False, write_empty_chunks=True
+            )
             job.compute(scheduler="synchronous")
         else:
             write_netcdf(blocks, draft, encoding)

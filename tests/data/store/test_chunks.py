@@ -63,3 +63,10 @@ def test_edits_and_copies_by_other_programs_are_no_damage(blank, store, tmp_path
         opened = data.open_storms(tmp_path / name)
         np.testing.assert_array_equal(opened.u10, blank.u10)
         np.testing.assert_array_equal(opened.label, blank.label)
+
+
+def test_whole_numbers_that_equal_the_fill_value_are_still_written(tmp_path):
+    storms = image_storms(4, size=4)
+    storms["u10"] = xr.full_like(storms.u10, -32767, "int16")
+    data.save_storms(storms, tmp_path / "short.zarr")
+    assert (data.open_storms(tmp_path / "short.zarr").u10 == -32767).all()
