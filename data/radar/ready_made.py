@@ -12,7 +12,8 @@ import pandas as pd
 import xarray as xr
 
 from hookecho.core.dataset.fields import gridded_fields
-from hookecho.core.dataset.schema import as_text, is_simulated
+from hookecho.core.dataset.schema import as_text, is_optimised, is_simulated
+from hookecho.core.dataset.values import clean_storms
 from hookecho.core.support.blocks import spans
 from hookecho.core.support.errors import HookechoError, naming
 from hookecho.data.radar.batch import fingerprint
@@ -23,11 +24,12 @@ from hookecho.data.store.storms import open_storms
 
 
 def open_real(path: Path) -> xr.Dataset:
-    """Open storms that aren't simulated, with the variables that the importer records."""
+    """Open storms that were observed, with the variables that the importer records."""
     storms = open_storms(path)
     with naming(path):
-        if is_simulated(storms):
-            raise HookechoError("holds simulated storms; keep them apart from real ones")
+        if is_simulated(storms) or is_optimised(storms):
+            kind = "simulated" if is_simulated(storms) else "optimised"
+            raise HookechoError(f"holds {kind} storms; keep them apart from real ones")
         recorded = with_provenance(storms)
     recorded.set_close(storms.close)
     return recorded
@@ -114,6 +116,9 @@ def ready_made(paths: list[Path], held: list[xr.Dataset], outcome: Outcome) -> l
                     continue
                 for part in held[:1]:
                     require_alike(part, storms)
+                # A value that can't be right must not get into a store that is sound.
+                for rows in spans(storms.sizes["storm"]):
+                    clean_storms(storms.isel(storm=rows))
                 stem = path.resolve().stem if path.name in ("", "..") else path.stem
                 storms = _new_scans(storms, ["", f"{stem}-", f"{stem}-{digest[:8]}-"], held)
         except HookechoError as error:

@@ -84,12 +84,21 @@ def _same_text(piece: xr.Variable, kind: str) -> xr.Variable:
     return xr.Variable(piece.dims, np.char.encode(texts) if kind == "S" else texts)
 
 
+def _is_long_integer(variable: xr.Variable) -> bool:
+    """Return whether a variable has whole numbers, such as hashes, that floats would round."""
+    is_integer = variable.ndim == 1 and variable.dtype.kind in "iu"
+    return is_integer and bool((np.abs(variable.values) > 2**53).any())
+
+
 def stacked(name: Hashable, parts: Sequence[xr.Dataset]) -> xr.Variable:
     """Return one variable of several datasets end to end. It is missing where one lacks it.
 
-    It has the order of dimensions and the attributes of the first that has it.
+    It has the order of dimensions and the attributes of the first that has it. Whole numbers that
+    have gaps become floats or, if they are too long for that, text.
     """
     like = next(per_scan(part)[name] for part in parts if name in per_scan(part))
+    if any(name not in part.variables for part in parts) and _is_long_integer(like):
+        like = xr.Variable(like.dims, as_text(like.values), like.attrs)
     pieces = []
     for part in parts:
         count = part.sizes["storm"]

@@ -145,6 +145,12 @@ def test_a_constant_that_differs_is_kept_for_each_scan(tmp_path, name):
     assert (stored["lead"].values.tolist(), stored["unit"].item()) == ([30, 30, 60], "min")
 
 
+def test_long_whole_numbers_are_not_rounded_to_make_room_for_a_gap(tmp_path):
+    out = write(images(1, 0).assign(key=("storm", [2**60 + 1])), tmp_path / "a.nc")
+    data.import_to_store(write(images(1, 1), tmp_path / "b.nc"), out)
+    assert as_stored(out)["key"].values.tolist() == [str(2**60 + 1), ""]
+
+
 def test_stores_of_other_fields_keep_each_field(tmp_path):
     first = five_field_storms(2).drop_attrs(deep=False)
     second = five_field_storms(3).drop_vars("zdr").drop_attrs(deep=False).isel(storm=[2])
@@ -155,6 +161,14 @@ def test_stores_of_other_fields_keep_each_field(tmp_path):
     np.testing.assert_array_equal(stored["zdr"][:2], first["zdr"])
     assert stored["zdr"][2].isnull().all()
     np.testing.assert_array_equal(stored["u_wind"], [*first["u_wind"], *second["u_wind"]])
+
+
+def test_a_file_with_one_impossible_scan_stays_out_of_the_store(tmp_path, volume):
+    data.import_to_store(volume, out := tmp_path / "a.zarr", motion="240/25")
+    spoilt = data.open_storms(out)[["reflectivity"]].isel(storm=[0] * 5).drop_vars("storm").load()
+    spoilt["reflectivity"][1, 3] = 400
+    outcome = data.import_to_store(write(spoilt.drop_encoding(), tmp_path / "b.nc"), out)
+    assert (outcome.added, "reflectivity" in outcome.failures[0]) == (0, True)
 
 
 def test_an_example_file_is_not_added_to(tmp_path, real):
@@ -175,6 +189,7 @@ def test_numbered_ids_become_text_when_named_ones_join_them(tmp_path):
 @pytest.mark.parametrize(
     ("other", "message"),
     [
+        (images(1, 1).assign_attrs(method="optimize"), "holds optimised storms"),
         (images(1, 1).isel(x=[0, 1]), "differ in their x axis"),
         (images(1, 1).expand_dims(height=[1000.0, 2000.0]), "others over height, y, x"),
         (
