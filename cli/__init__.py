@@ -13,9 +13,10 @@ from hookecho.cli import (
     fetch,
     importer,
     lessons,
-    models,
+    predict,
     serve,
     simulate,
+    train,
     variants,
 )
 from hookecho.cli.console import say
@@ -31,8 +32,8 @@ _COMMANDS: list[Callable[..., int | None]] = [
     simulate.simulate,
     fetch.fetch,
     importer.import_,
-    models.train,
-    models.predict,
+    train.train,
+    predict.predict,
     evaluate.evaluate,
     explain.explain,
     explain.optimize,

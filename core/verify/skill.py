@@ -117,8 +117,11 @@ def _matched(probability: xr.DataArray | np.ndarray, storms: xr.Dataset) -> xr.D
     return storms
 
 
-def _scored_rows(forecast: np.ndarray, label: np.ndarray) -> np.ndarray:
-    """Return the rows that have both a label and a forecast, in rising order of the forecast."""
+def _scored_rows(forecast: np.ndarray, label: np.ndarray, refusal: np.ndarray) -> np.ndarray:
+    """Return the rows that have both a label and a forecast, in rising order of the forecast.
+
+    `refusal` has the reason for each forecast that is missing.
+    """
     impossible = forecast[(forecast < 0) | (forecast > 1)]
     if len(impossible):
         raise HookechoError(f"a forecast is {impossible[0]:g}; give probabilities from 0 to 1")
@@ -127,8 +130,8 @@ def _scored_rows(forecast: np.ndarray, label: np.ndarray) -> np.ndarray:
     for outcome in (0, 1):
         if outcome not in label[rows]:
             raise HookechoError(
-                f"skill can't be measured: no storm with the label {outcome} has a forecast, "
-                "as happens when they are too poorly observed; add some that are better observed"
+                f"skill can't be measured: no storm with the label {outcome} has a forecast. "
+                f"In the first, {refusal[label == outcome][0]}; add some that have forecasts"
             )
     return rows[np.argsort(forecast[rows], kind="stable")]
 
@@ -200,7 +203,8 @@ def evaluate(
     storms = _matched(probability, storms)
     forecast = np.asarray(probability, float)
     label = np.broadcast_to(storms.get("label", UNKNOWN), forecast.shape)
-    rows = _scored_rows(forecast, label)
+    refusal = getattr(probability, "coords", {}).get("refusal", "the probability is NaN")
+    rows = _scored_rows(forecast, label, np.broadcast_to(refusal, forecast.shape))
     thresholds = np.sort(np.asarray(thresholds, float))
     tracks, track = np.unique(track_numbers(storms)[rows], return_inverse=True)
     scans = Scans(

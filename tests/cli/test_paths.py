@@ -8,6 +8,16 @@ import pytest
 from hookecho import data
 from hookecho.cli import main
 
+OWN_SPEC = """name = "mine"
+keras = "own.nc"
+[radar]
+size = 32
+axes = ["y", "x", "field"]
+fields = [{ name = "vil", units = "kg/m2", mean = 0, deviation = 1 }]
+[output]
+kind = "probability"
+"""
+
 
 def contents():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
@@ -21,8 +31,9 @@ def folder(tmp_path_factory, model):
     for name in ("a.nc", "a.zarr", "scans/b.nc"):
         data.save_storms(storms, folder / name)
     model.save(folder / "m")
-    for name in ("sounding.txt", "mine.toml", "study.svg", "reports.csv"):
+    for name in ("sounding.txt", "mine.toml", "study.svg", "own.nc"):
         (folder / name).write_text("my work")
+    (folder / "own.toml").write_text(OWN_SPEC)
     (folder / "soft.nc").symlink_to("a.nc")
     (folder / "soft.zarr").symlink_to("a.zarr")
     (folder / "soft.png").symlink_to("r.nc")
@@ -48,6 +59,7 @@ def folder(tmp_path_factory, model):
         ("train a.zarr --recipe m/spec.json --out m", "would replace the input m/spec.json"),
         ("predict a.nc --model m --out m/weights.safetensors", "the input m/weights.safetensors"),
         ("predict a.nc --model mine.toml --out mine.toml", "the input mine.toml"),
+        ("predict a.nc --model own.toml --out own.nc", "would replace the input own.nc"),
         ("explain a.nc --sounding sounding.txt --out sounding.txt", "the input sounding.txt"),
         ("evaluate a.nc --figure hard.png", "would replace the input a.nc"),
         ("evaluate a.nc --out f.png --figure ./f.png", "is both --out and --figure"),

@@ -46,6 +46,7 @@ WRITERS = {
     "result.nc": lambda path: core.save_result(NOISE, path, overwrite=True),
     "blocks.nc": lambda path: core.save_result(NOISE.chunk(y=10), path, overwrite=True),
     "table.csv": lambda path: save_table(NOISE.to_dataframe(), path, overwrite=True),
+    "storms.nc": lambda path: data.save_storms(data.simulate_storms(1), path, overwrite=True),
     "storms.zarr": lambda path: data.save_storms(data.simulate_storms(1), path, overwrite=True),
     "model": lambda path: data.teaching_model().save(path, overwrite=True),
     "model.checkpoint": save_checkpoint,

@@ -1,19 +1,11 @@
-"""Commands that make and use models."""
+"""The command that trains a model."""
 
 from pathlib import Path
 from typing import Literal
 
 from hookecho import core, data
 from hookecho.cli.console import progress_bar, say
-from hookecho.cli.options import (
-    DEFAULT_INPUTS,
-    Count,
-    Inputs,
-    Overwrite,
-    Scheduler,
-    Seed,
-    only_given,
-)
+from hookecho.cli.options import Count, Overwrite, Seed, only_given
 
 
 def _report(scores: dict[str, float]) -> None:
@@ -29,6 +21,7 @@ def train(
     *,
     out: Path,
     recipe: Path | None = None,
+    event: str | None = None,
     epochs: Count | None = None,
     epoch_size: Count | None = None,
     seed: Seed | None = None,
@@ -45,6 +38,8 @@ def train(
         The model folder to write.
     recipe
         A TOML file of training settings.
+    event
+        What the label 1 means, in words, such as "hail within the hour".
     epochs
         The most epochs to train for (30).
     epoch_size
@@ -54,13 +49,13 @@ def train(
     device
         The default is CUDA if there is one.
     """
-    from hookecho.core.model.native import SPEC_FILE
     from hookecho.core.support.errors import checked, naming
     from hookecho.core.support.files import read_toml, require_free
+    from hookecho.core.support.folders import MODEL_MARKER
 
-    require_free(out, overwrite, SPEC_FILE)
+    require_free(out, overwrite, MODEL_MARKER)
     values = read_toml(recipe) if recipe else {}
-    values |= only_given(epochs=epochs, epoch_size=epoch_size, seed=seed)
+    values |= only_given(event=event, epochs=epochs, epoch_size=epoch_size, seed=seed)
     with naming(recipe or "the options"):
         settings = checked(core.Recipe, values)
     opened = data.open_storms(storms)
@@ -81,51 +76,9 @@ def train(
         )
     model.save(out, overwrite)
     checkpoint.unlink()
+    if unused := model.spec.training.get("unused"):
+        say(f"The model doesn't use these variables: {', '.join(unused)}.")
     kind = "simulated " if model.spec.simulated else ""
     auc = model.spec.scores.get("auc")
-    skill = f" AUC {auc:.3f} on the {kind}test storms." if auc else ""
+    skill = f" AUC {auc:.3f} on the {kind}test storms." if auc is not None else ""
     say(f"Wrote {out}. Storms were split {model.spec.training['split']}.{skill}")
-
-
-def predict(
-    storms: Path,
-    /,
-    *,
-    out: Path,
-    inputs: Inputs = DEFAULT_INPUTS,
-    scheduler: Scheduler = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Write each storm's probability.
-
-    Parameters
-    ----------
-    storms
-        A storm store, or one of the first paper's example files.
-    out
-        The file to write: NAME.csv, or NAME.nc for NetCDF.
-    """
-    from hookecho.core.model.inputs import refusal
-    from hookecho.core.support.files import require_free, save_table
-
-    require_free(out, overwrite)
-    model, opened = inputs.open(storms)
-    with progress_bar("Predicting") as progress:
-        probability = core.score(model, opened, scheduler, progress)
-    if out.suffix == ".nc":
-        core.save_result(probability, out, overwrite)
-    else:
-        table = probability.to_dataframe()[["probability", "sounding_used"]]
-        table = table.join(opened[["label", "time", "track"]].to_dataframe())
-        table["refusal"] = list(map(refusal, probability["observed"].values))
-        notes = {key: probability.attrs[key] for key in ("model", "model_hash", "caveat")}
-        save_table(table.assign(**notes).reset_index(), out, overwrite)
-    alone = int((~probability["sounding_used"] & probability.notnull()).sum()) * bool(
-        model.spec.sounding
-    )
-    radar_only = f", {alone:,} from radar alone," if alone else ""
-    if refused := int(probability.isnull().sum()):
-        say(f"{refused:,} storms were too poorly observed to get a probability.")
-    say(
-        f"Wrote {probability.size - refused:,} forecasts{radar_only} to {out}. {model.caveat(opened)}"
-    )

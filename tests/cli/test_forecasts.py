@@ -1,0 +1,86 @@
+"""What `train`, `predict` and `evaluate` say, on the usual fields and on others."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hookecho import core, data
+from hookecho.cli import main
+from tests import any_fields
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in an empty folder, and return its status and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(arguments):
+        status = main(arguments.split())
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def four():
+    return data.simulate_storms(4).load().assign(label=("storm", np.int8([0, 1, 0, 1])))
+
+
+def test_images_are_trained_on_and_scored_in_the_models_own_words(run):
+    any_fields.image_model().save("m")
+    data.save_storms(any_fields.image_storms(), "m/images.nc")
+    Path("r.toml").write_text("epochs = 1\nepoch_size = 32\n[architecture]\nradar_maps = [4]")
+    status, trained = run("train m/images.nc --out m --overwrite --recipe r.toml --event hail")
+    assert status == 0
+    assert core.load_model("m").spec.output.event == "hail"
+    _, predicted = run("predict m/images.nc --model m --out p.csv")
+    _, evaluated = run("evaluate m/images.nc --model m --draws 10")
+    assert "240 forecasts of hail" in predicted
+    assert f"Base rate of hail: {pd.read_csv('p.csv')['label'].mean():.1%}" in evaluated
+    assert "tornad" not in trained + predicted + evaluated
+    assert "radar alone" not in predicted + evaluated
+    assert "takes no sounding" in run("evaluate m/images.nc --model m --sounding r.toml")[1]
+
+
+@pytest.mark.parametrize("command", ["predict s.nc --out p.csv", "evaluate s.nc --draws 10"])
+def test_forecasts_from_radar_alone_are_counted(run, four, command):
+    four["pressure"][0] = np.nan
+    data.save_storms(four, "s.nc")
+    status, printed = run(command)
+    assert status == 0
+    assert "1 of 4 forecasts" in printed
+    assert "radar alone" in printed
+
+
+@pytest.mark.parametrize("command", ["predict s.nc --out p.csv", "evaluate s.nc"])
+def test_a_field_that_is_never_observed_is_named(run, four, command):
+    four["divergence"][:] = np.nan
+    data.save_storms(four, "s.nc")
+    status, printed = run(command)
+    (line,) = printed.splitlines()
+    assert status == 1
+    assert line.startswith("hookecho: s.nc: ")
+    assert "divergence" in line
+
+
+def test_one_unobserved_scan_is_named_and_the_rest_are_forecast(run, four):
+    four["vorticity"][2] = np.nan
+    data.save_storms(four, "s.nc")
+    status, printed = run("predict s.nc --out p.csv")
+    table = pd.read_csv("p.csv")
+    assert status == 0
+    assert list(table["probability"].isna()) == [False, False, True, False]
+    assert "vorticity" in table["refusal"][2]
+    assert f"In {table['storm'][2]}, {table['refusal'][2]}" in printed
+
+
+def test_the_library_never_saves_over_the_store_that_it_read(run, model, four):
+    data.save_storms(four, "s.zarr")
+    some = data.open_storms("s.zarr").isel(storm=[0])
+    with pytest.raises(core.HookechoError, match="would replace the input"):
+        data.save_storms(some, "s.zarr", overwrite=True)
+    with pytest.raises(core.HookechoError, match="is inside the input"):
+        core.save_result(core.predict(model, some), "s.zarr/p.nc")
+    assert data.open_storms("s.zarr").sizes["storm"] == 4
