@@ -22,7 +22,9 @@ def _with_interval(scores: xr.Dataset, name: str) -> str:
 
 def _print_scores(scores: xr.Dataset, event: str) -> None:
     csi = scores["csi"]
-    print(f"{scores.scans:,} scans of {scores.tracks:,} tracks")
+    print(
+        f"{scores.scans:,} scans of {scores.tracks:,} {'track' if scores.tracks == 1 else 'tracks'}"
+    )
     print(f"Base rate of {event}: {scores['base_rate'].item():.1%}")
     print(f"AUC: {_with_interval(scores, 'auc')}")
     print(f"Brier score: {_with_interval(scores, 'brier')}")

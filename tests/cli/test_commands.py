@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.figure import Figure
 
 from hookecho import core, data
 from hookecho.cli import main
@@ -131,7 +132,17 @@ def test_a_mistake_is_one_line(store, tmp_path, monkeypatch, capsys, arguments, 
         ("neurons --count 2", "tornado within the hour", "correlation"),
     ],
 )
-def test_the_papers_figures_are_commands(labelled, tmp_path, capsys, arguments, printed, variable):
+def test_the_papers_figures_are_commands(
+    labelled, tmp_path, capsys, monkeypatch, arguments, printed, variable
+):
+    saved = []
+    savefig = Figure.savefig
+
+    def record(figure, *arguments, **options):
+        saved.append(figure)
+        savefig(figure, *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", record)
     command, *options = arguments.split()
     assert (
         hookecho(
@@ -141,4 +152,6 @@ def test_the_papers_figures_are_commands(labelled, tmp_path, capsys, arguments, 
     )
     assert printed in capsys.readouterr().out
     assert variable in xr.load_dataset(tmp_path / "r.nc")
-    assert (tmp_path / "f.pdf").stat().st_size > 10_000
+    assert (tmp_path / "f.pdf").read_bytes().startswith(b"%PDF")
+    (figure,) = saved
+    assert sum(axes.has_data() for axes in figure.axes) >= 3

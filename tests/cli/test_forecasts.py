@@ -46,7 +46,7 @@ def test_images_are_trained_on_and_scored_in_the_models_own_words(run):
 
 @pytest.mark.parametrize("command", ["predict s.nc --out p.csv", "evaluate s.nc --draws 10"])
 def test_forecasts_from_radar_alone_are_counted(run, four, command):
-    four["pressure"][0] = np.nan
+    four["u_wind"][0] = np.nan
     data.save_storms(four, "s.nc")
     status, printed = run(command)
     assert status == 0
@@ -76,11 +76,11 @@ def test_one_unobserved_scan_is_named_and_the_rest_are_forecast(run, four):
     assert f"In {table['storm'][2]}, {table['refusal'][2]}" in printed
 
 
-def test_the_library_never_saves_over_the_store_that_it_read(run, model, four):
+def test_a_result_is_never_saved_over_the_store_that_it_came_from(run, model, four):
     data.save_storms(four, "s.zarr")
     some = data.open_storms("s.zarr").isel(storm=[0])
     with pytest.raises(core.HookechoError, match="would replace the input"):
-        data.save_storms(some, "s.zarr", overwrite=True)
+        data.save_storms(core.optimize(model, some, steps=1), "s.zarr", overwrite=True)
     with pytest.raises(core.HookechoError, match="is inside the input"):
         core.save_result(core.predict(model, some), "s.zarr/p.nc")
     assert data.open_storms("s.zarr").sizes["storm"] == 4
