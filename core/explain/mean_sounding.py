@@ -38,34 +38,39 @@ def _level_mean(members: np.ndarray) -> np.ndarray:
     return _within(shape + _known_mean(departures), members)
 
 
+def _saturation(specific: np.ndarray, theta: np.ndarray, pressure: np.ndarray) -> np.ndarray:
+    """Return the saturation vapour pressure of air with this virtual potential temperature."""
+    temperature = theta * thermo.exner(pressure) / thermo.virtual_factor(specific)
+    return thermo.saturation_pressure(temperature)
+
+
 def implied_humidity(specific: np.ndarray, theta: np.ndarray, pressure: np.ndarray) -> np.ndarray:
     """Return the relative humidity that the other three variables imply."""
-    temperature = theta * thermo.exner(pressure) / thermo.virtual_factor(specific)
-    return thermo.vapour_pressure(specific, pressure) / thermo.saturation_pressure(temperature)
+    return thermo.vapour_pressure(specific, pressure) / _saturation(specific, theta, pressure)
 
 
 def _reconcile_humidity(mean: xr.Dataset, members: xr.Dataset) -> None:
-    """Make the mean's two humidities agree as well as its members' do, in place.
+    """Give the mean its members' mean relative humidity, in both humidities and in place.
 
-    Saturation is convex in temperature, so the mean of unsaturated soundings can be moister than
-    any of them, and even supersaturated. Such a level is dried.
+    Saturation is convex in temperature. So at the mean temperature, the mean specific humidity is
+    too moist, and can even be supersaturated.
     """
     theirs = implied_humidity(
         members["specific_humidity"].values,
         members["virtual_potential_temperature"].values,
         column_pressure(members),
     )
-    moistest = np.maximum(_known_mean(theirs), 1.0)
+    wanted = _level_mean(theirs)
     specific = mean["specific_humidity"].values
-    air = (mean["virtual_potential_temperature"].values, column_pressure(mean))
+    theta = mean["virtual_potential_temperature"].values
+    pressure = column_pressure(mean)
     for _ in range(10):  # Drying changes the temperature a little, and so is repeated.
-        implied = implied_humidity(specific, *air)
-        wanted = np.minimum(_within(implied, theirs), moistest)
-        specific *= np.where(implied > 0, np.nan_to_num(wanted / implied, nan=1.0), 1.0)
-        specific[:] = _within(specific, members["specific_humidity"].values)
+        dried = thermo.specific_humidity(wanted * _saturation(specific, theta, pressure), pressure)
+        dried = _within(dried, members["specific_humidity"].values)
+        np.copyto(specific, dried, where=np.isfinite(dried))
     if "relative_humidity" in mean:
         stated = members["relative_humidity"].values
-        agreeing = implied_humidity(specific, *air) + _known_mean(stated - theirs)
+        agreeing = implied_humidity(specific, theta, pressure) + _known_mean(stated - theirs)
         relative = mean["relative_humidity"].values
         np.copyto(relative, _within(agreeing, stated), where=np.isfinite(agreeing))
 

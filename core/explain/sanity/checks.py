@@ -84,7 +84,7 @@ def _shuffled_dummy(subject: _Subject, shuffled: Model | None = None) -> _Dummy:
     if accuracy < verdicts.MEMORISED:
         unfit = verdicts.inconclusive(
             f"the network fitted to shuffled labels memorised only {accuracy:.0%} of them, and "
-            f"the check needs {verdicts.MEMORISED:.0%}; fit it to fewer storms"
+            f"the check needs {verdicts.MEMORISED:.0%}; choose another check"
         )
     title = f"Shuffled labels, {accuracy:.0%} memorised"
     attrs = {"dummy_title": title, "training_accuracy": accuracy}
