@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from hookecho import core
 from hookecho.cli.console import progress_bar, say
 from hookecho.cli.options import (
     DEFAULT_INPUTS,
     EVERY_STORM,
+    PRINT_ONLY,
     SALIENCY,
     Explainer,
     Inputs,
-    Overwrite,
+    Outputs,
     Probability,
     Scheduler,
     Seed,
     Selection,
     between,
     only_given,
-    require_netcdf_path,
 )
 
 if TYPE_CHECKING:
@@ -30,51 +31,103 @@ if TYPE_CHECKING:
 Weight = Annotated[float, between(0, 1_000_000)]
 
 
-def _write_in_blocks(
+def _check(outputs: Outputs) -> None:
+    """Refuse, before any work is done, to compute a result that would go nowhere."""
+    if not (outputs.out or outputs.figure):
+        raise core.HookechoError(
+            "say where the result goes, with --out FILE.nc or --figure FILE.png"
+        )
+    outputs.check()
+
+
+def _forecasts(model: core.Model, storms: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
+    """Return a whole result's forecasts, with its caveat. Refuse a result that has none."""
+    from hookecho.core.model.inputs import why_unobserved
+
+    forecasts = result[["probability", "sounding_used"]].compute()
+    if forecasts["probability"].isnull().all():
+        raise core.HookechoError(why_unobserved(model.spec, storms))
+    if "probability_history" in result:
+        forecasts["before"] = result["probability_history"].isel(step=0, drop=True).compute()
+    whole = model.provenance(storms, result.attrs["method"], forecasts)
+    forecasts.attrs = {name: whole[name] for name in ("radar_alone", "caveat")}
+    return forecasts
+
+
+def _write(
     model: core.Model, storms: xr.Dataset, result: xr.Dataset, out: Path, overwrite: bool
 ) -> xr.Dataset:
-    """Write a result that is computed as it is written, and return its forecasts and attributes.
+    """Write a result whose blocks are computed as they are written, and return its `_forecasts`.
 
-    How many forecasts are from radar alone is known only at the end, so that is written last.
+    How many forecasts are from radar alone is known only at the end, so the caveat is written last.
     """
     import netCDF4
     import xarray as xr
 
-    from hookecho.core.model.inputs import why_unobserved
     from hookecho.core.support.files import write_netcdf, writing
 
     with writing(out, overwrite) as draft:
         write_netcdf(result.drop_encoding(), draft)
         with xr.open_dataset(draft, engine="netcdf4") as saved:
-            forecasts = saved[["probability", "sounding_used"]].load()
-            if "probability_history" in saved:
-                forecasts["before"] = saved["probability_history"].isel(step=0, drop=True).load()
-        if forecasts["probability"].isnull().all():
-            raise core.HookechoError(why_unobserved(model.spec, storms))
-        whole = model.provenance(storms, result.attrs["method"], forecasts)
-        about = {name: whole[name] for name in ("radar_alone", "caveat")}
+            forecasts = _forecasts(model, storms, saved)
         with netCDF4.Dataset(draft, "a") as file:
-            file.setncatts(about)
-    return forecasts.assign_attrs(about)
+            file.setncatts(forecasts.attrs)
+    return forecasts
 
 
-def _remarks(forecasts: xr.Dataset) -> str:
-    """Return what a reader must know about these forecasts."""
+def _deliver(
+    model: core.Model,
+    storms: xr.Dataset,
+    result: xr.Dataset,
+    outputs: Outputs,
+    draw: Callable[[Any], Any],
+) -> None:
+    """Write a result and its figure, and say what was written. `draw` is given the figures module."""
+    if outputs.figure:
+        result.load()  # A figure has few storms, and they would otherwise be computed twice.
+    if outputs.out:
+        forecasts = _write(model, storms, result, outputs.out, outputs.overwrite)
+    else:
+        forecasts = _forecasts(model, storms, result)
+    if outputs.figure:
+        from hookecho.dashboard import figures
+
+        figures.save_figure(draw(figures), outputs.figure, outputs.overwrite)
+
+    count = storms.sizes["storm"]
+    files = " and ".join(str(path) for path in (outputs.out, outputs.figure) if path)
+    sentences = [f"Wrote {files}, for {count:,} {'storm' if count == 1 else 'storms'}."]
+    if "before" in forecasts:
+        before = forecasts["before"].mean().item()
+        after = forecasts["probability"].mean().item()
+        sentences.append(f"Mean probability {before:.1%} to {after:.1%}.")
     missing = int(forecasts["probability"].isnull().sum())
-    remark = f"Too poorly observed for a forecast: {missing:,} of them. " if missing else ""
-    return remark + forecasts.attrs["caveat"]
+    if missing:
+        sentences.append(f"Too poorly observed for a forecast: {missing:,} of them.")
+    say(" ".join([*sentences, forecasts.attrs["caveat"]]))
+
+
+def _choose(
+    model: core.Model, storms: xr.Dataset, selection: Selection, outputs: Outputs
+) -> xr.Dataset:
+    """Return the selected storms, and refuse more than fit in a figure if one is wanted."""
+    chosen = selection.of(model, storms)
+    if outputs.figure:
+        from hookecho.dashboard.figures import require_few
+
+        require_few(chosen)
+    return chosen
 
 
 def explain(
     storms: Path,
     /,
     *,
-    out: Path,
     explainer: Explainer = SALIENCY,
     inputs: Inputs = DEFAULT_INPUTS,
     selection: Selection = EVERY_STORM,
     scheduler: Scheduler = None,
-    overwrite: Overwrite = False,
+    outputs: Outputs = PRINT_ONLY,
 ) -> None:
     """Write signed maps of what each forecast owes to each predictor.
 
@@ -82,29 +135,25 @@ def explain(
     ----------
     storms
         A storm store, or one of the first paper's example files.
-    out
-        The NetCDF file to write.
     """
     from hookecho.core.support.blocks import deferred
 
-    require_netcdf_path(out, overwrite)
+    _check(outputs)
     method = core.Method.of(explainer.build())
     model, opened = inputs.open(storms)
-    chosen = selection.of(model, opened)
+    chosen = _choose(model, opened, selection, outputs)
     compute = partial(core.attribute, model, method=method)
     with (
         progress_bar("Explaining") as progress,
         deferred(chosen, compute, 128, progress, scheduler) as maps,
     ):
-        forecasts = _write_in_blocks(model, chosen, maps, out, overwrite)
-    say(f"Wrote the maps of {chosen.sizes['storm']:,} storms to {out}. {_remarks(forecasts)}")
+        _deliver(model, chosen, maps, outputs, lambda figures: figures.storm_figure(chosen, maps))
 
 
 def optimize(
     storms: Path,
     /,
     *,
-    out: Path,
     target: Probability = 0.0,
     preset: Literal["default", "as-published", "unconstrained"] = "default",
     l2: Weight | None = None,
@@ -118,16 +167,16 @@ def optimize(
     inputs: Inputs = DEFAULT_INPUTS,
     selection: Selection = EVERY_STORM,
     scheduler: Scheduler = None,
-    overwrite: Overwrite = False,
+    outputs: Outputs = PRINT_ONLY,
 ) -> None:
     """Find the least change that brings each storm's forecast to a target.
+
+    The file that it writes is itself a storm store.
 
     Parameters
     ----------
     storms
         A storm store, or one of the first paper's example files.
-    out
-        The NetCDF file to write, which is itself a storm store.
     target
         The probability to aim for, from 0 to 1.
     preset
@@ -154,20 +203,21 @@ def optimize(
     from hookecho.core.support.blocks import deferred
     from hookecho.core.support.errors import checked
 
-    require_netcdf_path(out, overwrite)
+    _check(outputs)
     given = only_given(l2=l2, minmax=minmax, roughness=roughness, physical=physical)
     given |= only_given(target=target, steps=steps, rate=rate, seed=seed, noise_seed=noise_seed)
     settings = checked(Settings, core.PRESETS[preset] | given)
     model, opened = inputs.open(storms)
     if physical and not model.spec.sounding:
         raise core.HookechoError(f"{inputs.model}: this model takes no sounding; drop --physical")
-    chosen = selection.of(model, opened)
+    chosen = _choose(model, opened, selection, outputs)
     compute = partial(optimize_part, model, settings=settings)
     with (
         progress_bar("Optimising") as progress,
         deferred(chosen, compute, 8, progress, scheduler) as result,
     ):
-        forecasts = _write_in_blocks(model, chosen, result, out, overwrite)
-    before = forecasts["before"].mean().item()
-    after = forecasts["probability"].mean().item()
-    say(f"Wrote {out}. Mean probability {before:.1%} to {after:.1%}. {_remarks(forecasts)}")
+
+        def draw(figures: Any) -> Any:
+            return figures.optimisation_figure(chosen, result, model=model)
+
+        _deliver(model, chosen, result, outputs, draw)

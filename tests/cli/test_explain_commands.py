@@ -1,3 +1,4 @@
+import matplotlib
 import numpy as np
 import pytest
 import xarray as xr
@@ -72,3 +73,28 @@ def test_sanity_and_composite_are_the_api(folder, tmp_path, capsys):
     np.testing.assert_allclose(
         xr.load_dataset(tmp_path / "c.nc").zdr[0], core.pmm(storms.zdr), rtol=1e-6
     )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("explain --method lrp", "Relevance (LRP)"),
+        ("optimize --steps 2 --seed zeros", "Difference"),
+    ],
+)
+def test_a_figure_of_other_fields_names_them(tmp_path, arguments, words):
+    any_fields.image_model().save(tmp_path / "model")
+    data.save_storms(any_fields.image_storms(1), tmp_path / "storms.nc")
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        assert run(tmp_path, arguments, "--figure", tmp_path / "f.svg") == 0
+    drawn = (tmp_path / "f.svg").read_text("utf-8")
+    assert words in drawn
+    assert "Liquid water" in drawn
+
+
+def test_a_result_must_go_somewhere_and_fit_its_figure(folder, tmp_path, capsys):
+    assert run(folder, "explain") != 0
+    assert "--out" in capsys.readouterr().err
+    assert run(folder, "optimize", "--figure", tmp_path / "f.png", "--out", tmp_path / "o.nc") != 0
+    assert "has room for" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

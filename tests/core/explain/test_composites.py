@@ -104,7 +104,9 @@ def assert_physical_and_in_range(storms):
 def test_a_sounding_is_physical_and_within_its_members(members):
     found = assert_physical_and_in_range(members)
     np.testing.assert_allclose(found.v_wind, members.v_wind.mean("storm"), atol=1e-4)
-    np.testing.assert_allclose(found.relative_humidity, members.relative_humidity.mean("storm"), atol=0.01)
+    np.testing.assert_allclose(
+        found.relative_humidity, members.relative_humidity.mean("storm"), atol=0.01
+    )
     assert (found.virtual_potential_temperature.diff("level") >= 0).all()
 
 
