@@ -1,9 +1,11 @@
 import doctest
+import inspect
 import re
 import shlex
 from importlib import import_module
 from pathlib import Path
 
+import docstring_parser
 import pytest
 
 from hookecho import core, data
@@ -73,3 +75,30 @@ def test_links_lead_somewhere_and_the_reference_is_whole():
             assert (ROOT / ("" if name == "README.md" else "docs") / link).exists(), (name, link)
     listed = set(re.findall(r"`(\w+)", PAGES["reference.md"]))
     assert {*core.__all__, *data.__all__} <= listed
+
+
+@pytest.mark.parametrize(
+    ("package", "name"),
+    [
+        pytest.param(package, name, id=name)
+        for package in (core, data)
+        for name in package.__all__
+        if not name.isupper() and name != "HookechoError"
+    ],
+)
+def test_a_public_docstring_lists_every_parameter_and_the_result(package, name):
+    public = getattr(package, name)
+    signature = inspect.signature(public)
+    docstring = docstring_parser.parse(public.__doc__ or "", docstring_parser.Style.NUMPYDOC)
+    described = {
+        each.strip(" *\\")
+        for parameter in docstring.params
+        if parameter.description
+        for each in parameter.arg_name.split(",")
+    }
+    for parameter in signature.parameters.values():
+        # The keywords that `**options` stands for may be described one by one in its place.
+        spelt_out = parameter.kind is parameter.VAR_KEYWORD and described - {*signature.parameters}
+        assert parameter.name in described or spelt_out
+    if inspect.isfunction(public) and signature.return_annotation not in (None, "None"):
+        assert docstring.returns
