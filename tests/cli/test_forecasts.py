@@ -84,3 +84,19 @@ def test_a_result_is_never_saved_over_the_store_that_it_came_from(run, model, fo
     with pytest.raises(core.HookechoError, match="is inside the input"):
         core.save_result(core.predict(model, some), "s.zarr/p.nc")
     assert data.open_storms("s.zarr").sizes["storm"] == 4
+
+
+def test_a_model_is_trained_into_the_current_folder(run, tmp_path, monkeypatch):
+    data.save_storms(any_fields.image_storms(), "images.nc")
+    Path("r.toml").write_text("epochs = 1\nepoch_size = 32\n[architecture]\nradar_maps = [4]")
+    status, printed = run("train images.nc --out . --overwrite --recipe r.toml")
+    assert (status, printed) == (
+        1,
+        "hookecho: .: is a folder of other things; choose another name\n",
+    )
+    Path("m").mkdir()
+    monkeypatch.chdir("m")
+    assert run("train ../images.nc --out . --recipe ../r.toml")[0] == 0
+    assert Path.cwd() == tmp_path / "m"
+    assert core.load_model(".").spec.name == "m"
+    assert {path.name for path in tmp_path.iterdir()} == {"images.nc", "r.toml", "m"}

@@ -25,6 +25,7 @@ def store(tmp_path_factory):
         ("explain {} --out r.nc --cases best-hits", "no storm has the label 1"),
         ("predict {} --out p.csv --sounding-time 2020-01-01", "--sounding-time needs a file"),
         ("predict {} --out p.xlsx", "end the name in .csv or .nc"),
+        ("explain {} --out r.nc --baseline mean", "baseline"),
         ("evaluate {} --overwrite", "--overwrite has nothing to replace"),
         ("evaluate {} --out scores.csv", "this result is NetCDF"),
         (
