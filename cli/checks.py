@@ -52,7 +52,7 @@ def composite(
         As published, composites are the authors' trimmed probability-matched mean, and the
         constraints of --optimised are theirs.
     """
-    from hookecho.dashboard.sheets import Sheet, as_dataset
+    from hookecho.dashboard.scenes.sheets import as_dataset, set_sheet
 
     if deletion and (optimised is not None or explainer.method or preset != "default"):
         raise core.HookechoError(
@@ -78,17 +78,14 @@ def composite(
     with progress_bar("Compositing") as progress:
         if optimised is None:
             pair = core.composite_set(model, chosen, explainer.build(), preset, progress)
-            sheets = [Sheet(selection.cases or "Storms", *pair)]
+            sheets = [set_sheet(selection.cases or "Storms", *pair)]
         else:
             columns = core.composite_optimised(
                 model, chosen, preset, progress, target=optimised, **core.PRESETS[preset]
             )
-            sheets = [Sheet(*column) for column in columns.items()]
-    for number, sheet in enumerate(sheets):
-        about = sheet.storm.attrs
-        title = f"{sheet.title}: {about['storms']} storms, mean {about['mean_probability']:.1%}"
-        sheets[number] = sheet._replace(title=title)
-        print(title)
+            sheets = [set_sheet(*column) for column in columns.items()]
+    for sheet in sheets:
+        print(sheet.title)
     outputs.write(as_dataset(sheets), lambda figures: figures.sheets_figure(sheets))
 
 
@@ -134,7 +131,7 @@ def sanity(
     """
     from hookecho.core.explain.sanity.dummies import FEWEST_TO_FIT
     from hookecho.core.explain.sanity.kinds import choose_check
-    from hookecho.dashboard.sheets import sanity_sheets
+    from hookecho.dashboard.scenes.sheets import sanity_sheets
     from hookecho.data.bundled import shuffled_twin
 
     settings = only_given(

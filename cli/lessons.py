@@ -18,7 +18,7 @@ def lessons(*, out: Path, overwrite: Overwrite = False) -> None:
     from hookecho.core.support.errors import HookechoError
     from hookecho.core.support.files import require_free, writing
     from hookecho.core.support.overlap import note_input, real_path
-    from hookecho.dashboard.lessons import FOLDER
+    from hookecho.dashboard.classroom.lessons import FOLDER
 
     if out.is_file():
         raise HookechoError(f"{out}: is a file; give the name of a folder")

@@ -63,8 +63,8 @@ def serve(
     """
     from hookecho.core.model.inputs import model_window
     from hookecho.core.support.errors import naming
-    from hookecho.dashboard.library import Library, Store, named
-    from hookecho.dashboard.server import Sharing, run
+    from hookecho.dashboard.application.server import Sharing, run
+    from hookecho.dashboard.state.library import Library, Store, named
     from hookecho.data.bundled import archive_forecasts
 
     if (host or origin) and not share:

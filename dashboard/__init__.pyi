@@ -1,2 +1,2 @@
 from . import figures as figures
-from .notebook import app as app
+from .application.notebook import app as app

@@ -8,9 +8,19 @@ from hookecho.dashboard.pages.review import ReviewPage
 from hookecho.dashboard.pages.skill import SkillPage
 from hookecho.dashboard.pages.storms import StormsPage
 from hookecho.dashboard.pages.variants import VariantsPage
+from hookecho.dashboard.state.view import State
 
 _IN_ORDER: list[type[Page]] = [
-    *(StormsPage, OptimisePage, CompositesPage, NeuronsPage),
-    *(VariantsPage, SkillPage, ReviewPage),
+    StormsPage,
+    OptimisePage,
+    CompositesPage,
+    NeuronsPage,
+    VariantsPage,
+    SkillPage,
+    ReviewPage,
 ]
 PAGES = {page.key: page for page in _IN_ORDER}
+PagesState = State.with_pages(
+    list(PAGES), [part for page in _IN_ORDER for part in (page.request_type, page.look_type)]
+)
+"""The class of a tab's state, with the parameters of every page."""

@@ -1,126 +1,154 @@
 """The Neurons page."""
 
-import threading
-from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
+from typing import Annotated, NamedTuple
 
 import numpy as np
+import param
 import xarray as xr
 
 from hookecho import core
 from hookecho.core.explain.neurons import Activations
-from hookecho.dashboard.pages.page import Page, ready
-from hookecho.dashboard.plots.radar import Picture, RadarGrid
-from hookecho.dashboard.plots.scales import field_scale, signed_scale
-from hookecho.dashboard.state import State
-from hookecho.dashboard.tasks import Paint, Task
-from hookecho.dashboard.widgets import controls, layout
-from hookecho.dashboard.widgets.live import Live, render, sentence
-from hookecho.dashboard.work_queue import Work
-from hookecho.dashboard.workspace import Aim, Workspace
+from hookecho.dashboard.layout import controls, grids
+from hookecho.dashboard.layout.live import Live, note, render
+from hookecho.dashboard.pages.page import Page, Shown
+from hookecho.dashboard.plots.radar import RadarGrid
+from hookecho.dashboard.runtime.scheduler import Job
+from hookecho.dashboard.runtime.tab import Paint, in_turn
+from hookecho.dashboard.scenes.grid import Display
+from hookecho.dashboard.scenes.neurons import neuron_rows, neurons_scene
+from hookecho.dashboard.scenes.scales import signed_scale
+from hookecho.dashboard.scenes.scene import Scene
+from hookecho.dashboard.state.view import PICKED, Choices, Picked, State
+from hookecho.dashboard.state.workspace import Aim, Workspace
+from hookecho.dashboard.widgets import choosers
 
-_EACH = 5
-_SAMPLES = (200, 2000)  # scans in the first picture, and in the ranking unless all are asked for
+_NEURONS_OF_EACH_KIND = 5
+_USUAL_CORRELATION = 0.5
+_SAMPLE_SIZES = (200, 2000)
+"""The scans in the first picture, and in the ranking unless all are asked for."""
+
+
+def _default_layer(state: State) -> str:
+    model = state.workspace.model
+    return model.default_layer if model.kernels else ""
+
+
+class Request(NamedTuple):
+    """The layer, and whether to read it for every storm or for a sample."""
+
+    layer: Annotated[str, Choices(lambda state: list(state.workspace.model.layers), _default_layer)]
+    everything: Annotated[bool, param.Boolean()]
+
+
+class Look(NamedTuple):
+    """How the neurons are thinned and drawn, and the place of the chosen one."""
+
+    correlation: Annotated[float, param.Number(default=_USUAL_CORRELATION, bounds=(0.1, 1))]
+    neuron: Annotated[int, param.Integer(default=0, bounds=(0, 2 * _NEURONS_OF_EACH_KIND - 1))]
+    field: str
+    height: float
+    palette: str
+
+
+class Result:
+    """A layer's activations, and their ranking for the last few correlations."""
+
+    def __init__(self, activations: Activations) -> None:
+        self.activations = activations
+        self.nbytes = activations.nbytes
+        self.ranking = lru_cache(2)(partial(activations.ranking, _NEURONS_OF_EACH_KIND))
 
 
 def _sample(workspace: Workspace, size: int) -> np.ndarray:
-    """Up to a fifth tornadic, since those are rare, and evenly spread through the store."""
+    """Return rows from all through the store. Up to a fifth had the event, since it is rare."""
     if size >= workspace.size:
         return np.arange(workspace.size)
-    tornadic = workspace.table["label"].to_numpy() == 1
-    kinds = ((np.flatnonzero(tornadic), size // 5), (np.flatnonzero(~tornadic), size - size // 5))
-    return np.sort(np.concatenate([rows[:: -(-len(rows) // most) or 1] for rows, most in kinds]))
+    had_event = workspace.columns["label"] == 1
+    parts = []
+    for rows, most in ((had_event, size // 5), (~had_event, size - size // 5)):
+        stride = max(1, int(np.ceil(rows.sum() / most)))
+        parts.append(np.flatnonzero(rows)[::stride])
+    return np.sort(np.concatenate(parts))
 
 
-def _activations(workspace: Workspace, layer: str, everything: bool, work: Work) -> Activations:
-    sizes = sorted(
-        {min(size, workspace.size) for size in (*_SAMPLES, workspace.size if everything else 0)}
-        - {0}
-    )
-    for size in sizes:
-        found = core.activations(
-            workspace.model, workspace.storms.isel(storm=_sample(workspace, size)), layer, work
-        )
-        if (workspace.table["label"] == 1).any() and (workspace.table["label"] == 0).any():
-            found.auc  # noqa: B018 (worked out here, in the queue)
-        work(value=found)
-    return found
+def _ranking(shown: Shown) -> xr.Dataset:
+    return shown.result.ranking(shown.look.correlation)
+
+
+def _chosen(shown: Shown) -> int:
+    return min(shown.look.neuron, _ranking(shown).sizes["neuron"] - 1)
 
 
 class NeuronsPage(Page):
+    """The neurons that best tell the outcomes apart."""
+
     key = "neurons"
     title = "Neurons"
     summary = (
         "The storm modes that it has learned: telling neurons, and the storms that excite them."
     )
-    follows = ("layer", "correlation", "everything", "field", "height", "palette", "storm")
+    working = "Reading neurons"
+    request_type = Request
+    look_type = Look
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._reading, self._finding = (
-            self.heavy(self._prepare, self._explain_why),
-            Task(self.session),
+        self._finding = state.slot()
+        self.radar = RadarGrid(self.workspace.grid, self._clicked)
+        self.actions = Live(self.act)
+        self._about = Live()
+        self._matrix = Live(self._choose, **grids.FILL)
+        side = grids.stack(
+            controls.select(state.param.layer, "Layer"),
+            controls.slider(state.param.correlation, "Most correlation", 0.05),
+            choosers.panel(state),
+            controls.switch(state.param.everything, "Rank on every storm"),
+            self.actions,
+            self._about,
         )
-        self._radar = RadarGrid(
-            self.workspace.x, self.workspace.y, self._clicked, all_labelled=True
-        )
-        self._note, self._matrix = Live(), Live(self._choose, **layout.FILL)
-        self._actions = Live(self._act, **layout.FILL)
-        self._ranked: tuple[Activations, float, xr.Dataset] | None = None
-        self._chosen = 0
+        main = grids.grid(self.radar.view, self._matrix, rows="2fr 1fr")
+        self.view = grids.columns(side, main, None, self.cover)
+        state.param.watch(lambda event: self.arrange(), "storm")
 
-    def __panel__(self) -> Any:
-        state = self.state
-        side = layout.stack(
-            layout.select(state.param.layer, "Layer"),
-            layout.slider(state.param.correlation, "Most correlation", 0.05),
-            layout.row(controls.field(state), controls.height(state), columns="3fr 2fr"),
-            layout.switch(state.param.everything, "Rank on every storm"),
-            self._note,
-        )
-        below = layout.grid(self._matrix, self._actions, columns="1fr 1fr", gap=20)
-        main = layout.grid(self._radar.view, below, rows="1fr max(34%,250px)")
-        return layout.grid(side, main, columns=f"{layout.SIDE} 1fr", gap=12)
+    def arrange(self) -> None:
+        """Offer the actions for the current storm, and for the chosen neuron if there is one."""
+        shown = self.shown
+        neuron = _ranking(shown)["neuron"].values[_chosen(shown)] if shown else None
+        storm = self.workspace.columns["storm"][self.state.storm]
+        self.actions.html = render("neuron", neuron=neuron, storm=storm)
 
-    def refresh(self) -> None:
-        state, workspace = self.state, self.workspace
-        work = partial(_activations, workspace, state.layer, state.everything)
-        self._reading.start(
-            (workspace.key, "neurons", state.layer, state.everything), "Reading neurons", work
-        )
+    def compute(self, request: Request, job: Job) -> Result:
+        """Read the layer for larger and larger samples of the store."""
+        workspace = self.workspace
+        sizes = [*_SAMPLE_SIZES, workspace.size] if request.everything else _SAMPLE_SIZES
+        result = None
+        for size in sorted({min(each, workspace.size) for each in sizes}):
+            job(value=result)
+            storms = workspace.storms.isel(storm=_sample(workspace, size))
+            result = Result(core.activations(workspace.model, storms, request.layer, job))
+            if {0, 1} <= set(storms["label"].values):
+                result.ranking(_USUAL_CORRELATION)  # The slow part of any ranking is then done.
+        assert result is not None
+        return result
 
-    def _explain_why(self, reason: str, actions: str = "") -> None:
-        self._actions.html = actions
-        self._note.html = render("note", text=sentence(reason), style="warn")
+    def scene(self, result: Result, look: Look) -> Scene:
+        """Composite each neuron's top storms."""
+        display = Display((look.field,), (look.height,), palette=look.palette)
+        event = self.workspace.model.spec.output.event
+        return neurons_scene(result.ranking(look.correlation), self.workspace.grid, display, event)
 
-    def _places(self, ranking: xr.Dataset) -> list[np.ndarray]:
-        return [np.flatnonzero(ranking["tornadic"].values == kind) for kind in (True, False)]
+    def dataset(self, shown: Shown) -> xr.Dataset:
+        """Return the ranking."""
+        return _ranking(shown)
 
-    def _prepare(self, found: Activations) -> Paint:
-        view, workspace = self.state.snapshot(), self.workspace
-        name = workspace.table["storm"].iat[view.storm]
-        if not (self._ranked and self._ranked[0] is found and self._ranked[1] == view.correlation):
-            try:
-                self._ranked = found, view.correlation, found.ranking(_EACH, view.correlation)
-            except core.HookechoError as error:
-                self._ranked = None
-                return partial(
-                    self._explain_why, str(error), render("neuron", neuron=None, storm=name)
-                )
-        ranking = self._ranked[2]
-        chosen = min(self._chosen, ranking.sizes["neuron"] - 1)
-        scale = field_scale(workspace.fields[view.field], view.palette)
-        rows, focus = [], None
-        for r, places in enumerate(self._places(ranking)):
-            rows.append([Picture(np.zeros((len(workspace.y), len(workspace.x))), scale)] * _EACH)
-            for c, k in enumerate(places):
-                values = workspace.on_grid(ranking.isel(neuron=[k]))[view.field, view.height]
-                label = (
-                    f"{'▲▽'[r]} {ranking['neuron'].values[k]}: AUC {ranking['auc'].values[k]:.2f}"
-                )
-                rows[r][c], focus = Picture(values, scale, label), (r, c) if k == chosen else focus
-        frame = self._radar.frame(rows, focus=focus)
+    def painter(self, shown: Shown) -> Paint:
+        """Paint the composites and the neurons' correlations."""
+        ranking = _ranking(shown)
+        chosen = _chosen(shown)
+        panels = shown.scene.blocks[0].panels
+        rows = enumerate(neuron_rows(ranking))
+        focus = next((r, places.tolist().index(chosen)) for r, places in rows if chosen in places)
         correlation = ranking["correlation"].values
         matrix = render(
             "correlations",
@@ -129,76 +157,62 @@ class NeuronsPage(Page):
             colours=signed_scale(1.3).colour(correlation),
             chosen=chosen,
         )
-        scope = (
-            "every storm"
-            if len(found.values) == workspace.size
-            else f"a sample of {len(found.values):,} scans, rich in tornadoes"
-        )
-        about = (
-            f"Ranked on {scope}. Each panel is the composite of a neuron's top 30 storms. "
-            "The top row (▲) fires for tornadic storms, and the lower (▽) for the others."
-        )
-        note = render("note", text=about) + render("note", text=ranking.caveat, style="warn")
-        actions = render("neuron", neuron=ranking["neuron"].values[chosen], storm=name)
+        count = len(shown.result.activations.values)
+        scope = "every storm" if count == self.workspace.size else f"a sample of {count:,} scans"
+        about = note(f"Ranked on {scope}. {panels.caption}") + note(ranking.caveat, style="warn")
 
         def paint() -> None:
-            self._radar.show(frame)
-            self._note.html, self._matrix.html, self._actions.html = note, matrix, actions
+            self._about.html = about
+            self._matrix.html = matrix
 
-        return paint
+        return in_turn(self.radar.painter(panels, focus), paint, self.arrange)
 
     def _choose(self, place: str | int) -> None:
-        self._chosen = int(place)
-        self._reading.redraw()
+        self.state.neuron = int(place)
 
     def step(self, by: int) -> None:
-        if self._ranked:
-            self._choose((self._chosen + by) % self._ranked[2].sizes["neuron"])
+        """Choose the next neuron, or the one before."""
+        if self.shown:
+            self._choose((self.state.neuron + by) % _ranking(self.shown).sizes["neuron"])
 
     def _clicked(self, row: int, column: int, x: float, y: float) -> None:
-        if self._ranked and column < len(places := self._places(self._ranked[2])[row]):
-            self._choose(places[column])
+        if self.shown:
+            places = neuron_rows(_ranking(self.shown))[row]
+            if column < len(places):
+                self._choose(places[column])
 
-    def _rows(self, ids: np.ndarray) -> np.ndarray:
-        return self.workspace.storms.indexes["storm"].get_indexer(ids)
+    def _list(self, title: str, rows: np.ndarray, aim: Aim | None = None) -> None:
+        self.state.open_list(cases=PICKED, picked=Picked(title, tuple(rows.tolist())), aim=aim)
 
-    def _act(self, action: str) -> None:
-        state = self.state
-        if action == "similar":
-            self._finding.start(partial(self._similar, self._reading.value, state.storm))
-            return
-        ranking = ready(self._ranked)[2]
-        neuron = ranking.isel(neuron=min(self._chosen, ranking.sizes["neuron"] - 1))
-        aim = Aim(ranking.layer, *(neuron[name].item() for name in ("neuron", "mean", "deviation")))
-        if action == "optimise":
-            state.param.update(
-                aim=aim,
-                optimiser=state.optimiser.model_copy(update={"target": 1.0}),
-                page="optimise",
-            )
-        else:
-            state.aim = aim if action == "saliency" else None
-            state.pick(
-                f"Top storms of neuron {aim.neuron}", self._rows(neuron["top_storms"].values)
-            )
+    def act(self, action: str) -> None:
+        """Go to the "similar" storms, or to the chosen neuron's "storms", "saliency" or "optimise"."""
+        if action == "similar" and self.result:
+            self._finding.run(partial(self._similar, self.result.activations, self.state.storm))
+        elif self.shown:
+            ranking = _ranking(self.shown)
+            neuron = ranking.isel(neuron=_chosen(self.shown))
+            aim = Aim(ranking.layer, *(neuron[k].item() for k in ("neuron", "mean", "deviation")))
+            if action == "optimise":
+                self._finding.run(partial(self._optimise, self.shown.result, aim, self.state.storm))
+            else:
+                rows = self.workspace.rows_of(neuron["top_storms"].values)
+                title = f"Top storms of neuron {aim.neuron}"
+                self._list(title, rows, aim if action == "saliency" else None)
 
-    def _similar(self, found: Activations, row: int, cancelled: threading.Event) -> Iterator[Paint]:
-        storm, _ = self.workspace.scan(row, None)
-        rows = self._rows(found.storms["storm"].values[found.similar(storm, 30)[0]])
-        yield partial(
-            self.state.pick, f"Most like {storm['storm'].item()} in {found.layer}", np.r_[row, rows]
-        )
+    def _optimise(self, result: Result, aim: Aim, row: int, job: Job) -> Paint:
+        """A storm that excites the neuron already has nowhere to go, so a typical one stands in."""
+        workspace = self.workspace
+        storm = workspace.scan(row, None).storm
+        if core.predict(workspace.aimed(aim), storm).item() > 0.1:
+            found = result.activations
+            typical = np.nanargmin(np.abs(found.values[:, aim.neuron] - aim.mean))
+            row = int(workspace.rows_of(found.storms["storm"].values[[typical]])[0])
+        optimiser = self.state.optimiser.model_copy(update={"target": 1.0})
+        view = {"storm": row, "aim": aim, "optimiser": optimiser, "page": "optimise"}
+        return partial(self.state.param.update, view)
 
-    def dataset(self) -> xr.Dataset:
-        return ready(self._ranked)[2]
-
-    def figure(self) -> Any:
-        from hookecho.dashboard.figures import neurons_figure
-
-        state, workspace = self.state, self.workspace
-        return neurons_figure(
-            self.dataset(),
-            workspace.fields[state.field],
-            workspace.heights[state.height],
-            state.palette,
-        )
+    def _similar(self, found: Activations, row: int, job: Job) -> Paint:
+        storm = self.workspace.scan(row, None).storm
+        rows = self.workspace.rows_of(found.storms["storm"].values[found.similar(storm, 30)[0]])
+        title = f"Most like {storm['storm'].item()} in {found.layer}"
+        return partial(self._list, title, np.r_[row, rows])

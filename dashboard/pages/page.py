@@ -1,87 +1,184 @@
-"""What every page has."""
+"""What every page has: a request becomes a result, and that a scene, which is drawn or exported."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
 
-import panel as pn
 import xarray as xr
 
 from hookecho.core.support.errors import HookechoError
-from hookecho.dashboard.sheets import Sheet, as_dataset
-from hookecho.dashboard.state import State
-from hookecho.dashboard.tasks import Heavy, Paint
+from hookecho.dashboard.layout import grids
+from hookecho.dashboard.layout.live import Live, render
+from hookecho.dashboard.runtime.scheduler import Job, Urgency
+from hookecho.dashboard.runtime.tab import Paint
+from hookecho.dashboard.scenes.words import sentence
+from hookecho.dashboard.state.view import State
+
+_DETAILS_DELAY = 0.1
+"""The seconds after which a page's slower parts follow, so that they never hold up the next key."""
+_QUICK = 0.5
+"""The seconds for which a quick page keeps its last picture while the next is worked out."""
 
 
-class Page(pn.viewable.Viewer):
-    """Built when first opened. While hidden it does no work, and catches up when shown."""
+class Shown(NamedTuple):
+    """What is on a page, and what it was made from."""
+
+    request: Any
+    look: Any
+    result: Any
+    scene: Any
+    is_final: bool
+    """False for a first glimpse, or for a run that is still going."""
+
+
+class Page:
+    """A page is built when it is first opened. While hidden it does no work.
+
+    A subclass declares the parameters that it reads, as the named tuples `request_type` and `look_type` (see
+    `state.view`). It gives `compute`, `scene`, `painter` and `dataset`, none of which runs on the
+    event loop, and sets `view`, with `cover` over the part that shows the result.
+    """
 
     key: ClassVar[str]
     title: ClassVar[str]
     summary: ClassVar[str]
     """One plain sentence on what the page shows."""
-    follows: ClassVar[tuple[str, ...]]
-    """The parameters of the state that the page draws from."""
+    working: ClassVar[str] = ""
+    """For heavy work, what to call it. Its results are kept, and shared between tabs."""
+    request_type: ClassVar[type]
+    """The parameters that decide the result."""
+    look_type: ClassVar[type]
+    """The parameters that decide only how it is drawn."""
+
+    view: Any
+    right_column = ""
+    """The name of the column at the right, if the page has one."""
 
     def __init__(self, state: State) -> None:
-        super().__init__()
-        self.state, self.workspace, self.session = state, state.workspace, state.session
-        self._heavy: list[Heavy] = []
-        state.param.watch(self._changed, ["page", *self.follows])
+        self.state = state
+        self.workspace = state.workspace
+        self.cover = Live(**grids.FILL)
+        self.shown: Shown | None = None
+        self.result: Any = None
+        """The latest result of heavy work, even if it couldn't be drawn."""
+        self._request: Any = None
+        self._computing = state.slot(Urgency.HEAVY)
+        self._drawing = state.slot()
+        self._detailing = state.slot(Urgency.DETAIL)
+        names = {
+            "page",
+            *state.parameters_of(self.request_type),
+            *state.parameters_of(self.look_type),
+        }
+        state.param.watch(self.refresh, list(names))
 
-    def _changed(self, *events: Any) -> None:
-        if self.state.page == self.key:
-            self.refresh()
-        else:
-            for slot in self._heavy:
-                slot.cancel()
+    def narrowed(self, request: Any) -> Any:
+        """Return a request without whatever can't affect its result."""
+        return request
 
-    def heavy(
-        self, prepare: Callable[[Any], Paint], fail: Callable[[str], Any] | None = None
-    ) -> Heavy:
-        """A slot for heavy work, which is withdrawn when the page is hidden."""
-        self._heavy.append(Heavy(self.session, prepare, fail))
-        return self._heavy[-1]
+    def compute(self, request: Any, job: Job) -> Any:
+        """Return the result. Heavy work reports its progress, and any result so far, to `job`."""
+        raise NotImplementedError
 
-    def refresh(self) -> None:
-        """Bring the page up to date with the state."""
+    def scene(self, result: Any, look: Any) -> Any:
+        """Return what to draw of a result."""
+        raise NotImplementedError
+
+    def painter(self, shown: Shown) -> Paint:
+        """Return the paint that puts a scene on the page."""
+        raise NotImplementedError
+
+    def details(self, shown: Shown) -> Paint | None:
+        """Return a paint of any slower parts, which follows once the view has come to rest."""
+        return None
+
+    def dataset(self, shown: Shown) -> xr.Dataset:
+        """Return the result, to save as NetCDF."""
         raise NotImplementedError
 
     def step(self, by: int) -> None:
-        """What the left and right keys do."""
+        """Do what the left and right keys do."""
         self.state.step(by)
 
     def focus(self) -> None:
         """Put the cursor in the page's form, if it has one."""
 
-    def dataset(self) -> xr.Dataset:
-        """What the page shows, to save as NetCDF. Called off the event loop."""
-        raise NotImplementedError
+    def arrange(self) -> None:
+        """Show the controls that apply to the view, and hide the others."""
 
-    def figure(self) -> Any:
-        """What the page shows, as a figure for print. Called off the event loop."""
-        raise NotImplementedError
+    def exportable(self) -> Shown:
+        """Return what is on the page, if that is the finished answer to its controls."""
+        shown = self.shown
+        if shown is None or not shown.is_final or (shown.request, shown.look) != self._asked():
+            raise HookechoError("There is nothing to export until this page has a finished result.")
+        return shown
 
+    def open_with_picture(self) -> None:
+        """Draw here and now, so that the page's first picture arrives with the page itself."""
+        try:
+            self._prepare(*self._asked(), None, True, Job(print))()
+        except HookechoError as error:
+            self._refuse(str(error))
 
-class SheetPage(Page):
-    """A page whose exports are those of its sheets."""
+    def refresh(self, *events: Any) -> None:
+        """Bring the page up to date with the state or, if it is hidden, withdraw its work."""
+        if self.state.page != self.key:
+            if self._computing.is_busy:
+                self._request = None
+            for slot in (self._computing, self._drawing, self._detailing):
+                slot.cancel()
+            return
+        self.arrange()
+        request, look = self._asked()
+        if not self.working:
+            self._draw(request, look, None, True)
+            self._detailing.later(_QUICK, self._wait)
+        elif request != self._request:
+            self._request = request
+            self.result = None
+            self._drawing.cancel()
+            self._detailing.cancel()
+            self._wait()
+            key = (self.workspace.key, self.key, request)
+            compute = partial(self.compute, request)
+            self._computing.run(compute, self._arrived, self._refuse, key=key, title=self.working)
+        elif self.result is not None:
+            self._arrived(self.result)
 
-    def sheets(self) -> list[Sheet]:
-        raise NotImplementedError
+    def _asked(self) -> tuple[Any, Any]:
+        return self.narrowed(self.state.take(self.request_type)), self.state.take(self.look_type)
 
-    def dataset(self) -> xr.Dataset:
-        return as_dataset(self.sheets())
+    def _arrived(self, result: Any) -> None:
+        self.result = result
+        self._draw(
+            self._request, self.state.take(self.look_type), result, not self._computing.is_busy
+        )
 
-    def figure(self) -> Any:
-        from hookecho.dashboard.figures import sheets_figure
+    def _draw(self, request: Any, look: Any, result: Any, is_final: bool) -> None:
+        prepare = partial(self._prepare, request, look, result, is_final)
+        self._drawing.run(prepare, failed=self._refuse)
 
-        view, workspace = self.state.snapshot(), self.workspace
-        fields = [workspace.fields[field] for field in view.fields]
-        heights = workspace.heights[view.heights].tolist()
-        return sheets_figure(self.sheets(), heights, fields, view.smoothing, view.palette)
+    def _prepare(self, request: Any, look: Any, result: Any, is_final: bool, job: Job) -> Paint:
+        if result is None:
+            result = self.compute(request, job)
+        shown = Shown(request, look, result, self.scene(result, look), is_final)
+        paint = self.painter(shown)
 
+        def show() -> None:
+            self.shown = shown
+            self.cover.html = ""
+            self._detailing.run(lambda job: self.details(shown), delay=_DETAILS_DELAY)
+            paint()
 
-def ready(value: Any) -> Any:
-    """A result that must be there before it can be exported."""
-    if value is None:
-        raise HookechoError("There is nothing to export yet.")
-    return value
+        return show
+
+    def _wait(self) -> None:
+        self.shown = None
+        self.cover.html = render("cover", text=f"{self.working or 'Working'}…", pending=True)
+
+    def _refuse(self, reason: str) -> None:
+        self.shown = None
+        self._detailing.cancel()
+        self._drawing.cancel()
+        if self.result is None:
+            self._request = None  # The next change asks again.
+        self.cover.html = render("cover", text=sentence(reason), pending=False)

@@ -1,41 +1,60 @@
 """The Review page. In a blind deck, nothing of a case's answer is sent until a forecast is saved."""
 
-import threading
-from collections.abc import Iterator
 from functools import partial
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import param
+import xarray as xr
 
 from hookecho import core
 from hookecho.core.support.files import save_table
 from hookecho.core.verify.reviewers import outline_score
-from hookecho.dashboard.pages.page import SheetPage, ready
-from hookecho.dashboard.plots.pictures import Pictures
+from hookecho.dashboard.layout import controls, grids
+from hookecho.dashboard.layout.live import Live, render
+from hookecho.dashboard.pages.page import Page, Shown
+from hookecho.dashboard.pages.review_report import review_report, summary
 from hookecho.dashboard.plots.radar import RadarGrid
-from hookecho.dashboard.report import review_report, summary
-from hookecho.dashboard.sheets import Sheet
-from hookecho.dashboard.state import State
-from hookecho.dashboard.tasks import Heavy, Paint, Task
-from hookecho.dashboard.widgets import layout
+from hookecho.dashboard.runtime.scheduler import Job, Urgency
+from hookecho.dashboard.runtime.tab import Paint, Slot, in_turn
+from hookecho.dashboard.scenes.grid import Display
+from hookecho.dashboard.scenes.scene import Scene, Sounding
+from hookecho.dashboard.scenes.sheets import sheet_dataset
+from hookecho.dashboard.scenes.storms import Sheet, sheets_scene
+from hookecho.dashboard.state.view import UNLINKED, State
+from hookecho.dashboard.state.workspace import Case
 from hookecho.dashboard.widgets.decks import Decks
-from hookecho.dashboard.widgets.download import Download, download
+from hookecho.dashboard.widgets.downloads import Downloads
 from hookecho.dashboard.widgets.entry_form import Draft, EntryForm
-from hookecho.dashboard.widgets.environment import EnvironmentColumn
+from hookecho.dashboard.widgets.environment import EnvironmentColumn, uses_soundings
 from hookecho.dashboard.widgets.headline import headline
-from hookecho.dashboard.widgets.live import Live, render
-from hookecho.dashboard.workspace import Case
 from hookecho.data.reviews import Deck, Entry
 
-_POLL = 2.0
-"""Seconds between looks for what other reviewers have saved."""
+_POLL_SECONDS = 2.0
+"""How often to look for what other reviewers have saved."""
+
+
+class Request(NamedTuple):
+    """A place in a deck, for one reviewer. Without a deck, the current storm is a preview."""
+
+    deck: Annotated[int, param.Integer(default=0, bounds=(0, 2**31))]
+    card: Annotated[int, param.Integer(default=0, bounds=(0, 1000))]
+    reviewer: Annotated[str, param.String(precedence=UNLINKED)]
+    storm: int
+
+
+class Look(NamedTuple):
+    """The panels on show."""
+
+    display: Display
 
 
 class Card(NamedTuple):
-    """The case on show. Without a deck it is only a preview."""
+    """The case on show, with the reviewer's entry for it."""
 
+    decks: dict[int, Deck]
     deck: Deck | None
     place: int
     row: int
@@ -45,185 +64,226 @@ class Card(NamedTuple):
 
     @property
     def key(self) -> str:
+        """What the form files this card's unsaved text under."""
         return f"{self.deck.id} {self.deck.name} {self.place}" if self.deck else ""
 
+    @property
+    def sheet(self) -> Sheet:
+        """The storm, under no id and with none of its details while its answer is hidden."""
+        storm = self.case.storm
+        title = f"Case {self.place + 1}"
+        if self.hidden:
+            harmless = ("motion_u", "motion_v", "mirrored")
+            storm = storm[[name for name, v in storm.items() if v.ndim > 1 or name in harmless]]
+            storm = storm.assign_coords(storm=[title])
+        return Sheet(title, storm, self.case.explanation, profile=self.case.profile)
 
-class ReviewPage(SheetPage):
+
+class ReviewPage(Page):
+    """A deck of cases, and the form that each reviewer fills in."""
+
     key = "review"
     title = "Review"
     summary = "What the forecasters thought, case by case, beside the model."
-    follows = ("deck", "card", "fields", "heights", "smoothing", "contours", "palette")
+    request_type = Request
+    look_type = Look
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._reviews = state.library.reviews
-        self._task, self._polling, self._gathering = (Task(self.session) for _ in range(3))
+        self._polling = state.slot(Urgency.DETAIL)
+        self._downloads = Downloads(state.tab)
         self._card: Card | None = None
-        self._form = EntryForm(self.session, self._save, self.refresh, self._show_status)
-        self._decks = Decks(state, lambda: self._form.reviewer, self.refresh)
-        x, y = self.workspace.x, self.workspace.y
-        self._radar = RadarGrid(x, y, decorate=self._form.outline.allow_on)
-        self._environment = EnvironmentColumn(state, editable=False)
-        self._headline, self._status = Live(**layout.FILL), Live(lambda by: self.step(int(by)))
-        self._summary = Live(**layout.FILL)
-        self._report = Download("review.html", "Report", partial(self._gathering.start, self._ask))
-        self._reporting = Heavy(self.session, self._report.offer)
+        self.form = EntryForm(state.tab, self.save, self._renamed, self._show_status)
+        self.decks = Decks(state, lambda: self.form.reviewer, self.refresh)
+        self.radar = RadarGrid(self.workspace.grid, decorate=self.form.outline.allow_on)
+        self.headline = Live(**grids.FILL)
+        self.status = Live(lambda by: self.step(int(by)))
+        self.scores = Live(**grids.FILL)
+        self._environment = None
+        if uses_soundings(self.workspace):
+            self._environment = EnvironmentColumn(state, editable=False)
+            self.right_column = "Sounding"
 
-    def __panel__(self) -> Any:
-        table = download(
-            self.session, "review.csv", lambda path: save_table(self._exported()[1], path), "CSV"
+        exports = grids.row(
+            controls.button("CSV", self.table), controls.button("Report", self.report)
         )
-        controls = (self._form.name_row, self._decks.menu, *self._decks.builder)
-        side = layout.grid(
-            layout.stack(*controls, layout.row(table, self._report.view), gap=9),
-            self._summary,
-            rows="max-content 1fr",
+        setup = grids.stack(
+            self.form.name_row, self.decks.menu, *self.decks.builder, exports, gap=9
         )
-        form = layout.stack(self._status, *self._form.rows, gap=9)
-        centre = layout.grid(
-            self._headline, self._radar.view, form, rows="auto 1fr max-content", gap=4
+        side = grids.grid(setup, self.scores, rows="max-content 1fr")
+        form = grids.stack(self.status, *self.form.rows, gap=9)
+        centre = grids.grid(
+            self.headline, self.radar.view, form, rows="auto 1fr max-content", gap=4
         )
-        return layout.grid(
-            side, centre, self._environment, columns=f"{layout.SIDE} 1fr {layout.SOUNDING}", gap=12
-        )
+        right = self._environment and self._environment.view
+        self.view = grids.columns(side, centre, right, self.cover)
+
+    def _renamed(self) -> None:
+        self.state.reviewer = self.form.reviewer
 
     def step(self, by: int) -> None:
-        if self._card and self._card.deck:
-            self.state.card = int(np.clip(self.state.card + by, 0, len(self._card.deck.storms) - 1))
+        """Move through the deck."""
+        deck = self._card and self._card.deck
+        if deck or self.state.deck:
+            last = len(deck.storms) - 1 if deck else self.state.card + 1
+            self.state.card = int(np.clip(self.state.card + by, 0, last))
 
     def focus(self) -> None:
-        self._form.focus()
+        """Put the cursor in the form."""
+        self.form.focus()
 
-    def refresh(self) -> None:
-        self._polling.cancel()
-        self._task.start(partial(self._draw, self.state.snapshot(), self._form.reviewer))
-
-    def _visible_entries(self, deck: Deck, reviewer: str) -> pd.DataFrame:
-        return self._reviews.entries(deck.id, reviewer if deck.blind else None)
-
-    def _deal(self, view: SimpleNamespace, deck: Deck | None, reviewer: str) -> Card:
-        workspace, row, entry, place = self.workspace, view.storm, None, 0
-        if deck:
-            place = min(view.card, len(deck.storms) - 1)
-            entry = self._reviews.entry(deck.id, deck.storms[place], reviewer)
-            row = int(workspace.storms.indexes["storm"].get_indexer([deck.storms[place]])[0])
-        if row < 0:
-            raise core.HookechoError(f"Case {place + 1} of this deck is no longer in the store.")
-        hidden = deck is None or (deck.blind and entry is None)
-        case = (
-            workspace.unexplained(row, None) if hidden else workspace.case(row, None, core.Method())
-        )
-        return Card(deck, place, row, case, entry, hidden)
-
-    def _draw(
-        self, view: SimpleNamespace, reviewer: str, cancelled: threading.Event
-    ) -> Iterator[Paint]:
+    def compute(self, request: Request, job: Job) -> Card:
+        """Deal the card. Without a deck of that number, it is from the newest."""
         workspace = self.workspace
         decks = self._reviews.decks(workspace.subject)
-        deck = decks.get(view.deck) or next(iter(decks.values()), None)
-        card = self._deal(view, deck, reviewer)
-        case, remarks = card.case, [card.case.remark] * bool(card.case.remark)
-        frame = self._radar.frame(Pictures(workspace, view, case).grid())
-        top = headline(
-            workspace, card.row, case.storm, case.probability, remarks, blind=card.hidden
-        )
-        environment = self._environment.prepare(case, None)
-        scores = (
-            self._scores(deck, reviewer) if deck else partial(self._summary.param.update, html="")
+        deck = decks.get(request.deck) or next(iter(decks.values()), None)
+        if deck is None:
+            return Card(
+                decks, None, 0, request.storm, workspace.scan(request.storm, None), None, True
+            )
+        place = min(request.card, len(deck.storms) - 1)
+        row = int(workspace.rows_of([deck.storms[place]])[0])
+        if row < 0:
+            raise core.HookechoError(f"Case {place + 1} of this deck is no longer in the store.")
+        entry = self._reviews.entry(deck.id, deck.storms[place], request.reviewer)
+        hidden = deck.blind and entry is None
+        case = workspace.scan(row, None)
+        if not hidden:
+            case = workspace.case(row, None, core.Method(), workspace.model)
+        return Card(decks, deck, place, row, case, entry, hidden)
+
+    def scene(self, result: Card, look: Look) -> Scene:
+        """Cut the storm into panels."""
+        workspace = self.workspace
+        return sheets_scene(
+            [result.sheet], workspace.grid, look.display, "own", workspace.find_indices
         )
 
+    def dataset(self, shown: Shown) -> xr.Dataset:
+        """Return the case, with no more of its answer than the page shows."""
+        return sheet_dataset(shown.result.sheet)
+
+    def painter(self, shown: Shown) -> Paint:
+        """Paint the panels, the headline and the form."""
+        card: Card = shown.result
+        request: Request = shown.request
+        deck = card.deck
+        panels = shown.scene.blocks[0].panels
+        about = card.case.probability, panels.compass, list(filter(None, [card.case.remark]))
+        top = headline(self.workspace, card.row, *about, blind=card.hidden)
+
         def paint() -> None:
-            self._card, self._headline.html = card, top
-            self._decks.show(decks, deck.id if deck else 0)
-            self._radar.show(frame)
-            environment()
-            scores()
-            self._form.show(card.key, card.entry, card.hidden, bool(deck and deck.blind))
-            if view.deck and view.deck not in decks:
-                self.session.complain(
-                    f"This link couldn't restore deck={view.deck}: "
+            self._card = card
+            self.headline.html = top
+            self.decks.show(card.decks, deck.id if deck else 0)
+            self.form.show(card.key, card.entry, card.hidden, bool(deck and deck.blind))
+            if request.deck and request.deck not in card.decks:
+                self.state.tab.complain(
+                    f"This link couldn't restore deck={request.deck}: "
                     "these storms and this model have no such deck."
                 )
-            elif view.card != card.place:
-                self.session.complain(f"This link couldn't restore card={view.card}")
-            # Unnamed, the deck would be whichever is newest, and change when anyone made another.
+            elif request.card != card.place:
+                self.state.tab.complain(f"This link couldn't restore card={request.card}")
+            # Unless the link names it, the deck would change whenever anyone made a newer one.
             self.state.settle(deck=deck.id if deck else 0, card=card.place)
 
-        yield paint
+        return in_turn(self.radar.painter(panels), paint)
 
-    def _scores(self, deck: Deck, reviewer: str, seen: int | None = None) -> Paint:
-        """Paints the summary if anyone has saved since it was `seen`, and looks again later."""
+    def details(self, shown: Shown) -> Paint:
+        """Paint the sounding and everyone's scores."""
+        card: Card = shown.result
+        paints = [self._scores(card.deck, shown.request.reviewer, None)]
+        if self._environment:
+            sounding = shown.scene.blocks[0].sounding or Sounding(card.case.storm)
+            paints.append(self._environment.painter(sounding, card.case.remark))
+        return in_turn(*paints)
+
+    def _entries(self, deck: Deck, reviewer: str) -> pd.DataFrame:
+        """Return every entry for the deck's author, and for others none that would be a hint."""
+        sees_all = not deck.blind or reviewer.casefold() == deck.author.casefold()
+        return self._reviews.entries(deck.id, None if sees_all else reviewer)
+
+    def _scores(self, deck: Deck | None, reviewer: str, seen: int | None) -> Paint:
+        """Paint the summary if anyone has saved since `seen` saves, and look again later."""
         saves = self._reviews.saves
-        html = None if saves == seen else summary(self._visible_entries(deck, reviewer))
+        html = self.scores.html if deck else ""
+        if deck and saves != seen:
+            html = summary(self.workspace, self._entries(deck, reviewer))
 
         def paint() -> None:
-            if html is not None:
-                self._summary.html = html
-            if self.state.page == self.key:
-                self._polling.follow(lambda _: [self._scores(deck, reviewer, saves)], _POLL)
+            self.scores.html = html
+            self._polling.cancel()
+            if deck and self.state.page == self.key:
+                self._polling.run(
+                    lambda job: self._scores(deck, reviewer, saves), delay=_POLL_SECONDS
+                )
 
         return paint
 
     def _show_status(self) -> None:
-        if card := self._card:
-            self._status.html = render("card_status", card=card, unsaved=self._form.unsaved)
+        if self._card:
+            self.status.html = render("card_status", card=self._card, unsaved=self.form.unsaved)
 
-    def _save(self) -> None:
-        if (card := self._card) and card.deck:
-            store = partial(self._store, card, card.deck, self._form.reviewer, self._form.unsaved)
-            Task(self.session, kept=False).start(store)  # a step to the next case can't cancel it
+    def save(self) -> None:
+        """Save the form. Neither a step to the next case nor a closed tab cancels this."""
+        card = self._card
+        if card and card.deck:
+            edits = self.form.unsaved
+            store = partial(self._store, card, card.deck, self.form.reviewer, edits)
+            Slot(self.state.tab, outlives_tab=True).run(store)
 
     def _store(
-        self,
-        card: Card,
-        deck: Deck,
-        reviewer: str,
-        edits: dict[str, Any],
-        cancelled: threading.Event,
-    ) -> Iterator[Paint]:
+        self, card: Card, deck: Deck, reviewer: str, edits: dict[str, Any], job: Job
+    ) -> Paint:
         """Only the edits are saved: the rest of the form may be out of date, or someone else's."""
-        workspace, storm = self.workspace, deck.storms[card.place]
+        workspace = self.workspace
+        storm = deck.storms[card.place]
         stored = self._reviews.entry(deck.id, storm, reviewer, to_change=True)
         draft = Draft.of(stored).model_copy(update=edits)
-        probability, outline = draft.probability(), draft.outline()
+        probability = draft.probability()
+        outline = draft.outline()
         if card.hidden and probability is None:
             raise core.HookechoError(
                 "Type your probability first: the answer is revealed once it is saved."
             )
-        case = workspace.case(card.row, None, core.Method())
-        shares = (
-            outline_score(outline, case.saliency, workspace.x, workspace.y)
-            if outline
-            else (None, None)
-        )
-        label, rating = int(workspace.columns["label"][card.row]), draft.rating or None
-        entry = Entry(probability, case.probability, label, draft.note, rating, outline, *shares)
+        case = workspace.case(card.row, None, core.Method(), workspace.model)
+        grid = workspace.grid
+        shares: Any = None, None
+        if outline:
+            shares = outline_score(
+                outline, grid.stack(case.explanation), 1000 * grid.x, 1000 * grid.y
+            )
+        label = int(workspace.columns["label"][card.row])
+        opinion = draft.note, draft.rating or None, outline
+        entry = Entry(probability, case.probability, label, *opinion, *shares)
         self._reviews.save(deck.id, storm, reviewer, entry)
 
         def paint() -> None:
-            self.session.complain("")
-            self._form.mark_saved(card.key, edits)
+            self.state.tab.complain("")
+            self.form.mark_saved(card.key, edits)
+            self._renamed()
             self.refresh()
 
-        yield paint
+        return paint
 
-    def _exported(self) -> tuple[Deck, pd.DataFrame]:
-        """Every entry for the deck's author, and for others what the page would show."""
-        deck, reviewer = ready(ready(self._card).deck), self._form.reviewer
-        if reviewer.casefold() == deck.author.casefold():
-            return deck, self._reviews.entries(deck.id)
-        return deck, self._visible_entries(deck, reviewer)
+    def _reader(self) -> tuple[Deck, str]:
+        if not (self._card and self._card.deck):
+            raise core.HookechoError("There is nothing to export until there is a deck.")
+        return self._card.deck, self.form.reviewer
 
-    def _ask(self, cancelled: threading.Event) -> Iterator[Paint]:
-        """For the report, which is drawn once for all who may see the same entries."""
-        deck, entries = self._exported()
-        key = (self.workspace.key, "report", deck, pd.util.hash_pandas_object(entries).sum())
-        draw = partial(review_report, self.workspace, deck, entries)
-        yield partial(self._reporting.start, key, "Drawing the report", lambda w: draw(w).encode())
+    def table(self) -> None:
+        """Download the entries as CSV."""
 
-    def sheets(self) -> list[Sheet]:
-        card = ready(self._card)
-        storm = card.case.storm
-        if card.hidden:
-            storm = storm[[name for name, values in storm.items() if values.ndim > 1]]
-        return [Sheet(f"Case {card.place + 1}", storm, card.case.explanation)]
+        def write(reader: tuple[Deck, str], path: Path) -> None:
+            save_table(self._entries(*reader), path)
+
+        self._downloads.file("review.csv", self._reader, write)
+
+    def report(self) -> None:
+        """Download the report."""
+
+        def make(reader: tuple[Deck, str], job: Job) -> bytes:
+            return review_report(self.workspace, reader[0], self._entries(*reader), job).encode()
+
+        self._downloads.offer("review.html", self._reader, make, "Drawing the report")

@@ -1,295 +1,294 @@
 """The Storms page."""
 
-import threading
-from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+import param
+import xarray as xr
 
-from hookecho import core
-from hookecho.core.dataset.schema import is_simulated
-from hookecho.dashboard.library import MASKS
-from hookecho.dashboard.pages.page import SheetPage
-from hookecho.dashboard.plots.pictures import Pictures
-from hookecho.dashboard.plots.radar import Picture, RadarGrid, edges
-from hookecho.dashboard.plots.scales import field_scale, largest, round_up
-from hookecho.dashboard.plots.section import Section
-from hookecho.dashboard.plots.storm_map import StormMap
-from hookecho.dashboard.sheets import Sheet
-from hookecho.dashboard.state import State
-from hookecho.dashboard.tasks import Paint, Task
-from hookecho.dashboard.widgets import controls, layout
+from hookecho.dashboard.layout import controls, grids
+from hookecho.dashboard.layout.live import Live, note, render
+from hookecho.dashboard.pages.page import Page, Shown
+from hookecho.dashboard.plots.charts import ChartView
+from hookecho.dashboard.plots.radar import RadarGrid
+from hookecho.dashboard.plots.section import SectionPlot
+from hookecho.dashboard.runtime.scheduler import Job
+from hookecho.dashboard.runtime.tab import Paint, in_turn
+from hookecho.dashboard.scenes import net
+from hookecho.dashboard.scenes.grid import Display
+from hookecho.dashboard.scenes.lines import NO_LINE
+from hookecho.dashboard.scenes.scales import largest
+from hookecho.dashboard.scenes.scene import Scene, Sounding
+from hookecho.dashboard.scenes.sheets import sheet_dataset
+from hookecho.dashboard.scenes.storms import Sheet, Volume, is_map, sheet_notes
+from hookecho.dashboard.scenes.words import percent
+from hookecho.dashboard.state.library import MASKS, Masks
+from hookecho.dashboard.state.view import Explainer, State
+from hookecho.dashboard.state.workspace import Aim, Case, Environment
+from hookecho.dashboard.widgets import choosers
 from hookecho.dashboard.widgets.case_list import CaseList
-from hookecho.dashboard.widgets.environment import EnvironmentColumn
+from hookecho.dashboard.widgets.environment import EnvironmentColumn, uses_soundings
 from hookecho.dashboard.widgets.headline import headline
-from hookecho.dashboard.widgets.live import Live, percent, render
-from hookecho.dashboard.workspace import Aim, Case, Environment
+from hookecho.dashboard.widgets.storm_map import StormMap
+from hookecho.dashboard.widgets.trend import trend
 
-_SETTLE = 0.1
-"""Seconds after the radar that the slower parts follow, so that they never hold up the next key."""
-
-
-class _Scan(NamedTuple):
-    """A point of the trend along a track."""
-
-    row: int
-    label: int
-    probability: float
-    along: float
-    when: str
+_NO_MASKS = (
+    "This model has no masks. Make them with: hookecho variants tornado --storms TRAINING_STORE "
+    "--model MODEL --out STUDY, then open with --study STUDY."
+)
 
 
-class StormsPage(SheetPage):
+class Request(NamedTuple):
+    """The storm, and what explains it."""
+
+    storm: int
+    environment: Environment | None
+    aim: Aim | None
+    rival: str
+    explainer: Explainer
+    masking: Masks
+
+
+class Look(NamedTuple):
+    """The panels on show, the one in focus, and the section through it."""
+
+    display: Display
+    field: str
+    height: float
+    point: tuple[int, int] | None
+    section: Annotated[Literal["along", "across"], param.Selector(objects=["along", "across"])]
+
+
+class Result(NamedTuple):
+    """The storm under the model and under its rival, with the masks or why there are none."""
+
+    sheet: Sheet
+    case: Case
+    rival: Case | None
+    masks: xr.Dataset | None
+    remark: str
+
+
+class StormsPage(Page):
+    """One storm at a time, under its attribution."""
+
     key = "storms"
     title = "Storms"
     summary = "What the network sees in this storm, and what would move its forecast."
-    follows = (
-        *("storm", "environment", "aim", "rival", "method", "baseline", "fields", "heights"),
-        *("field", "height", "point", "section", "smoothing", "contours", "palette"),
-        *("masks", "threshold", "eps", "tolerance"),
-    )
+    request_type = Request
+    look_type = Look
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         workspace = self.workspace
-        self._task, self._later = Task(self.session), Task(self.session)
-        self._cases = lru_cache(2)(self._explain)
-        self._radar = RadarGrid(workspace.x, workspace.y, self._clicked)
-        self._section = Section(workspace.x, workspace.heights)
-        self._environment, self._map = EnvironmentColumn(state), StormMap(state)
-        self._headline = Live(lambda _: state.param.update(aim=None), **layout.FILL)
-        self._caption, self._cut = Live(), Live(styles=layout.DENSE)
-        self._matrix = Live(self._picked, **layout.FILL)
-        self._trend = Live(
-            lambda row: state.param.update(storm=int(row)), styles=layout.DENSE, **layout.FILL
-        )
-        self._list = CaseList(state)
-        self._settled: object = None
-        # The page opens with a picture, from the quickest method.
-        first = state.snapshot()
-        first.explainer, first.method, first.masks, first.rival = core.Method(), "saliency", [], ""
-        self._radar_paint(first, *self._cases(*self._subject(first)))[0]()
+        self._has_section = workspace.grid.vertical == "height" and len(workspace.grid.heights) > 1
+        self.radar = RadarGrid(workspace.grid, self._clicked)
+        self.cases = CaseList(state)
+        self.headline = Live(lambda _: state.stop_aiming(), **grids.FILL)
+        self.caption = Live()
+        self.net = Live(styles={"min-height": "1.35em"})
+        self.matrix = Live(self._picked, **grids.FILL)
+        self._bars = ChartView()
+        self._section = SectionPlot() if self._has_section else None
+        self._trend = Live(self._go_to, styles=grids.DENSE, **grids.FILL)
+        self.environment = EnvironmentColumn(state) if uses_soundings(workspace) else None
+        self._map = StormMap(state) if workspace.table["latitude"].notna().any() else None
+        self._detailed: Request | None = None
+        self.right_column = "Sounding" if self.environment else ""
+        self.view = self._layout()
+        if state.method == "saliency" and not state.masks:
+            self.open_with_picture()
 
-    def __panel__(self) -> Any:
-        state, parameters = self.state, self.state.param
-        settings = layout.stack(
-            *controls.method(state),
-            layout.row(
-                layout.select(parameters.section, "Section"),
-                layout.select(parameters.palette, "Colours"),
-            ),
-            layout.slider(parameters.smoothing, "Smoothing, cells", 0.25),
-            gap=7,
-        )
-        radar = layout.grid(self._radar.view, self._caption, rows="1fr auto", gap=0)
-        section = layout.grid(self._cut, layout.plot(self._section.figure), rows="auto 1fr", gap=0)
-        beside = layout.grid(
-            self._matrix, controls.MaskToggles(state, MASKS).view, rows="1fr auto", gap=4
-        )
-        centre = layout.grid(
-            self._headline,
-            layout.grid(radar, beside, columns="1fr clamp(130px,9vw,170px)"),
-            layout.grid(section, self._trend, settings, columns="3fr 2fr 210px"),
-            rows="auto 1fr clamp(142px,19vh,230px)",
-            gap=4,
-        )
-        cases = self._list
-        side = layout.grid(cases, self._map.view, rows="1fr 230px") if self._map.located else cases
-        return layout.grid(
-            side, centre, self._environment, columns=f"{layout.SIDE} 1fr {layout.SOUNDING}", gap=12
-        )
+    def _layout(self) -> Any:
+        state = self.state
+        menus = [controls.select(state.param.section, "Section")] if self._section else []
+        if any(self.workspace.grid.has_palettes(name) for name in self.workspace.grid.fields):
+            menus.append(controls.select(state.param.palette, "Colours"))
+        smoothing = controls.slider(state.param.smoothing, "Smoothing, cells", 0.25)
+        settings = grids.stack(*choosers.method(state), grids.row(*menus), smoothing, gap=7)
+        self._sums = grids.grid(self.matrix)
+        self._bar_cell = grids.grid(self._bars.view)
+        grids.show(self._bar_cell, False)
+        masks = choosers.MaskToggles(state, MASKS).view
+        beside = grids.grid(self._sums, self._bar_cell, masks, rows="1fr auto", gap=4)
+        radar = grids.grid(self.radar.view, self.caption, self.net, rows="1fr auto auto", gap=0)
+        self._middle = grids.grid(radar, beside)
+        self._widen_sums(False)
+        below = grids.grid(self._trend, settings, columns="1fr 210px")
+        if self._section:
+            below = grids.grid(self._section.view, self._trend, settings, columns="3fr 2fr 210px")
+        rows = "auto 1fr clamp(142px,19vh,230px)"
+        centre = grids.grid(self.headline, self._middle, below, rows=rows, gap=4)
+        side = self.cases.view
+        if self._map:
+            side = grids.grid(side, self._map.view, rows="1fr 230px")
+        return grids.columns(side, centre, self.environment and self.environment.view, self.cover)
+
+    def _widen_sums(self, for_bars: bool) -> None:
+        width = "clamp(190px,14vw,280px)" if for_bars else "clamp(130px,9vw,170px)"
+        grids.restyle(self._middle, {"grid-template-columns": f"minmax(0,1fr) {width}"})
+        grids.show(self._sums, not for_bars)
+        grids.show(self._bar_cell, for_bars)
 
     def _clicked(self, row: int, column: int, x: float, y: float) -> None:
-        state, workspace = self.state, self.workspace
-        point = (int(np.abs(workspace.y - y).argmin()), int(np.abs(workspace.x - x).argmin()))
-        state.param.update(field=state.fields[column], height=state.heights[::-1][row], point=point)
+        if self.shown:
+            grid = self.workspace.grid
+            display = self.shown.look.display
+            point = int(np.abs(grid.y - y).argmin()), int(np.abs(grid.x - x).argmin())
+            focus = {"field": display.fields[column], "height": display.heights[::-1][row]}
+            self.state.param.update(point=point, **focus)
 
-    def _picked(self, kind: str, *numbers: str) -> None:
+    def _picked(self, kind: str, *places: str) -> None:
+        grid = self.workspace.grid
         if kind == "panel":
-            self.state.param.update(field=int(numbers[0]), height=int(numbers[1]))
+            self.state.focus_on(grid.fields[int(places[0])], grid.heights[int(places[1])].item())
         else:
-            self.state.toggle(kind, int(numbers[0]))
+            self.state.toggle(kind, int(places[0]))
 
-    def refresh(self) -> None:
-        self._task.start(partial(self._draw, self.state.snapshot()))
+    def _go_to(self, row: str) -> None:
+        self.state.storm = int(row)
 
-    @staticmethod
-    def _subject(view: SimpleNamespace) -> tuple[Any, ...]:
-        return view.storm, view.environment, view.explainer, view.aim, view.rival
+    def _masks(self, request: Request) -> tuple[xr.Dataset | None, str]:
+        """Return the masks that are switched on, or why the model has none."""
+        library = self.state.library
+        if not request.masking.masks:
+            return None, ""
+        if request.aim:
+            return None, "Masks are of the forecast, not of a neuron."
+        study = library.study_of(self.workspace.model)
+        if study is None:
+            return None, _NO_MASKS
+        return library.variant_masks(study, request.explainer.method, request.masking), ""
 
-    def _explain(
-        self,
-        row: int,
-        environment: Environment | None,
-        method: core.Method,
-        aim: Aim | None,
-        rival: str,
-    ) -> tuple[Case, Case | None]:
-        case, other = self.workspace.case, self.state.library.models.get(rival)
-        own = case(row, environment, method, aim)
-        return own, case(row, environment, method, rival=other) if other else None
-
-    def sheets(self) -> list[Sheet]:
-        view = self.state.snapshot()
-        case, rival = self._cases(*self._subject(view))
-        names = (self.workspace.model.spec.name, view.rival)
-        return [
-            Sheet(
-                f"{case.storm['storm'].item()}, {name}: {percent(each.probability)}",
-                each.storm,
-                each.explanation,
-            )
-            for name, each in zip(names, (case, rival), strict=True)
-            if each
-        ]
-
-    def _draw(self, view: SimpleNamespace, cancelled: threading.Event) -> Iterator[Paint]:
-        self._later.cancel()
-        case, rival = self._cases(*self._subject(view))
-        paint, section = self._radar_paint(view, case, rival)
-        yield paint
-        self._later.follow(lambda _: [self._rest(view, case, *section)], _SETTLE)
-
-    def _radar_paint(
-        self, view: SimpleNamespace, case: Case, rival: Case | None
-    ) -> tuple[Paint, tuple[Picture, np.ndarray, str]]:
-        """Paints the panels and the headline. Also gives the section, its distances and its place."""
+    def compute(self, request: Request, job: Job) -> Result:
+        """Explain the storm."""
         workspace = self.workspace
-        picture, other = Pictures(workspace, view, case), rival and Pictures(workspace, view, rival)
-        # Until a point is clicked, the section goes through the storm's strongest saliency.
-        strength = np.nan_to_num(np.abs(picture.smooth)).sum(axis=(0, 1))
-        row, column = view.point or np.unravel_index(strength.argmax(), strength.shape)
-        x, y = workspace.x / 1000, workspace.y / 1000
-        if view.section == "along":
-            section = (
-                picture(view.field, slice(None), row),
-                workspace.x,
-                f"along the motion, y = {y[row]:.1f} km",
-            )
-            cut = (list(edges(x)), [y[row]] * 2)
-        else:
-            section = (
-                picture(view.field, ..., column),
-                workspace.y,
-                f"across the motion, x = {x[column]:.1f} km",
-            )
-            cut = ([x[column]] * 2, list(edges(y)))
-
-        hatch, remark = self._masks(view)
-        rows = picture.grid(lambda f, h: {"hatched": hatch(f, h), "rival": other and other(f, h)})
-        focus = (view.heights[::-1].index(view.height), view.fields.index(view.field))
-        frame = self._radar.frame(rows, cut, focus)
-        top = self._top(view, case, rival)
-        caption = render(
-            "note", text=remark or picture.legend(), style="warn" if remark else "muted"
+        subject = request.storm, request.environment, request.explainer.settings
+        model = workspace.aimed(request.aim)
+        case = workspace.case(*subject, model)
+        other = self.state.library.models.get(request.rival)
+        rival = workspace.case(*subject, other) if other else None
+        masks, remark = self._masks(request)
+        name = workspace.columns["storm"][request.storm]
+        sheet = Sheet(
+            f"{name}: {percent(case.probability)} for {model.spec.output.event}",
+            case.storm,
+            case.explanation,
+            flagged=None if masks is None else masks["flagged"].any("kind"),
+            rival=rival.explanation if rival else None,
+            profile=case.profile,
         )
+        return Result(sheet, case, rival, masks, remark)
 
-        def paint() -> None:
-            self._radar.show(frame)
-            self._headline.html, self._caption.html = top, caption
-            self._list.follow()
+    def scene(self, result: Result, look: Look) -> Scene:
+        """Cut the storm into panels and a section."""
+        sheet = result.sheet
+        volume = Volume(sheet, self.workspace.grid, look.display)
+        block = volume.block(self.workspace.find_indices)
+        if self._has_section:
+            block = block._replace(section=volume.section(*look[1:]))
+        scene = Scene([block], notes=sheet_notes([sheet]))
+        if sheet.attribution is None or is_map(sheet.attribution):
+            return scene
+        return replace(scene, charts=[net.net_chart(sheet.attribution, self.workspace.grid)])
 
-        return paint, section
+    def dataset(self, shown: Shown) -> xr.Dataset:
+        """Return the storm with its forecast, its attribution and any masks."""
+        scan = sheet_dataset(shown.result.sheet)
+        if (masks := shown.result.masks) is None:
+            return scan
+        settings = {name: masks.attrs[name] for name in ("threshold", "eps", "tolerance")}
+        return scan.assign(masks[["flagged", "distance"]]).assign_attrs(settings)
 
-    def _masks(self, view: SimpleNamespace) -> tuple[Callable[[int, int], np.ndarray | None], str]:
-        """The flagged cells of each panel; or none, and how to make a mask for this model."""
-        workspace, library = self.workspace, self.state.library
-        if not view.masks:
-            return lambda field, height: None, ""
-        if view.aim or (name := library.study_of(workspace.model)) is None:
-            advice = "hookecho variants tornado --storms TRAINING_STORE --model MODEL --out STUDY"
-            remark = (
-                f"This model has no masks. Make them with: {advice}, then open with --study STUDY."
-            )
-            return (
-                lambda field, height: None,
-                "Masks are of the forecast, not of a neuron." if view.aim else remark,
-            )
-        comparison = library.comparison(name, view.method)
-        fields, heights = (comparison.original[dim].values.tolist() for dim in ("field", "height"))
-
-        def hatch(field: int, height: int) -> np.ndarray | None:
-            if workspace.fields[field] not in fields or workspace.heights[height] not in heights:
-                return None
-            at = (fields.index(workspace.fields[field]), heights.index(workspace.heights[height]))
-            return (
-                comparison.verdict(view.masks, view.eps, view.tolerance, at).distance
-                > view.threshold
-            )
-
-        return hatch, ""
-
-    def _rest(
-        self, view: SimpleNamespace, case: Case, sliced: Picture, along: np.ndarray, where: str
-    ) -> Paint:
-        section, matrix = self._section.prepare(sliced, along), self._sums(view, case)
-        subject = self._subject(view)
-        fresh = subject != self._settled
-        trend = self._track(view) if fresh else self._trend.html
-        others = (
-            [self._environment.prepare(case, view.environment), self._map.prepare(view.storm)]
-            if fresh
-            else []
-        )
-
-        def paint() -> None:
-            self._cut.html = render("note", title=sliced.scale.title, text=where)
-            self._matrix.html, self._trend.html, self._settled = matrix, trend, subject
-            for each in (section, *others):
-                each()
-
-        return paint
-
-    def _top(self, view: SimpleNamespace, case: Case, rival: Case | None) -> str:
-        notes = [case.remark] if case.remark else []
+    def _headline(self, shown: Shown) -> str:
+        request: Request = shown.request
+        _, case, rival, *_ = shown.result
+        notes = [case.remark]
         if case.explanation is not None and self.workspace.model.spec.sounding:
-            used = case.explanation.variables["sounding_used"].values[0]
-            notes += (
-                ["in another environment"] * bool(view.environment)
-                if used
-                else ["radar-only forecast"]
-            )
-        others: dict[str, Any] = {"rival": (view.rival, rival.probability)} if rival else {}
-        notes += [f"{view.rival}: {rival.remark}"] if rival and rival.remark else []
-        if rival and (caveat := self.state.library.models[view.rival].caveat(case.storm)):
-            notes.append(f"{view.rival}: {caveat}")
-        return headline(
-            self.workspace, view.storm, case.storm, case.probability, notes, view.aim, **others
-        )
+            if not case.explanation.variables["sounding_used"].values[0]:
+                notes.append("radar-only forecast")
+            elif request.environment:
+                notes.append("in another environment")
+        others: dict[str, Any] = {}
+        if rival:
+            others["rival"] = request.rival, rival.probability
+            caveat = self.state.library.models[request.rival].caveat(case.storm)
+            notes += [f"{request.rival}: {words}" for words in (rival.remark, caveat) if words]
+        compass = shown.scene.blocks[0].panels.compass
+        about = case.probability, compass, list(filter(None, notes)), request.aim
+        return headline(self.workspace, request.storm, *about, **others)
 
-    def _sums(self, view: SimpleNamespace, case: Case) -> str:
-        sums = np.stack([case.saliency.clip(min=0), case.saliency.clip(max=0)], -1).sum(axis=(2, 3))
-        widths = 50 * np.nan_to_num(np.abs(sums)) / (largest(sums) or 1)
+    def painter(self, shown: Shown) -> Paint:
+        """Paint the panels and the headline."""
+        block = shown.scene.blocks[0]
+        display = shown.look.display
+        row = display.heights[::-1].index(shown.look.height)
+        focus = row, display.fields.index(shown.look.field)
+        panels = self.radar.painter(
+            block.panels, focus, block.section.cut if block.section else NO_LINE
+        )
+        top = self._headline(shown)
+        remark = shown.result.remark
+        caption = note(remark, style="warn") if remark else note(block.panels.caption)
+
+        def paint() -> None:
+            self.headline.html = top
+            self.caption.html = caption
+            self.cases.follow()
+
+        return in_turn(panels, paint)
+
+    def _matrix(self, shown: Shown) -> str:
+        grid = self.workspace.grid
+        look: Look = shown.look
+        sums = net.signed_sums(shown.result.sheet.attribution, grid)
+        both = np.stack([sums.raising, -sums.lowering], axis=-1)
         return render(
             "matrix",
-            fields=[field_scale(name) for name in self.workspace.fields],
-            heights=[f"{height / 1000:g}" for height in self.workspace.heights],
-            sums=sums.tolist(),
-            widths=widths.round().tolist(),
-            shown_fields=view.fields,
-            shown_heights=view.heights,
-            focus=(view.field, view.height),
+            fields=[grid.scale(name) for name in grid.fields],
+            heights=[grid.height_number(height) for height in grid.heights],
+            units=grid.height_units,
+            net=sums.net.tolist(),
+            widths=np.round(50 * np.nan_to_num(both) / (largest(both) or 1)).tolist(),
+            shown_fields=[name in look.display.fields for name in grid.fields],
+            shown_heights=[height in look.display.heights for height in grid.heights],
+            focus=(grid.fields.index(look.field), grid.height_index(look.height)),
         )
 
-    def _track(self, view: SimpleNamespace) -> str:
-        workspace = self.workspace
-        rows = workspace.track(view.storm)
-        probability = workspace.probability[rows]
-        if view.environment or np.isnan(probability).any():
-            probability = workspace.forecast(rows, view.environment)
-        times = workspace.columns["time"][rows]
-        minutes = (times - times[0]) / np.timedelta64(1, "m")
-        if np.isnan(minutes).any():
-            minutes = np.arange(len(rows))
-            when = [f"scan {scan + 1}" for scan in minutes]
-        elif is_simulated(workspace.storms):
-            when = [f"{each:.0f} min" for each in minutes]
-        else:
-            when = [f"{time[11:]}Z" for time in np.datetime_as_string(times, "m")]
-        along = minutes / minutes.max() if minutes.max() else minutes + 0.5
-        columns = zip(rows, workspace.columns["label"][rows], probability, along, when, strict=True)
-        scans = [_Scan(*each) for each in columns if np.isfinite(each[2])]
-        top = round_up(max(largest(probability), 0.01))
-        return render("trend", scans=scans, current=view.storm, top=top)
+    def _storm_details(self, shown: Shown) -> Paint:
+        """Return a paint of the parts that depend on the storm, and not on which panels show."""
+        request: Request = shown.request
+        case: Case = shown.result.case
+        amounts = {}
+        if case.explanation is not None:
+            amounts = net.net_amounts(case.explanation, self.workspace.grid)
+        track = trend(self.workspace, request.storm, request.environment)
+
+        def paint() -> None:
+            self._detailed = request
+            self._trend.html = track
+            self.net.html = note("", net.net_sentence(amounts))
+            self._widen_sums(bool(shown.scene.charts))
+            for chart in shown.scene.charts:
+                self._bars.show(chart)
+
+        paints = [paint]
+        if self.environment:
+            sounding = shown.scene.blocks[0].sounding or Sounding(case.storm)
+            paints.append(
+                self.environment.painter(sounding, case.remark, bool(request.environment))
+            )
+        if self._map:
+            paints.append(self._map.painter(request.storm))
+        return in_turn(*paints)
+
+    def details(self, shown: Shown) -> Paint:
+        """Paint the sums, the section, the trend, the sounding and the map."""
+        matrix = self._matrix(shown)
+        paints: list[Paint] = [lambda: self.matrix.param.update(html=matrix)]
+        if self._section:
+            paints.append(self._section.painter(shown.scene.blocks[0].section))
+        if shown.request != self._detailed:
+            paints.append(self._storm_details(shown))
+        return in_turn(*paints)

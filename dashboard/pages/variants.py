@@ -1,243 +1,183 @@
 """The Variants page."""
 
-import threading
-from collections.abc import Iterator
-from functools import lru_cache, partial
-from types import SimpleNamespace
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, NamedTuple
 
 import numpy as np
+import param
 import xarray as xr
 
 from hookecho import core, data
 from hookecho.core.variants.comparison import Comparison
 from hookecho.core.variants.run import HERE, assemble, carried_out
-from hookecho.dashboard.pages.page import Page
-from hookecho.dashboard.plots.importance import NOT_COMPARED, Gallery, MaskedMap, Shares
-from hookecho.dashboard.plots.scales import Scale, colours, largest
-from hookecho.dashboard.plots.study_maps import StudyMap
-from hookecho.dashboard.state import State
-from hookecho.dashboard.tasks import Paint, Task
-from hookecho.dashboard.widgets import controls, layout
-from hookecho.dashboard.widgets.live import Live, render
-from hookecho.dashboard.work_queue import Work
+from hookecho.dashboard.layout import controls, grids
+from hookecho.dashboard.layout.live import Live, note, render
+from hookecho.dashboard.pages.page import Page, Shown
+from hookecho.dashboard.plots.study import StudyPlots
+from hookecho.dashboard.runtime.scheduler import Job, Urgency
+from hookecho.dashboard.runtime.tab import Paint
+from hookecho.dashboard.scenes.study import StudyScene, study_scene
+from hookecho.dashboard.state.library import Masks
+from hookecho.dashboard.state.view import UNLINKED, Choices, State
+from hookecho.dashboard.widgets import choosers
 
-_SMALL = {
+_SMALL_STUDIES = {
     "River, linear": "river-linear",
     "River, MLP": "river-mlp",
     "Rain, logistic": "rain-small",
 }
-_DISTANCE = Scale(
-    "Distance", "", "to the furthest variant; grey is not compared", colours("magma", 40), 0, 1
-)
+_OWN_RUN = "own-run"
 
 
-def _run(name: str, work: Work) -> xr.Dataset:
-    study, results = (
-        data.read_study(name, methods=["saliency"], **{"epochs": 5} if "mlp" in name else {}),
-        {},
-    )
-    for index, result in carried_out(study, range(len(study.members)), HERE):
-        results[index] = result
-        work(len(results), len(study.members), whole := assemble(study, results))
-    return whole
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A study as far as it has been trained, ready to compare."""
+
+    study: xr.Dataset
+    comparison: Comparison
+
+
+class Request(NamedTuple):
+    """One of the library's studies, or the one that this tab is training."""
+
+    study: Annotated[str, Choices(lambda state: list(state.library.study_titles))]
+    own_run: Annotated[Result | str | None, param.Parameter(precedence=UNLINKED)]
+    """Until there is a result, the words to show in its place."""
+    method: str
+
+
+class Look(NamedTuple):
+    """The masks, and which map to show of a study that has several."""
+
+    masking: Masks
+    field: str
+    height: float
+
+
+def _train(name: str, job: Job) -> Result:
+    """Train a small study, and report it after each member."""
+    shortened = {"epochs": 5} if "mlp" in name else {}
+    study = data.read_study(name, methods=["saliency"], **shortened)
+    members = {}
+    for index, member in carried_out(study, range(len(study.members)), HERE):
+        members[index] = member
+        so_far = assemble(study, members)
+        result = Result(so_far, Comparison(so_far))
+        job(len(members), len(study.members), result)
+    return result
 
 
 class VariantsPage(Page):
+    """A study's description under its masks."""
+
     key = "variants"
     title = "Variants"
     summary = (
         "What doesn't survive a change of task is probably spurious. What does isn't proved causal."
     )
-    follows = ("study", "method", "masks", "threshold", "eps", "tolerance", "field", "height")
+    right_column = "Skill"
+    request_type = Request
+    look_type = Look
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._task, self._later = Task(self.session), Task(self.session)
-        self._running = self.heavy(lambda study: partial(self._watch, study))
-        self._watched: xr.Dataset | None = None
-        self._map, self._distance = MaskedMap("importance"), MaskedMap("distance")
-        self._gallery, self._shares = Gallery(), Shares()
-        self._toggles, self._about = controls.MaskToggles(state), Live()
-        self._skill = Live(**layout.FILL)
-        self._slice = layout.row(controls.field(state), controls.height(state), columns="3fr 2fr")
-        self._whole = lru_cache(1)(self._distances)
-        self._in_gallery: object = None
-        self._open: tuple[xr.Dataset, Comparison, StudyMap] | None = None
-        state.param.watch(self._stop_watching, "study")
-
-    def __panel__(self) -> Any:
-        state, parameters = self.state, self.state.param
-        small = layout.menu("A small study", _SMALL, value="river-mlp")
-        start = layout.button("Run", lambda: self._start(small.value))
-        side = layout.stack(
-            layout.select(
-                parameters.study,
-                "Task and model",
-                {v: k for k, v in state.library.study_titles.items()},
-            ),
-            controls.method(state)[0],
+        self._training = state.slot(Urgency.HEAVY)
+        self._plots = StudyPlots()
+        self._toggles = choosers.MaskToggles(state)
+        self.about = Live()
+        self.members = Live(**grids.FILL)
+        self._slice = choosers.panel(state)
+        self._titles = {title: name for name, title in state.library.study_titles.items()}
+        self.menu = controls.select(state.param.study, "Task and model", self._titles)
+        small = controls.menu("A small study", list(_SMALL_STUDIES), value="River, MLP")
+        side = grids.stack(
+            self.menu,
+            choosers.method(state)[0],
             self._slice,
             self._toggles.view,
-            layout.slider(parameters.threshold, "Threshold", 0.01),
-            layout.notched(parameters.eps, "eps"),
-            layout.notched(parameters.tolerance, "Tolerance, cells"),
-            layout.row(small, start, columns="2fr 1fr"),
-            self._about,
+            controls.slider(state.param.threshold, "Threshold", 0.01),
+            controls.notched(state.param.eps, "eps"),
+            controls.notched(state.param.tolerance, "Tolerance, cells"),
+            grids.row(
+                small, controls.button("Run", lambda: self.run(small.value)), columns="2fr 1fr"
+            ),
+            self.about,
         )
-        top = layout.grid(
-            self._map.view, self._distance.view, self._shares.view, columns="3fr 3fr 2fr", gap=14
+        maps = grids.grid(self._plots.importance, self._plots.distance, columns="1fr 1fr", gap=14)
+        main = grids.grid(maps, self._plots.gallery, rows="3fr 2fr")
+        right = grids.grid(self._plots.shares, self.members, rows="2fr 3fr")
+        self.view = grids.columns(side, main, right, self.cover)
+
+    def run(self, title: str) -> None:
+        """Train one of the small studies. It goes on while other pages or studies are open."""
+        state = self.state
+        state.param.study.objects = [*self._titles.values(), _OWN_RUN]
+        self.menu.options = self._titles | {f"{title} (your run)": _OWN_RUN}
+        state.param.update(own_run="Training the first model…", study=_OWN_RUN)
+        show = partial(setattr, state, "own_run")
+        self._training.run(
+            partial(_train, _SMALL_STUDIES[title]), show, show, title="Training variants"
         )
-        main = layout.grid(top, layout.plot(self._gallery.figure), rows="3fr 2fr")
-        return layout.grid(side, main, self._skill, columns=f"{layout.SIDE} 1fr auto", gap=12)
-
-    def _start(self, name: str) -> None:
-        self._running.start(None, "Training variants", partial(_run, name))
-
-    def _watch(self, study: xr.Dataset | None) -> None:
-        self._watched = study
-        self.refresh()
-
-    def _stop_watching(self, event: Any) -> None:
-        self._running.cancel()
-        self._watch(None)
 
     def step(self, by: int) -> None:
+        """Move the threshold by a twentieth."""
         self.state.threshold = float(np.clip(round(self.state.threshold + by / 20, 2), 0, 1))
 
-    def refresh(self) -> None:
-        self._task.start(partial(self._draw, self.state.snapshot(), self._watched))
+    def narrowed(self, request: Request) -> Request:
+        """Ignore this tab's own run while another study is on show."""
+        return request if request.study == _OWN_RUN else request._replace(own_run=None)
 
-    def _opened(
-        self, view: SimpleNamespace, watched: xr.Dataset | None
-    ) -> tuple[xr.Dataset, Comparison, StudyMap]:
-        library, last = self.state.library, self._open
-        study = library.study(view.study) if watched is None else watched
-        if watched is None:
-            comparison = library.comparison(view.study, view.method)
-        else:
-            comparison = last[1] if last and last[0] is study else Comparison(study)
-        if not (last and last[1] is comparison):
-            last = self._open = study, comparison, StudyMap(study, comparison)
-        return last
-
-    def _at(self, view: SimpleNamespace, comparison: Comparison, maps: StudyMap) -> tuple[int, ...]:
-        """The field and height in focus or, along any other leading dimension, the first."""
-        wanted = {
-            "field": self.workspace.fields[view.field],
-            "height": self.workspace.heights[view.height],
-        }
-        return tuple(
-            int((comparison.original[dim].values == wanted.get(str(dim))).argmax())
-            for dim in maps.leading
+    def compute(self, request: Request, job: Job) -> Result:
+        """Open the study."""
+        if isinstance(request.own_run, str):
+            raise core.HookechoError(request.own_run)
+        library = self.state.library
+        return request.own_run or Result(
+            library.study(request.study), library.comparison(request.study, request.method)
         )
 
-    @staticmethod
-    def _distances(comparison: Comparison, eps: float, tolerance: int) -> dict[str, np.ndarray]:
-        return {
-            kind: comparison.verdict([kind], eps, tolerance).distance for kind in comparison.kinds
-        }
+    def scene(self, result: Result, look: Look) -> StudyScene:
+        """Mask the map of the field and height in focus or, where it has no such, its first."""
+        original = result.comparison.original
+        wanted = {"field": look.field, self.workspace.grid.vertical: look.height}
+        at = [int(np.argmax(original[k].values == wanted.get(str(k)))) for k in original.dims[:-2]]
+        return study_scene(result.study, *look.masking, at=at, comparison=result.comparison)
 
-    def _draw(
-        self, view: SimpleNamespace, watched: xr.Dataset | None, cancelled: threading.Event
-    ) -> Iterator[Paint]:
-        self._later.cancel()
-        study, comparison, maps = self._opened(view, watched)
-        at, chosen = (
-            self._at(view, comparison, maps),
-            [k for k in comparison.kinds if k in view.masks],
-        )
-        verdict = comparison.verdict(chosen or comparison.kinds, view.eps, view.tolerance, at)
-        importance = comparison.original.values[at] / (comparison.original.values.mean() or 1)
-        flagged, compared = verdict.distance > view.threshold, np.isfinite(verdict.distance)
-        words = [
-            "Not compared",
-            "Not flagged",
-            *(
-                f"Flagged by {k}: {n}"
-                for k, n in zip(comparison.kind, comparison.names, strict=True)
-            ),
-        ]
-        readout = {
-            "importance": importance,
-            "distance": verdict.distance,
-            "verdict": np.where(flagged, verdict.variant + 2, compared),
-        }
-        scale = Scale(
-            "Importance",
-            "",
-            f"over its mean; {maps.units}",
-            colours("viridis", 40),
-            0,
-            largest(importance) or 1,
-        )
-        paints = [
-            self._map.prepare(
-                maps, scale, readout | {"value": importance}, words, flagged if chosen else None
-            ),
-            self._distance.prepare(
-                maps,
-                _DISTANCE,
-                readout | {"value": np.nan_to_num(verdict.distance, nan=NOT_COMPARED)},
-                words,
-                None,
-            ),
-        ]
-        yield lambda: [paint() for paint in paints]
-        self._later.follow(lambda _: [self._rest(view, study, comparison, maps, at, scale)], 0.1)
+    def dataset(self, shown: Shown) -> xr.Dataset:
+        """Return the masks of every type of variant."""
+        _, threshold, eps, tolerance = shown.look.masking
+        study = shown.result.study
+        return core.variant_masks(study, threshold, eps, tolerance, shown.result.comparison.method)
 
-    def _rest(
-        self,
-        view: SimpleNamespace,
-        study: xr.Dataset,
-        comparison: Comparison,
-        maps: StudyMap,
-        at: tuple[int, ...],
-        scale: Scale,
-    ) -> Paint:
-        paints = [
-            self._shares.prepare(self._whole(comparison, view.eps, view.tolerance), view.threshold)
-        ]
-        if self._in_gallery != (comparison, at):
-            paints.append(
-                self._gallery.prepare(maps.members(at), comparison.names, comparison.failed, scale)
-            )
+    def exportable(self) -> Shown:
+        """Refuse a run that is still training."""
+        if self.state.study == _OWN_RUN and self._training.is_busy:
+            raise core.HookechoError("There is nothing to export until this study is trained.")
+        return super().exportable()
+
+    def painter(self, shown: Shown) -> Paint:
+        """Paint the maps, the shares and the gallery."""
+        return partial(self._plots.show, shown.scene)
+
+    def details(self, shown: Shown) -> Paint:
+        """Paint the words and the table of skill."""
+        study = shown.result.study
+        comparison = shown.result.comparison
         members = study[["skill", "baseline", "failed"]].to_dataframe()
-        skill = render("members", members=list(members.itertuples()), study=study.attrs)
+        table = render("members", members=list(members.itertuples()), study=study.attrs)
         about = render(
             "study",
             study=study.attrs,
             method=comparison.method,
-            wanted=view.method,
+            wanted=shown.request.method,
             failed=comparison.failed,
         )
 
         def paint() -> None:
-            self._in_gallery, self._skill.html, self._about.html = (comparison, at), skill, about
+            self.members.html = table
+            self.about.html = about + note(" ".join(shown.scene.map.notes))
             self._toggles.offer(comparison.kinds)
-            layout.show(self._slice, bool(maps.leading))
-            for each in paints:
-                each()
+            grids.show(self._slice, comparison.original.ndim > 2)
 
         return paint
-
-    def dataset(self) -> xr.Dataset:
-        view = self.state.snapshot()
-        study, comparison, _ = self._opened(view, self._watched)
-        return core.variant_masks(
-            study, view.threshold, view.eps, view.tolerance, comparison.method
-        )
-
-    def figure(self) -> Any:
-        from hookecho.dashboard.figures import study_figure
-
-        view = self.state.snapshot()
-        study, comparison, maps = self._opened(view, self._watched)
-        return study_figure(
-            study,
-            view.threshold,
-            view.eps,
-            view.tolerance,
-            comparison.method,
-            self._at(view, comparison, maps),
-        )

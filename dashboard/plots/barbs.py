@@ -3,7 +3,7 @@
 from functools import cache
 from urllib.parse import quote
 
-from hookecho.dashboard.plots.base import NEUTRAL
+from hookecho.dashboard.scenes.scales import NEUTRAL
 
 SIZE = 52
 """The side of a picture in pixels. The station is at its centre."""
@@ -17,11 +17,14 @@ def feathers(knots: float) -> tuple[int, int, int]:
 
 @cache
 def _picture(pennants: int, full: int, half: int, colour: str) -> str:
-    path, at = "M0 0V-24", -24.0
+    path = "M0 0V-24"
+    at = -24.0
     for _ in range(pennants):
-        path, at = f"{path}M0 {at}h10l-10 5z", at + 5.5
+        path += f"M0 {at}h10l-10 5z"
+        at += 5.5
     for _ in range(full):
-        path, at = f"{path}M0 {at + 1}l10-2.5", at + 3.2
+        path += f"M0 {at + 1}l10-2.5"
+        at += 3.2
     if half:
         path += f"M0 {max(at + 1, -20)}l5-1.3"
     calm = '<circle r="3" fill="none"/>'

@@ -7,14 +7,11 @@ from bokeh.events import DoubleTap
 from bokeh.models import ColumnDataSource, CustomJS
 from bokeh.plotting import figure
 
-NEUTRAL = "#858c96"
-"""A grey that reads on both light and dark."""
-BLUE, ORANGE, GREEN, RED, PURPLE = "#2b8cde", "#e69f00", "#0a9f6e", "#e03b30", "#b366c9"
 FONT = {"font-size": "calc(11px * var(--text, 1))"}
 
 
 def chart(**options: Any) -> Any:
-    """A figure without a toolbar, which fills its cell."""
+    """Return a figure without a toolbar, which fills its cell."""
     defaults = {"tools": "", "toolbar_location": None, "sizing_mode": "stretch_both"}
     made = figure(**defaults | {"min_border": 4, "frame_align": False, "styles": FONT} | options)
     made.axis.minor_tick_line_color = None
@@ -23,19 +20,21 @@ def chart(**options: Any) -> Any:
 
 
 def reset_on_double_click(plot: Any) -> None:
+    """Let a double click undo any zoom."""
     plot.js_on_event(DoubleTap, CustomJS(code="cb_obj.origin.reset.emit()"))
 
 
 def empty(*columns: str) -> ColumnDataSource:
-    """A source that has its columns but no rows yet."""
+    """Return a source that has its columns but no rows yet."""
     return ColumnDataSource({name: [] for name in columns})
 
 
 def clear(*sources: ColumnDataSource) -> None:
+    """Remove every row of some sources."""
     for source in sources:
         source.data = {name: [] for name in source.data}
 
 
 def compact(values: Any) -> np.ndarray:
-    """Values as the browser gets them."""
+    """Return values as the browser gets them."""
     return np.ascontiguousarray(values, np.float32)

@@ -1,81 +1,66 @@
 """A hodograph in knots, coloured by 3 km layers."""
 
+from typing import Any
+
 import numpy as np
-import xarray as xr
 from bokeh import models
 
-from hookecho.core.weather.thermo import KNOT
-from hookecho.dashboard.plots.base import BLUE, GREEN, NEUTRAL, ORANGE, RED, chart, clear, empty
+from hookecho.dashboard.plots.base import chart, clear, empty
+from hookecho.dashboard.scenes.scales import NEUTRAL
+from hookecho.dashboard.scenes.sounding import Winds
 
-LAYERS = [("0–3", RED), ("3–6", GREEN), ("6–9", ORANGE), ("9–12", BLUE)]
 _RINGS = np.arange(20, 181, 20)
 
 
 class Hodograph:
-    """Its cell must be square."""
+    """The plot keeps its scales equal, whatever the shape of its cell."""
 
     def __init__(self) -> None:
-        self.figure = chart(x_range=(-40, 80), y_range=(-60, 60), name="hodograph", min_border=0)
-        self.figure.axis.visible = self.figure.grid.visible = False
-        faint = {"line_color": NEUTRAL, "line_alpha": 0.35}
-        self.figure.circle(0, 0, radius=_RINGS, fill_color=None, **faint)
-        self.figure.segment([-200, 0], [0, -200], [200, 0], [0, 200], **faint)
-        words = {"text_font_size": "9px", "text_color": NEUTRAL}
-        self.figure.text(
-            _RINGS,
-            0,
-            [f"{ring} kt" if ring == _RINGS[0] else str(ring) for ring in _RINGS],
-            anchor="top_center",
-            **words,
-        )
-        self._layers, self._marks = (
-            empty("u", "v", "colour"),
-            empty("u", "v", "text", "marker", "anchor"),
-        )
+        self._layers = empty("u", "v", "colour")
+        self._marks = empty("u", "v", "text", "marker", "anchor", "offset")
         self._points = empty("u", "v", "km", "knots")
-        self.figure.multi_line("u", "v", color="colour", line_width=2.5, source=self._layers)
-        points = self.figure.scatter("u", "v", size=7, alpha=0, source=self._points)
-        self.figure.scatter("u", "v", marker="marker", size=7, color=NEUTRAL, source=self._marks)
-        self.figure.text("u", "v", "text", x_offset=5, anchor="anchor", source=self._marks, **words)
-        self.figure.add_tools(
-            models.HoverTool(renderers=[points], tooltips="@km{0.0} km: @knots{0} kt")
-        )
+        self._corners = empty("u", "v")
+        figure = chart(name="hodograph", match_aspect=True, min_border=0)
+        figure.axis.visible = False
+        figure.grid.visible = False
+        corners = figure.scatter("u", "v", alpha=0, source=self._corners)
+        for axis in (figure.x_range, figure.y_range):
+            axis.update(renderers=[corners], range_padding=0)
 
-    def show(self, profile: xr.Dataset | None, motions: dict[str, tuple[float, float]]) -> None:
-        """Show the winds, and each of the named motions (m/s) that is known."""
-        known = np.array([]) if profile is None else np.isfinite(profile["u_wind"].values)
-        if profile is None or not known.any():
+        faint = {"line_color": NEUTRAL, "line_alpha": 0.35}
+        figure.circle(0, 0, radius=_RINGS, fill_color=None, **faint)
+        figure.segment([-200, 0], [0, -200], [200, 0], [0, 200], **faint)
+        words: dict[str, Any] = {"text_font_size": "9px", "text_color": NEUTRAL}
+        labels = [f"{_RINGS[0]} kt", *map(str, _RINGS[1:])]
+        figure.text(0, _RINGS, labels, anchor="bottom_right", x_offset=-2, **words)
+        figure.multi_line("u", "v", color="colour", line_width=2.5, source=self._layers)
+        points = figure.scatter("u", "v", size=7, alpha=0, source=self._points)
+        figure.scatter("u", "v", marker="marker", size=7, color=NEUTRAL, source=self._marks)
+        figure.text(
+            "u", "v", "text", y_offset="offset", anchor="anchor", source=self._marks, **words
+        )
+        figure.add_tools(models.HoverTool(renderers=[points], tooltips="@km{0.0} km: @knots{0} kt"))
+        self.figure = figure
+
+    def show(self, winds: Winds | None) -> None:
+        """Show the winds and the motions, or nothing."""
+        if winds is None:
             clear(self._layers, self._marks, self._points)
             return
-        height = profile["height"].values[known]
-        km = np.arange(0, 12.01, 0.125)
-        u, v = (
-            np.interp(1000 * km, height, profile[name].values[known] / KNOT, np.nan, np.nan)
-            for name in ("u_wind", "v_wind")
-        )
-        layers = [(km >= 3 * k) & (km <= 3 * k + 3) for k in range(len(LAYERS))]
-        self._layers.data = {
-            "u": [u[layer] for layer in layers],
-            "v": [v[layer] for layer in layers],
-            "colour": [colour for _, colour in LAYERS],
-        }
-        self._points.data = {"u": u[::4], "v": v[::4], "km": km[::4], "knots": np.hypot(u, v)[::4]}
-        marks = {name: np.divide(at, KNOT) for name, at in motions.items() if np.isfinite(at).all()}
-        east, north = np.reshape(list(marks.values()), (-1, 2)).T
-        shapes = ["circle" if name == "RM" else "triangle" for name in marks]
-        anchors = ["bottom_left" if name == "RM" else "top_left" for name in marks]
+        u, v, colours = zip(*winds.layers(), strict=True)
+        self._layers.data = {"u": list(u), "v": list(v), "colour": list(colours)}
+        points = {"u": winds.u, "v": winds.v, "km": winds.km, "knots": np.hypot(winds.u, winds.v)}
+        self._points.data = {name: values[::4].tolist() for name, values in points.items()}
+        above = [winds.label_is_above(name) for name in winds.motions]
         self._marks.data = {
-            "u": east,
-            "v": north,
-            "text": list(marks),
-            "marker": shapes,
-            "anchor": anchors,
+            "u": [east for east, _ in winds.motions.values()],
+            "v": [north for _, north in winds.motions.values()],
+            "text": list(winds.motions),
+            "marker": ["circle" if name == "RM" else "triangle" for name in winds.motions],
+            "anchor": ["bottom_center" if is_above else "top_center" for is_above in above],
+            "offset": [-4 if is_above else 4 for is_above in above],
         }
-
-        everything = np.array([[0, *u, *east], [0, *v, *north]])
-        low, high = np.nanmin(everything, axis=1), np.nanmax(everything, axis=1)
-        reach = max((high - low).max() / 2 + 8, 30)
-        for axis, centre in zip(
-            (self.figure.x_range, self.figure.y_range), (low + high) / 2, strict=True
-        ):
-            axis.update(start=centre - reach, end=centre + reach)
+        self._corners.data = {
+            axis: [middle - winds.reach, middle + winds.reach]
+            for axis, middle in zip("uv", winds.centre, strict=True)
+        }

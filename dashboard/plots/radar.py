@@ -1,219 +1,184 @@
-"""A grid of radar panels with contours, which zoom together."""
+"""A scene's grid of panels, which zoom together."""
 
-from collections.abc import Callable, Sequence
+import html
+import json
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from bokeh import models
 from bokeh.events import Tap
 
-from hookecho.dashboard.plots import marks
+from hookecho.dashboard.layout import grids
+from hookecho.dashboard.layout.live import Live, render
 from hookecho.dashboard.plots.base import FONT, compact, reset_on_double_click
-from hookecho.dashboard.plots.contours import contour_lines
-from hookecho.dashboard.plots.scales import Scale
-from hookecho.dashboard.widgets import layout
-from hookecho.dashboard.widgets.live import Live, render
+from hookecho.dashboard.plots.panel import PanelGlyphs, colour_mapper, one_row, panel_columns
+from hookecho.dashboard.runtime.tab import Paint
+from hookecho.dashboard.scenes.grid import Grid
+from hookecho.dashboard.scenes.lines import NO_LINE, OUTLINE_COLOUR, edges, joined
+from hookecho.dashboard.scenes.scales import Scale
+from hookecho.dashboard.scenes.scene import Panels
 
-RIVAL = "#e0199b"
-_GAP = 3
-_HEADING, _BAR = 18, 24  # pixels
-_VALUE = "return isNaN(value) ? 'not observed' : String(+value.toFixed(2))"
-_SALIENCY = "return isNaN(value) ? 'none' : (value > 0 ? '+' : '') + value.toPrecision(2)"
-
-
-class Picture(NamedTuple):
-    """What one panel shows. Arrays are (y, x)."""
-
-    values: np.ndarray
-    scale: Scale
-    label: str = ""
-    saliency: np.ndarray | None = None
-    """For the readout."""
-    contoured: np.ndarray | None = None
-    levels: tuple[float, ...] = ()
-    hatched: np.ndarray | None = None
-    dotted: np.ndarray | None = None
-    rival: "Picture | None" = None
-    """Another model's contours, drawn in another colour."""
+_UNPACK = Path(__file__).with_name("unpack.js").read_text("utf-8")
+_GAP_PIXELS = 3
+_HEADING_PIXELS = 18
+_BAR_PIXELS = 24
 
 
-def edges(centres: np.ndarray) -> tuple[float, float]:
-    """The outer edges of evenly spaced cells."""
-    half = (centres[-1] - centres[0]) / (len(centres) - 1) / 2 if len(centres) > 1 else 0.5
-    return float(centres[0] - half), float(centres[-1] + half)
-
-
-def picture_data(
-    picture: Picture, x: np.ndarray, y: np.ndarray, key: object = ""
-) -> dict[str, Any]:
-    """A picture as one row of a data source, in columns whose names end with `key`."""
-    values = picture.values
-    saliency = np.full(values.shape, np.nan) if picture.saliency is None else picture.saliency
-    contoured = values if picture.contoured is None else picture.contoured
-    up, down = contour_lines(x, y, contoured, picture.levels)
-    arrays = {"value": values * picture.scale.factor, "saliency": saliency}
-    arrays |= {"up_x": up[:, 0], "up_y": up[:, 1], "down_x": down[:, 0], "down_y": down[:, 1]}
-    over = np.concatenate([marks.hatch(x, y, picture.hatched), marks.dots(x, y, picture.dotted)])
-    arrays |= {"over_x": over[:, 0], "over_y": over[:, 1]}
-    if picture.rival:
-        theirs = picture_data(picture.rival, x, y)
-        arrays |= {
-            f"rival_{name}": np.array(theirs[name][0])
-            for name in arrays
-            if name[:2] in ("up", "do")
-        }
-    columns: dict[str, Any] = {
-        f"{name}{key}": [compact(array) if array.size else []] for name, array in arrays.items()
-    }
-    return columns | {f"label{key}": [picture.label], f"units{key}": [picture.scale.units]}
-
-
-class Brushes:
-    """What the pictures on a page can share. Every model on a page slows every message to it."""
-
-    def __init__(self) -> None:
-        self._rows = models.AllIndices()
-        self._value, self._saliency = (models.CustomJSHover(code=c) for c in (_VALUE, _SALIENCY))
-
-    def add(self, plot: Any, source: Any, glyph: Any) -> Any:
-        return plot.add_glyph(source, glyph, view=models.CDSView(filter=self._rows))
-
-    def draw_picture(
-        self,
-        plot: Any,
-        source: Any,
-        x: np.ndarray,
-        y: np.ndarray,
-        mapper: Any,
-        place: str,
-        key: object = "",
-    ) -> Any:
-        """Give a plot the image, contours and readout of `picture_data`. Returns the image's glyph."""
-        (left, right), (bottom, top) = edges(x), edges(y)
-        extent = {"x": left, "y": bottom, "dw": right - left, "dh": top - bottom}
-        image = self.add(
-            plot, source, models.Image(image=f"value{key}", color_mapper=mapper, **extent)
-        )
-        layers = [("over", marks.COLOUR, []), ("up", "#101010", []), ("down", "#101010", [3, 2])]
-        layers += [("rival_up", RIVAL, []), ("rival_down", RIVAL, [3, 2])]
-        for name, colour, dash in layers:
-            if f"{name}_x{key}" in source.data:
-                lines = {"xs": f"{name}_x{key}", "ys": f"{name}_y{key}", "line_dash": dash}
-                self.add(plot, source, models.MultiLine(line_color=colour, line_width=1, **lines))
-        readout = (
-            f'<div style="font-size: 0.8em"><b>@value{key}{{custom}} @units{key}</b><br>'
-            f"saliency @saliency{key}{{custom}}<br>{place} km</div>"
-        )
-        formatters = {f"@value{key}": self._value, f"@saliency{key}": self._saliency}
-        plot.add_tools(models.HoverTool(renderers=[image], tooltips=readout, formatters=formatters))
-        return image.glyph
-
-
-class Frame(NamedTuple):
-    """Everything that a grid shows at one moment, ready to send."""
-
-    scales: list[list[Scale]]
-    data: dict[str, Any]
+def _packed(columns: dict[str, Any]) -> dict[str, list[Any]]:
+    """Return all the arrays as one. Bokeh would write to the socket twice for each."""
+    texts = {name: [value] for name, value in columns.items() if isinstance(value, str)}
+    arrays = {name: value for name, value in columns.items() if name not in texts}
+    shapes = {name: array.shape for name, array in arrays.items()}
+    numbers = np.concatenate([array.ravel() for array in arrays.values()])
+    return {"numbers": [numbers], "contents": [json.dumps({"shapes": shapes, "texts": texts})]}
 
 
 class RadarGrid:
-    """Rows of panels under column headings, with colour bars. All draw from one data source."""
+    """Rows of panels under column headings, with colour bars and a distance scale.
+
+    Parameters
+    ----------
+    grid
+        The grid of every scene that it will show.
+    on_click
+        Takes the row and column of a clicked panel, and the x and y of the click.
+    decorate
+        Takes each panel's Bokeh plot as it is built.
+
+    Attributes
+    ----------
+    columns : dict
+        What is on show: each panel's `panel_columns`, with names that end in _ROW_COLUMN.
+    """
 
     def __init__(
         self,
-        x: np.ndarray,
-        y: np.ndarray,
+        grid: Grid,
         on_click: Callable[[int, int, float, float], None] | None = None,
-        all_labelled: bool = False,
         decorate: Callable[[Any], None] = lambda plot: None,
     ) -> None:
-        self._all_labelled, self._decorate = all_labelled, decorate
-        self.x, self.y, self._on_click = x / 1000, y / 1000, on_click
+        self._grid = grid
+        self._on_click = on_click
+        self._decorate = decorate
+        self.columns: dict[str, Any] = {}
         self._scales: list[list[Scale]] = []
         self._mappers: list[Any] = []
-        self.source = models.ColumnDataSource()
+        self._sent: Any = None
         self._ranges = [
-            models.Range1d(*span, bounds=span, min_interval=3)
-            for span in map(edges, (self.x, self.y))
+            models.Range1d(*edges(axis), bounds=edges(axis), min_interval=np.ptp(edges(axis)) / 16)
+            for axis in (grid.x, grid.y)
         ]
-        self._brushes, self._linear = Brushes(), [models.LinearScale() for _ in "xy"]
-        self._headings, self._bars = Live(), Live()
-        # Not a GridBox, which fails if the page is laid out while its new panels are being built.
+        self._linear = [models.LinearScale(), models.LinearScale()]
+        self._headings = Live()
+        self._bars = Live()
+        # A GridBox would fail if the page were laid out while its new panels were being built.
         self._panels = models.Column(sizing_mode="stretch_both")
-        self._sized = layout.grid(
-            self._headings, layout.plot(self._panels), self._bars, rows="auto 1fr auto", gap=0
+        parts = self._headings, grids.plot(self._panels), self._bars
+        self._sized = grids.grid(*parts, rows="auto 1fr auto", gap=0)
+        self.view = grids.grid(self._sized, container_type="size", place_items="start center")
+
+    def painter(
+        self, panels: Panels, focus: tuple[int, int] | None = None, cut: np.ndarray = NO_LINE
+    ) -> Paint:
+        """Prepare panels, off the event loop. The one at `focus` gets a frame, and the line `cut`."""
+        grid = self._grid
+        left, right = edges(grid.x)
+        bottom, top = edges(grid.y)
+        frame = np.array(
+            [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
         )
-        self.view = layout.grid(self._sized, container_type="size", place_items="start center")
+        columns: dict[str, Any] = {}
+        for r, row in enumerate(panels.rows):
+            for c, panel in enumerate(row):
+                suffix = f"_{r}_{c}"
+                columns |= panel_columns(panel, grid.x, grid.y, suffix)
+                if not panel.label:
+                    del columns[f"label{suffix}"]
+                if focus:
+                    marks = joined([frame, cut]) if (r, c) == focus else NO_LINE
+                    columns[f"mark_x{suffix}"] = compact(marks[:, 0])
+                    columns[f"mark_y{suffix}"] = compact(marks[:, 1])
+        scales = [[panel.scale for panel in row] for row in panels.rows]
+        return partial(self._show, columns, _packed(columns), scales)
 
-    def frame(
-        self,
-        rows: Sequence[Sequence[Picture]],
-        cut: tuple[list[float], list[float]] = ([], []),
-        focus: tuple[int, int] | None = None,
-    ) -> Frame:
-        """Prepare pictures, off the event loop. The panel at `focus` gets a frame and the cut."""
-        data: dict[str, Any] = {}
-        for r, row in enumerate(rows):
-            for c, picture in enumerate(row):
-                key = f"_{r}_{c}"
-                data |= picture_data(picture, self.x, self.y, key)
-                ring = self._marks(cut) if (r, c) == focus else ([], [])
-                data |= {f"mark_x{key}": [ring[0]], f"mark_y{key}": [ring[1]]}
-        return Frame([[picture.scale for picture in row] for row in rows], data)
-
-    def _marks(self, cut: tuple[list[float], list[float]]) -> tuple[np.ndarray, np.ndarray]:
-        (left, right), (bottom, top) = edges(self.x), edges(self.y)
-        x = [left, right, right, left, left, np.nan, *cut[0]]
-        return compact(x), compact([bottom, bottom, top, top, bottom, np.nan, *cut[1]])
-
-    def show(self, frame: Frame) -> None:
-        """Put a frame on the page. The panels are built again only if their number or layers have changed."""
-        if frame.data.keys() == self.source.data.keys():
-            self.source.data = frame.data
+    def _show(
+        self, columns: dict[str, Any], packed: dict[str, Any], scales: list[list[Scale]]
+    ) -> None:
+        """The panels are built again only if their number or their layers have changed."""
+        if columns.keys() == self.columns.keys():
+            self._sent.data = packed
         else:
-            self.source = models.ColumnDataSource(frame.data, name="radar")
-            self._build(frame.scales)
-            self._scales = []
-        if frame.scales != self._scales:
-            self._colour(frame.scales)
+            self._build(columns, scales)
+        self.columns = columns
+        if scales != self._scales:
+            self._colour(scales)
 
     def _colour(self, scales: list[list[Scale]]) -> None:
         self._scales = scales
         flat = [scale for row in scales for scale in row]
         for mapper, scale in zip(self._mappers, flat, strict=True):
-            mapper.update(**scale.colouring())
+            mapper.update(**scale.colouring()._asdict())
         self._headings.html = render("columns", headings=[(s.title, s.units) for s in scales[0]])
         bars = list(dict.fromkeys(map(tuple, scales)))
         self._bars.html = render("bars", rows=bars)
 
         # The panels keep the grid's shape, and are as large as the space allows.
-        rows, columns = len(scales), len(scales[0])
-        aspect = np.ptp(edges(self.x)) / np.ptp(edges(self.y))
-        across = _GAP * (columns - 1)
-        down = f"({_GAP * (rows - 1)}px + {_HEADING + _BAR * len(bars)}px * var(--text, 1))"
-        side = f"min((100cqw - {across}px) / {columns * aspect}, (100cqh - {down}) / {rows})"
-        self._sized.styles = self._sized.styles | {
-            "width": f"calc({side} * {columns * aspect} + {across}px)",
-            "height": f"calc({side} * {rows} + {down})",
-            "justify-self": "center",
+        rows = len(scales)
+        wide = len(scales[0]) * np.ptp(edges(self._grid.x)) / np.ptp(edges(self._grid.y))
+        gaps = f"{_GAP_PIXELS * (len(scales[0]) - 1)}px"
+        words = _HEADING_PIXELS + _BAR_PIXELS * len(bars)
+        margins = f"({_GAP_PIXELS * (rows - 1)}px + {words}px * var(--text, 1))"
+        side = f"min((100cqw - {gaps}) / {wide}, (100cqh - {margins}) / {rows})"
+        size = {
+            "width": f"calc({side} * {wide} + {gaps})",
+            "height": f"calc({side} * {rows} + {margins})",
         }
+        grids.restyle(self._sized, size | {"justify-self": "center"})
 
-    def _build(self, scales: list[list[Scale]]) -> None:
-        self._mappers = [scale.mapper() for row in scales for scale in row]
-        rows, columns = len(scales), len(scales[0])
-        self._panels.styles = layout.grid_styles("1fr " * columns, "1fr " * rows, _GAP)
-        self._panels.children = [
-            self._panel(r, c, self._mappers[r * columns + c])
-            for r in range(rows)
-            for c in range(columns)
-        ]
+    def _build(self, columns: dict[str, Any], scales: list[list[Scale]]) -> None:
+        source = models.ColumnDataSource(one_row(columns), name="radar", syncable=False)
+        self._sent = models.ColumnDataSource({"numbers": [], "contents": []})
+        self._sent.js_on_change("data", models.CustomJS(args={"target": source}, code=_UNPACK))
+        self._scales = []
+        self._mappers = []
+        glyphs = PanelGlyphs(source)
+        plots = []
+        for r, row in enumerate(scales):
+            for c, scale in enumerate(row):
+                self._mappers.append(colour_mapper(scale))
+                plots.append(self._plot(glyphs, columns, r, c))
+        plots[-1].add_layout(self._scale_bar())
+        styles = grids.grid_styles("1fr " * len(scales[0]), "1fr " * len(scales), _GAP_PIXELS)
+        self._panels.update(styles=styles, children=plots, tags=[self._sent])
 
-    def _panel(self, row: int, column: int, mapper: Any) -> Any:
-        key = f"_{row}_{column}"
+    def _scale_bar(self) -> Any:
+        units = self._grid.units
+        kind = models.MetricLength() if units == "km" else models.Metric(base_unit=units)
+        return models.ScaleBar(
+            range=self._ranges[0],
+            unit=units,
+            dimensional=kind,
+            location="bottom_right",
+            bar_length=0.25,
+            margin=2,
+            padding=3,
+            label_standoff=1,
+            label_text_font_size="10px",
+            label_text_color="black",
+            border_line_color=None,
+            background_fill_color="white",
+            background_fill_alpha=0.8,
+        )
+
+    def _plot(self, glyphs: PanelGlyphs, columns: dict[str, Any], row: int, column: int) -> Any:
+        grid = self._grid
+        suffix = f"_{row}_{column}"
         zoom = models.WheelZoomTool(maintain_focus=False)
         plot = models.Plot(
-            name=f"panel{key}",
+            name=f"panel{suffix}",
             x_range=self._ranges[0],
             y_range=self._ranges[1],
             x_scale=self._linear[0],
@@ -229,25 +194,18 @@ class RadarGrid:
             title=None,
             outline_line_color="#b0b0b0",
         )
-        self._brushes.draw_picture(
-            plot, self.source, self.x, self.y, mapper, "$x{0.0}, $y{0.0}", key
-        )
-        ring = {"xs": f"mark_x{key}", "ys": f"mark_y{key}"}
-        self._brushes.add(
-            plot, self.source, models.MultiLine(line_color="#8e24aa", line_width=2, **ring)
-        )
-        if column == 0 or self._all_labelled:
-            corner = {"x": edges(self.x)[0], "y": edges(self.y)[1], "anchor": "top_left"}
+        place = f"$x{{0.0}}, $y{{0.0}} {html.escape(grid.units)}"
+        glyphs.add_panel(plot, grid.x, grid.y, self._mappers[-1], place, suffix)
+        if f"mark_x{suffix}" in columns:
+            marks = {"xs": f"mark_x{suffix}", "ys": f"mark_y{suffix}"}
+            glyphs.add(plot, models.MultiLine(line_color=OUTLINE_COLOUR, line_width=2, **marks))
+        if f"label{suffix}" in columns:
+            corner = {"x": edges(grid.x)[0], "y": edges(grid.y)[1], "anchor": "top_left"}
             look = {"text_font_size": "0.9em", "text_font_style": "bold", "text_color": "black"}
             box = {"background_fill_color": "white", "background_fill_alpha": 0.8, "padding": 3}
-            label = models.Text(text=f"label{key}", **corner, **look, **box)
-            self._brushes.add(plot, self.source, label)
+            glyphs.add(plot, models.Text(text=f"label{suffix}", **corner, **look, **box))
         reset_on_double_click(plot)
         self._decorate(plot)
-        if self._on_click:
-            plot.on_event(Tap, partial(self._clicked, row, column))
+        if on_click := self._on_click:
+            plot.on_event(Tap, lambda event: on_click(row, column, event.x, event.y))
         return plot
-
-    def _clicked(self, row: int, column: int, event: Tap) -> None:
-        if self._on_click:
-            self._on_click(row, column, event.x * 1000, event.y * 1000)

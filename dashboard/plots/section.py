@@ -2,49 +2,46 @@
 
 from typing import Any
 
-import numpy as np
 from bokeh.models import ColumnDataSource, Range1d
 
+from hookecho.dashboard.layout import grids
+from hookecho.dashboard.layout.live import Live, note
 from hookecho.dashboard.plots.base import chart
-from hookecho.dashboard.plots.radar import Brushes, Picture, edges, picture_data
-from hookecho.dashboard.plots.scales import signed_scale
-from hookecho.dashboard.tasks import Paint
+from hookecho.dashboard.plots.panel import PanelGlyphs, colour_mapper, one_row, panel_columns
+from hookecho.dashboard.runtime.tab import Paint
+from hookecho.dashboard.scenes.lines import edges
+from hookecho.dashboard.scenes.scene import Section
 
 
-class Section:
-    """Distance against height, both in kilometres."""
+class SectionPlot:
+    """Distance against height in kilometres."""
 
-    def __init__(self, x: np.ndarray, heights: np.ndarray) -> None:
-        # An image has even rows, so uneven heights are repeated onto their finest spacing.
-        km = heights / 1000
-        spacing = np.diff(km).min(initial=1.0)
-        self._even = np.arange(km[0], km[-1] + spacing / 2, spacing)
-        self._nearest = np.abs(self._even[:, None] - km).argmin(axis=1)
-        blank = Picture(np.zeros((len(self._even), len(x))), signed_scale(1))
-        self._source = ColumnDataSource(picture_data(blank, x / 1000, self._even), name="section")
-        self._mapper = blank.scale.mapper()
-        self.figure = chart(x_range=Range1d(*edges(x / 1000)), y_range=Range1d(*edges(self._even)))
-        self.figure.grid.visible = False
-        place = "$x{0.0}, up $y{0.0}"
-        self._image = Brushes().draw_picture(
-            self.figure, self._source, x / 1000, self._even, self._mapper, place
-        )
+    def __init__(self) -> None:
+        self._title = Live(styles=grids.DENSE)
+        self._source = ColumnDataSource(name="section")
+        self._figure = chart(x_range=Range1d(), y_range=Range1d())
+        self._figure.grid.visible = False
+        self._image: Any = None
+        self.view = grids.grid(self._title, grids.plot(self._figure), rows="auto 1fr", gap=0)
 
-    def prepare(self, picture: Picture, along: np.ndarray) -> Paint:
-        """For a picture whose arrays are (height, distance), with the distances in metres."""
-        even: dict[str, Any] = {
-            name: getattr(picture, name)[self._nearest]
-            for name in ("values", "saliency", "contoured")
-        }
-        data = picture_data(
-            picture._replace(hatched=None, rival=None, **even), along / 1000, self._even
-        )
-        left, right = edges(along / 1000)
+    def painter(self, section: Section) -> Paint:
+        """Prepare a section, off the event loop."""
+        scale = section.panel.scale
+        data = one_row(panel_columns(section.panel, section.distances, section.km))
+        left, right = edges(section.distances)
+        bottom, top = edges(section.km)
 
         def paint() -> None:
+            self._title.html = note(section.where, scale.title)
             self._source.data = data
-            self._mapper.update(**picture.scale.colouring())
+            if self._image is None:
+                axes = section.distances, section.km
+                self._image = PanelGlyphs(self._source).add_panel(
+                    self._figure, *axes, colour_mapper(scale), "$x{0.0}, $y{0.0} km up"
+                )
+            self._image.color_mapper.update(**scale.colouring()._asdict())
             self._image.update(x=left, dw=right - left)
-            self.figure.x_range.update(start=left, end=right)
+            self._figure.x_range.update(start=left, end=right)
+            self._figure.y_range.update(start=bottom, end=top)
 
         return paint

@@ -1,12 +1,12 @@
 """The fields and axes of a store, and a choice of which to show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from hookecho.core.dataset.fields import RADAR_FIELDS, gridded_fields, vertical_axis
+from hookecho.core.dataset.fields import RADAR_FIELDS, Field, gridded_fields, vertical_axis
 from hookecho.core.dataset.schema import METRES
 from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.scenes.scales import PALETTES, Scale, field_scale
@@ -51,6 +51,8 @@ class Grid:
     ----------
     storms
         Storms, or composites of them, with the storms along the first dimension of each field.
+    overrides
+        Records to use in place of the store's own, such as those of a model's spec.
 
     Attributes
     ----------
@@ -66,8 +68,8 @@ class Grid:
         Whether x points along the storms' motion.
     """
 
-    def __init__(self, storms: xr.Dataset) -> None:
-        records = gridded_fields(storms)
+    def __init__(self, storms: xr.Dataset, overrides: Mapping[str, Field] | None = None) -> None:
+        records = {k: (overrides or {}).get(k, v) for k, v in gridded_fields(storms).items()}
         self.fields = list(records)
         self.vertical = vertical_axis(storms)
         self.heights = storms[self.vertical].values.astype(float) if self.vertical else np.zeros(1)
@@ -77,7 +79,7 @@ class Grid:
         has_radar = not RADAR_FIELDS.keys().isdisjoint(records)
         in_metres = METRES.measured_in(stated) or (has_radar and not stated)
         self.factor = 1e-3 if in_metres else 1.0
-        self.units = "km" if in_metres else stated.removeprefix("1") or "cells"
+        self.units = "km" if in_metres else "cells" if stated in ("", "1", "cell") else stated
         self.x = storms["x"].values * self.factor
         self.y = storms["y"].values * self.factor
         has_motion = "motion_u" in storms and bool(np.isfinite(storms["motion_u"].values).any())
@@ -93,6 +95,10 @@ class Grid:
     def scale(self, field: str, palette: str = "NWS") -> Scale:
         """Return a field's colour scale."""
         return self._scales[field, palette]
+
+    def has_palettes(self, field: str) -> bool:
+        """Return whether the choice of palette affects a field."""
+        return len({self.scale(field, palette) for palette in PALETTES}) > 1
 
     def height_index(self, height: float) -> int:
         """Return the position of the nearest height."""

@@ -1,7 +1,7 @@
 """The scene of a backward optimisation: before, after, the difference, and the curves."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
@@ -26,11 +26,17 @@ from hookecho.dashboard.scenes.words import percent
 RUN_NAMES = ("This run", "Pinned")
 
 
-class Run(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Run:
     """One storm as an optimisation found it, and as `core.optimize` has left it so far."""
 
     start: xr.Dataset
     result: xr.Dataset
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds."""
+        return self.start.nbytes + self.result.nbytes
 
     def forecasts(self) -> str:
         """Write the forecast before and after."""

@@ -43,8 +43,9 @@ class Sheet(NamedTuple):
 
 def is_map(attribution: xr.Dataset | None) -> bool:
     """Return whether an attribution varies across a panel, and so has contours."""
-    method = None if attribution is None else attribution.attrs["method"]
-    return method not in (None, "occlusion-field", "occlusion-height")
+    if attribution is None:
+        return False
+    return core.METHODS[attribution.attrs["method"]].result not in ("field", "height")
 
 
 def compass(grid: Grid, storm: xr.Dataset) -> Compass | None:

@@ -1,108 +1,95 @@
 """The list of cases, with its sets, filters and search."""
 
-import threading
-from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
-import panel as pn
 
-from hookecho import core
-from hookecho.dashboard.state import EVERY_STORM, PICKED, State
-from hookecho.dashboard.tasks import Paint, Task
-from hookecho.dashboard.widgets import layout
-from hookecho.dashboard.widgets.live import Live, render
+from hookecho.dashboard.layout import controls, grids
+from hookecho.dashboard.layout.live import Live, render
+from hookecho.dashboard.runtime.scheduler import Urgency
+from hookecho.dashboard.scenes.words import outcomes
+from hookecho.dashboard.state.view import EVERY_STORM, PICKED, State
+from hookecho.dashboard.state.workspace import RADAR_ONLY
+from hookecho.dashboard.widgets.choosers import SET_NAMES
 
 _PAGE = 100
-_FILTERS = ["cases", "picked", "sort", "outcome", "mode", "percent", "search"]
 
 
-class Lister:
-    """Keeps `state.listed` true to the filters, whichever page is open."""
-
-    def __init__(self, state: State) -> None:
-        self._state, self._task = state, Task(state.session)
-        state.param.watch(self._changed, [*_FILTERS, "storm"])
-        self._task.start(partial(self._filter, False))
-
-    def _changed(self, *events: Any) -> None:
-        names = {event.name for event in events}
-        if names != {"storm"}:  # a link, or another page, brings its own storm with its filters
-            self._task.start(
-                partial(self._filter, "storm" not in names and not self._state.restoring)
-            )
-
-    def _filter(self, to_first: bool, cancelled: threading.Event) -> Iterator[Paint]:
-        scoring = self._state.workspace.scoring
-        yield partial(self._relist, self._state.matching(), to_first, scoring)
-
-    def _relist(self, rows: np.ndarray, to_first: bool, scoring: bool) -> None:
-        first = {"storm": int(rows[0])} if to_first and len(rows) else {}
-        self._state.param.update(listed=rows, **first)
-        if scoring:  # the sets keep changing until every storm has its forecast
-            self._task.follow(partial(self._filter, False), delay=1.0)
-
-
-class CaseList(pn.viewable.Viewer):
+class CaseList:
     """The browser gets one page of the list at a time."""
 
     def __init__(self, state: State) -> None:
-        super().__init__()
-        self._state, self._first = state, 0
-        self._list = Live(self._picked, **layout.FILL)
-        state.param.watch(lambda *_: self.follow(relisted=True), "listed")
-        self.follow(relisted=True)
+        self._state = state
+        self._first = 0
+        self._forecasting = state.slot(Urgency.HEAVY)
+        self.list = Live(self._picked, **grids.FILL)
+        state.param.watch(lambda *events: self.follow(redraw=True), ["listed", "environment"])
+        self.follow(redraw=True)
 
-    def __panel__(self) -> Any:
-        parameters, table = self._state.param, self._state.workspace.table
-        sets = {kind.title: name for name, kind in core.CASE_SETS.items()} | {
-            "All storms": EVERY_STORM,
-            "From another page": PICKED,
-        }
-        filters = [layout.select(parameters.outcome, "Outcome")]
-        if "mode" in table:
-            filters.append(layout.select(parameters.mode, "Mode"))
-        return layout.grid(
-            layout.select(parameters.cases, "Cases", sets),
-            layout.row(
-                layout.search_box(parameters.search, "Search"),
-                layout.select(parameters.sort, "Order"),
-            ),
-            layout.row(*filters),
-            layout.slider(parameters.percent, "Probability, %", 1),
-            self._list,
+        parameters = state.param
+        sets = SET_NAMES | {"All storms": EVERY_STORM, "From another page": PICKED}
+        search = controls.search_box(parameters.search, "Search")
+        filters = [controls.select(parameters.outcome, "Outcome")]
+        if "mode" in state.workspace.table:
+            filters.append(controls.select(parameters.mode, "Mode"))
+        self.view = grids.grid(
+            controls.select(parameters.cases, "Cases", sets),
+            grids.row(search, controls.select(parameters.sort, "Order")),
+            grids.row(*filters),
+            controls.slider(parameters.percent, "Probability, %", 1),
+            self.list,
             rows="auto auto auto auto 1fr",
             gap=9,
             padding_top="6px",
         )
 
-    def follow(self, relisted: bool = False) -> None:
+    def follow(self, redraw: bool = False) -> None:
         """Highlight the storm, and turn to its page of the list."""
         first = self._state.place() // _PAGE * _PAGE
-        self._list.selected = f"storm {self._state.storm}"
-        if relisted or first != self._first:
-            self._first = first
-            self._draw()
+        self.list.selected = f"storm {self._state.storm}"
+        if redraw or first != self._first:
+            self._turn_to(first)
 
-    def _draw(self) -> None:
-        state, workspace = self._state, self._state.workspace
-        rows = state.listed[self._first : self._first + _PAGE]
-        page = workspace.table.iloc[rows].assign(probability=workspace.probability[rows])
-        status = f"Scoring: {workspace.scored:,} of {workspace.size:,}" if workspace.scoring else ""
-        html = render(
+    def _turn_to(self, first: int) -> None:
+        self._first = first
+        workspace = self._state.workspace
+        environment = self._state.environment
+        rows = self._state.listed[first : first + _PAGE]
+        self._forecasting.cancel()
+        if environment is None or not len(rows):
+            self._draw(rows, workspace.probability[rows])
+            return
+        # A storm has one forecast on the page, so these are made in the headline's environment.
+        self._draw(rows, np.full(len(rows), np.nan))
+        self._forecasting.run(
+            lambda job: workspace.forecast(rows, environment),
+            lambda probability: self._draw(rows, probability),
+            key=(workspace.key, "list", environment, rows.tobytes()),
+        )
+
+    def _draw(self, rows: np.ndarray, probability: np.ndarray) -> None:
+        state = self._state
+        workspace = state.workspace
+        progress = (
+            f"Scoring: {workspace.scored:,} of {workspace.size:,}. " if workspace.scoring else ""
+        )
+        elsewhere: dict[Any, str] = {None: "", RADAR_ONLY: "from radar alone"}
+        self.list.html = render(
             "cases",
-            cases=list(page.itertuples()),
+            cases=list(workspace.table.iloc[rows].assign(probability=probability).itertuples()),
             first=self._first,
             total=len(state.listed),
-            status=workspace.failure or status,
+            status=progress + workspace.failure,
             title=state.picked.title if state.cases == PICKED and state.picked else "",
+            outcomes=outcomes(workspace.model.spec.output.event),
+            elsewhere=elsewhere.get(state.environment, "in the dropped sounding"),
+            has_heights=bool(workspace.grid.vertical),
         )
-        self._list.param.update(html=html, selected=f"storm {state.storm}")
 
     def _picked(self, kind: str, number: str) -> None:
         if kind == "storm":
             self._state.storm = int(number)
-        elif 0 <= (first := self._first + _PAGE * int(number)) < len(self._state.listed):
-            self._first = first
-            self._draw()
+            return
+        first = self._first + _PAGE * int(number)
+        if 0 <= first < len(self._state.listed):
+            self._turn_to(first)

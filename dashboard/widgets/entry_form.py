@@ -10,9 +10,9 @@ import panel_material_ui as mui
 import pydantic
 
 from hookecho.core.support.errors import HookechoError
-from hookecho.dashboard.tasks import Session
-from hookecho.dashboard.widgets import layout
-from hookecho.dashboard.widgets.keepsake import Keepsake
+from hookecho.dashboard.layout import controls, grids
+from hookecho.dashboard.runtime.tab import Tab
+from hookecho.dashboard.widgets.browser_storage import BrowserStorage
 from hookecho.dashboard.widgets.outline import Corners, Outline, box_corners
 from hookecho.data.reviews import LONGEST_NAME, LONGEST_NOTE, Entry
 
@@ -30,6 +30,7 @@ class Draft(pydantic.BaseModel, frozen=True):
 
     @classmethod
     def of(cls, entry: Entry | None) -> "Draft":
+        """Return the form as it shows a saved entry."""
         if entry is None:
             return cls()
         percent = "" if entry.probability is None else f"{100 * entry.probability:g}%"
@@ -37,10 +38,11 @@ class Draft(pydantic.BaseModel, frozen=True):
         return cls(percent=percent, note=entry.note, rating=entry.rating or 0, drawn=drawn)
 
     def changes(self, before: "Draft") -> dict[str, Any]:
+        """Return the values that differ from another draft's."""
         return {name: value for name, value in self if value != getattr(before, name)}
 
     def edits(self, saved: "Draft") -> dict[str, Any]:
-        """The changes, but for another way of typing what is saved."""
+        """Return the changes, except those that only spell what is saved in another way."""
         found = self.changes(saved)
         for name, meaning in (("percent", Draft.probability), ("box", Draft.outline)):
             with suppress(HookechoError):
@@ -49,18 +51,21 @@ class Draft(pydantic.BaseModel, frozen=True):
         return found
 
     def probability(self) -> float | None:
-        if not (text := self.percent.strip().removesuffix("%").replace(",", ".")):
+        """Return the typed probability as a fraction, or None if none is typed."""
+        text = self.percent.strip().removesuffix("%").replace(",", ".")
+        if not text:
             return None
         value = pd.to_numeric(text, errors="coerce")
         if not 0 <= value <= 100:
             raise HookechoError("Not saved: type your probability as a number from 0 to 100.")
-        if 0 < value < 1 and "%" not in self.percent:  # a blind forecast can't be put right later
+        if 0 < value < 1 and "%" not in self.percent:  # A blind forecast can't be corrected.
             raise HookechoError(
                 f"Not saved: {text} could mean {100 * value:g}% or {text}%; type one of those."
             )
         return float(value) / 100
 
     def outline(self) -> Corners:
+        """Return the typed box if there is one, and otherwise what was drawn."""
         return box_corners(self.box) if self.box.strip() else self.drawn
 
 
@@ -74,46 +79,52 @@ class EntryForm:
 
     def __init__(
         self,
-        session: Session,
+        tab: Tab,
         save: Callable[[], Any],
         renamed: Callable[[], Any],
         edited: Callable[[], Any],
     ) -> None:
-        self._renamed, self._edited = renamed, edited
-        self._case, self._saved, self._filling = "", Draft(), False
+        self._renamed = renamed
+        self._edited = edited
+        self._case = ""
+        self._saved = Draft()
+        self._filling = False
         self._edits: dict[str, dict[str, Any]] = {}
-        self._who = layout.text_input("Your name", LONGEST_NAME)
+        self._who = controls.text_input("Your name", LONGEST_NAME)
         self._who.param.watch(self._named, "value")
-        self._keepsake, self.outline = Keepsake(session, self._restore), Outline(self._typed)
+        self._storage = BrowserStorage(tab, self._restore)
+        self.outline = Outline(self._typed)
         self._texts = {
-            "percent": layout.text_input("Your probability, %", 8),
+            "percent": controls.text_input("Your probability, %", 8),
             "note": mui.TextAreaInput(
-                label="Notes", rows=2, max_length=LONGEST_NOTE, sx=layout.SMALL_TEXT, **layout.WIDE
+                label="Notes", rows=2, max_length=LONGEST_NOTE, sx=controls.SMALL_TEXT, **grids.WIDE
             ),
-            "box": layout.text_input("Drag on a panel, or type x1 y1 x2 y2 in km", 60),
+            "box": controls.text_input("Drag on a panel, or type x1 y1 x2 y2 in km", 60),
         }
         for name, text in self._texts.items():
             text.css_classes = [f"kept-{name}"]
             text.param.watch(self._typed, "value_input")
             text.param.watch(lambda _: save(), "enter_pressed")
         ratings = {words: rating for rating, words in enumerate(_RATINGS)}
-        self._rating = layout.menu("The explanation is", ratings, value=0)
+        self._rating = controls.menu("The explanation is", ratings, value=0)
         self._rating.param.watch(self._typed, "value")
-        self._saver = layout.button("Save", save, variant="contained")
+        self._saver = controls.button("Save", save, variant="contained")
 
         percent, note, box = self._texts.values()
-        self.name_row = layout.row(self._who, self._keepsake, columns="1fr")
+        self.name_row = grids.row(self._who, self._storage, columns="1fr")
         self.rows = [
-            layout.row(percent, self._rating, box, columns="2fr 2fr 4fr"),
-            layout.row(note, self._saver, columns="1fr 150px"),
+            grids.row(percent, self._rating, box, columns="2fr 2fr 4fr"),
+            grids.row(note, self._saver, columns="1fr 150px"),
         ]
 
     @property
     def reviewer(self) -> str:
+        """The name that is typed."""
         return " ".join((self._who.value_input or self._who.value).split())
 
     @property
     def unsaved(self) -> dict[str, Any]:
+        """The edits to the case on show."""
         return dict(self._edits.get(self._case, {}))
 
     def _draft(self) -> Draft:
@@ -125,15 +136,17 @@ class EntryForm:
         self._texts["note" if self._texts["percent"].disabled else "percent"].focus()
 
     def show(self, case: str, entry: Entry | None, hidden: bool, blind: bool) -> None:
-        """`case` is a key for the card, and empty for the preview."""
-        self._case, self._saved = case, Draft.of(entry)
+        """Show an entry. `case` is a key for the card, and is empty for the preview."""
+        self._case = case
+        self._saved = Draft.of(entry)
         self._texts["percent"].disabled = blind and entry is not None
-        self._rating.disabled, self._saver.disabled = hidden, not case
+        self._rating.disabled = hidden
+        self._saver.disabled = not case
         self._saver.label = "Save and reveal" if hidden else "Save"
         self._fill()
 
     def mark_saved(self, case: str, saved: dict[str, Any]) -> None:
-        """Of the edits, only what has been typed since these is still unsaved."""
+        """Note that some edits are saved. Whatever has been typed since is still unsaved."""
         edits = self._edits.get(case, {})
         self._edits[case] = {k: v for k, v in edits.items() if v != saved.get(k)}
         if case == self._case:
@@ -168,10 +181,10 @@ class EntryForm:
     def _keep(self) -> None:
         self._edits = {case: edits for case, edits in self._edits.items() if edits}
         kept = json.dumps({"reviewer": self.reviewer, "edits": self._edits})
-        self._keepsake.param.update(kept=kept, case=self._case)
+        self._storage.param.update(kept=kept, case=self._case)
 
     def _restore(self, found: str) -> None:
-        with suppress(pydantic.ValidationError):  # from another release, and of no use
+        with suppress(pydantic.ValidationError):  # Another release may have kept it.
             kept = _Kept.model_validate_json(found)
             earlier = {k: v.model_dump(exclude_unset=True) for k, v in kept.edits.items()}
             self._edits = earlier | self._edits

@@ -1,64 +1,51 @@
 """The controls of a backward optimisation."""
 
-from typing import Any, get_args
+from typing import Any
 
 import param
 
 from hookecho import core
-from hookecho.core.explain.optimize.settings import Seed, Settings
-from hookecho.dashboard.state import State
-from hookecho.dashboard.widgets import layout
+from hookecho.dashboard.layout import controls
+from hookecho.dashboard.state.links import DIALS, Dials
+from hookecho.dashboard.state.view import State
 
-_WEIGHTS = [0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0]
 _CUSTOM = "custom"
 
 
-class Dials(param.Parameterized):
-    """`Settings`, at the values that the sliders can reach."""
-
+class _PresetDials(Dials):
     preset = param.Selector(objects=[*core.PRESETS, _CUSTOM])
-    seed = param.Selector(objects=list(get_args(Seed)))
-    target = param.Number(default=0.0, bounds=(0, 1))
-    l2 = param.Selector(objects=_WEIGHTS)
-    minmax = param.Selector(objects=_WEIGHTS)
-    roughness = param.Selector(objects=_WEIGHTS)
-    physical = param.Boolean()
-    steps = param.Selector(objects=[10, 25, 50, 100, 200, 300, 500, 1000, 2000])
-    rate = param.Selector(objects=[0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03])
-
-
-DIALS = [name for name in Dials.param if name in Settings.model_fields]
 
 
 def lambda_controls(state: State) -> list[Any]:
-    """Widgets that keep in step with `state.optimiser`."""
-    dials = Dials()
+    """Return widgets that keep in step with `state.optimiser`."""
+    dials = _PresetDials()
 
     def show(*events: Any) -> None:
         values = state.optimiser.model_dump(include=set(DIALS))
-        fitting = (
-            name for name, preset in core.PRESETS.items() if preset.items() <= values.items()
-        )
-        dials.param.update(preset=next(fitting, _CUSTOM), **values)
+        fitting = [name for name, each in core.PRESETS.items() if each.items() <= values.items()]
+        dials.param.update(preset=fitting[0] if fitting else _CUSTOM, **values)
 
     def turned(*events: Any) -> None:
         changes = {event.name: event.new for event in events}
         changes = core.PRESETS.get(changes.pop("preset", _CUSTOM), {}) | changes
-        if (settings := state.optimiser.model_copy(update=changes)) != state.optimiser:
+        settings = state.optimiser.model_copy(update=changes)
+        if settings != state.optimiser:
             state.optimiser = settings
 
     show()
     state.param.watch(show, "optimiser")
     dials.param.watch(turned, ["preset", *DIALS])
     dial = dials.param
+    presets = {name.replace("-", " "): name for name in dial.preset.objects}
+    physical = [controls.switch(dial.physical, "Keep the sounding physical")]
     return [
-        layout.select(dial.preset, "Preset", {n.replace("-", " "): n for n in dial.preset.objects}),
-        layout.select(dial.seed, "Start from"),
-        layout.slider(dial.target, "Target probability", 0.05),
-        layout.notched(dial.l2, "λ size of change"),
-        layout.notched(dial.minmax, "λ bounds"),
-        layout.notched(dial.roughness, "λ roughness"),
-        layout.switch(dial.physical, "Keep the sounding physical"),
-        layout.notched(dial.steps, "Steps"),
-        layout.notched(dial.rate, "Rate"),
+        controls.select(dial.preset, "Preset", presets),
+        controls.select(dial.seed, "Start from"),
+        controls.slider(dial.target, "Target probability", 0.05),
+        controls.notched(dial.l2, "λ size of change"),
+        controls.notched(dial.minmax, "λ bounds"),
+        controls.notched(dial.roughness, "λ roughness"),
+        *(physical if state.workspace.model.spec.sounding else []),
+        controls.notched(dial.steps, "Steps"),
+        controls.notched(dial.rate, "Rate"),
     ]

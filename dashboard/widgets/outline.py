@@ -9,9 +9,10 @@ from bokeh import models
 
 from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.plots.base import empty
+from hookecho.dashboard.scenes.lines import OUTLINE_COLOUR
 
 Corners = tuple[tuple[float, float], ...]
-"""As (x, y) in metres."""
+"""As (x, y), in thousandths of the units that the panels show: metres, for kilometres."""
 _MOST_CORNERS = 200
 
 
@@ -23,7 +24,7 @@ def _corners(km: np.ndarray) -> Corners:
 
 
 def box_corners(typed: str) -> Corners:
-    """Of a box typed as x1 y1 x2 y2, in kilometres."""
+    """Return the corners of a box typed as x1 y1 x2 y2, in kilometres."""
     try:
         left, bottom, right, top = np.asarray_chkfinite(typed.replace(",", " ").split(), float)
     except ValueError:
@@ -32,14 +33,17 @@ def box_corners(typed: str) -> Corners:
 
 
 class Outline:
+    """The outline on the panels. `changed` is called whenever it is drawn or replaced."""
+
     def __init__(self, changed: Callable[[], Any]) -> None:
         self._source = empty("xs", "ys")
         self._source.name = "outline"
         self._source.on_change("data", lambda attr, old, new: changed())
 
     def allow_on(self, plot: Any) -> None:
+        """Show the outline on a panel, and let a drag there draw it."""
         look = models.Patches(
-            xs="xs", ys="ys", fill_color=None, line_color="#8e24aa", line_width=2.5
+            xs="xs", ys="ys", fill_color=None, line_color=OUTLINE_COLOUR, line_width=2.5
         )
         tool = models.FreehandDrawTool(
             renderers=[plot.add_glyph(self._source, look)], num_objects=1
@@ -48,12 +52,13 @@ class Outline:
         plot.toolbar.active_drag = tool
 
     def show(self, corners: Corners) -> None:
+        """Replace the outline."""
         x, y = np.reshape(corners, (-1, 2)).T / 1000
         self._source.data = (
             {"xs": [x.tolist()], "ys": [y.tolist()]} if len(x) else {"xs": [], "ys": []}
         )
 
     def corners(self) -> Corners:
-        """Of what was drawn last, if anything was."""
+        """Return the corners of what was drawn last, if anything was."""
         xs, ys = (self._source.data[axis] for axis in ("xs", "ys"))
         return _corners(np.array([xs[-1], ys[-1]], float).T) if len(xs) else ()

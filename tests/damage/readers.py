@@ -12,7 +12,7 @@ import xarray as xr
 
 from hookecho import core, data
 from hookecho.core.training.checkpoint import Run
-from hookecho.dashboard import lessons
+from hookecho.dashboard.classroom import lessons
 from hookecho.data import bundled
 from hookecho.data.radar.environment import open_environment
 from hookecho.data.reviews import Entry, Reviews, Subject

@@ -1,0 +1,1 @@
+"""The server, and the frame that each tab puts round the pages."""

@@ -1,0 +1,1 @@
+"""Grids, controls and text, which know nothing of storms."""

@@ -1,0 +1,78 @@
+"""What an attribution adds up to, by field and height."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from hookecho import core
+from hookecho.dashboard.scenes.grid import Grid
+from hookecho.dashboard.scenes.scales import BLUE, RED
+from hookecho.dashboard.scenes.scene import Axis, Chart, Series
+from hookecho.dashboard.scenes.words import attribution_units, capitalised
+
+
+def net_amounts(attribution: xr.Dataset, grid: Grid) -> dict[str, float]:
+    """Return one storm's net attribution, for each part that its method tells apart, by name."""
+    net = core.net_attribution(attribution).isel(storm=0)
+    separates = net.attrs["separates"].split()
+    by_height = grid.vertical in net.dims and "height" in separates
+    titles = {name: grid.scale(name).title for name in grid.fields}
+    if "field" in separates and by_height:
+        amounts = net["radar"].to_series().items()
+        return {f"{titles[name]} at {grid.height_name(at)}": net for (name, at), net in amounts}
+    if "field" in separates:
+        return {titles[name]: net for name, net in net["by_field"].to_series().items()}
+    if by_height:
+        amounts = net["by_height"].to_series()[::-1].items()
+        return {f"All fields at {grid.height_name(at)}": net for at, net in amounts}
+    return {}
+
+
+def net_sentence(amounts: dict[str, float]) -> str:
+    """Say which part most raises the forecast, and which most lowers it."""
+    clauses: list[str] = []
+    for sign, verb in ((1, "raises"), (-1, "lowers")):
+        pulling = {name: net for name, net in amounts.items() if sign * net > 0}
+        if pulling:
+            name = max(pulling, key=lambda each: abs(amounts[each]))
+            what = "it" if clauses else "the forecast"
+            words = name if name[1:2].isupper() else name[:1].lower() + name[1:]
+            clauses.append(f"{words} most {verb} {what} (net {amounts[name]:+.3g})")
+    return capitalised(", and ".join(clauses) + ".") if clauses else ""
+
+
+def net_chart(attribution: xr.Dataset, grid: Grid) -> Chart:
+    """Return the net amounts as bars, for a method that gives one number a field or height."""
+    amounts = net_amounts(attribution, grid)
+    names = np.array([name.removeprefix("All fields at ") for name in amounts], object)
+    values = np.array(list(amounts.values()))
+    notes = tuple(f"{name}: {net:+.3g}" for name, net in amounts.items())
+    series = (
+        Series(names, values.clip(min=0), kind="bars", colour=RED, notes=notes),
+        Series(names, values.clip(max=0), kind="bars", colour=BLUE, notes=notes),
+    )
+    title = core.METHODS[attribution.method].title
+    return Chart(title, Axis(), Axis(attribution_units(attribution.method)), series)
+
+
+class Sums(NamedTuple):
+    """The positive, negative and net sums of a map, each as (field, height)."""
+
+    raising: np.ndarray
+    lowering: np.ndarray
+    net: np.ndarray
+
+
+def signed_sums(attribution: xr.Dataset | None, grid: Grid) -> Sums:
+    """Return the sums over each panel. They are NaN where the model doesn't look."""
+    maps = grid.stack(attribution)
+    raising = maps.clip(min=0).sum(axis=(2, 3))
+    lowering = maps.clip(max=0).sum(axis=(2, 3))
+    net = raising + lowering
+    if attribution is not None:
+        # A method that moves whole patches repeats each one's effect over its cells.
+        true = core.net_attribution(attribution)["radar"].isel(storm=0)
+        heights = {grid.vertical: grid.heights} if grid.vertical else {}
+        net = true.reindex({"field": grid.fields, **heights}).values.reshape(net.shape)
+    return Sums(raising, lowering, net)
