@@ -1,5 +1,6 @@
 """Figures for print, and HoloViews objects for notebooks. Both are drawn from the pages' scenes."""
 
+from hookecho.dashboard.figures.arguments import require_few
 from hookecho.dashboard.figures.interactive import (
     deletion_plot,
     gallery_plot,
@@ -12,7 +13,6 @@ from hookecho.dashboard.figures.scene import scene_figure
 from hookecho.dashboard.figures.storms import (
     neurons_figure,
     optimisation_figure,
-    require_few,
     sheets_figure,
     skewt_figure,
     storm_figure,

@@ -6,7 +6,7 @@ from typing import Any
 import xarray as xr
 
 from hookecho.core.dataset.schema import as_batch
-from hookecho.dashboard.figures.storms import require_few, require_optimised
+from hookecho.dashboard.figures.arguments import require_few, require_optimised
 from hookecho.dashboard.plots import charts
 from hookecho.dashboard.plots.study import gallery_columns, gallery_element
 from hookecho.dashboard.scenes.deletion import deletion_chart

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
@@ -13,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hookecho.dashboard.figures.paper import TICK_SIZE, Letters, Part, Region, words, wrapped
 from hookecho.dashboard.scenes import lines
+from hookecho.dashboard.scenes.grid import Grid
 from hookecho.dashboard.scenes.scales import NOT_OBSERVED, Scale
 from hookecho.dashboard.scenes.scene import LINE_STYLES, Block, Compass, Panel, Panels, Section
 
@@ -24,6 +26,33 @@ _HEADER = 0.5
 _TITLES = 0.2
 _BAR = 0.44
 _COMPASS = 1.5
+
+
+class PolarGrid(Grid):
+    """A grid whose x is the range and whose y is the azimuth. It is drawn as a rectangle."""
+
+    def __init__(self, storms: xr.Dataset) -> None:
+        super().__init__(storms)
+        self.y = storms["y"].values
+        self.along_motion = False
+
+
+def _axis_labels(grid: Grid) -> tuple[str, str]:
+    if isinstance(grid, PolarGrid):
+        return f"Range ({grid.units})", "Azimuth (°)"
+    return f"x ({grid.units})", f"y ({grid.units})"
+
+
+def _shape(grid: Grid) -> float:
+    """Return a panel's height over its width. Cells of a polar grid are drawn square."""
+    if isinstance(grid, PolarGrid):
+        return float(np.clip(len(grid.y) / len(grid.x), 0.5, 2))
+    return float(np.ptp(lines.edges(grid.y)) / np.ptp(lines.edges(grid.x)))
+
+
+def _draw_on_grid(axes: Axes, panel: Panel, grid: Grid, letter: str) -> None:
+    draw_panel(axes, panel, grid.x, grid.y, letter)
+    axes.set_aspect(_shape(grid) * np.ptp(axes.get_xlim()) / np.ptp(axes.get_ylim()))
 
 
 def _colours(scale: Scale) -> dict[str, Any]:
@@ -128,9 +157,9 @@ def draw_on_axes(given: list[Axes], block: Block, letters: Letters) -> None:
     remaining = iter(given)
     cells = [[next(remaining) for _ in row] for row in panels.rows]
     for axes, panel in zip(given, (panel for row in panels.rows for panel in row), strict=True):
-        draw_panel(axes, panel, grid.x, grid.y, next(letters))
-        axes.set_xlabel(f"x ({grid.units})", **words())
-        axes.set_ylabel(f"y ({grid.units})", **words())
+        _draw_on_grid(axes, panel, grid, next(letters))
+        axes.set_xlabel(_axis_labels(grid)[0], **words())
+        axes.set_ylabel(_axis_labels(grid)[1], **words())
         bar = axes.inset_axes((1.03, 0, 0.045, 1))
         draw_colour_bar(bar, panel.scale, with_units(panel.scale), upright=True)
     # The title stands over the compass.
@@ -167,7 +196,7 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
     scales = _column_scales(panels)
     columns = len(scales)
     rows = len(panels.rows)
-    shape = np.ptp(lines.edges(grid.y)) / np.ptp(lines.edges(grid.x))
+    shape = _shape(grid)
     has_titles = any(each != scales[0] for each in scales)
     top = _HEADER + (_TITLES if has_titles else 0)
     bottom = _BELOW + _BAR * max(map(len, scales))
@@ -187,12 +216,12 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
         ]
         for (row, column), axes in np.ndenumerate(np.array(cells, object)):
             panel = panels.rows[row][column]
-            draw_panel(axes, panel, grid.x, grid.y, next(letters))
+            _draw_on_grid(axes, panel, grid, next(letters))
             axes.tick_params(labelbottom=row == rows - 1, labelleft=column == 0)
             if row == rows - 1:
-                axes.set_xlabel(f"x ({grid.units})", labelpad=1, **words())
+                axes.set_xlabel(_axis_labels(grid)[0], labelpad=1, **words())
             if column == 0:
-                axes.set_ylabel(f"y ({grid.units})", labelpad=1, **words())
+                axes.set_ylabel(_axis_labels(grid)[1], labelpad=1, **words())
             if row == 0 and has_titles:
                 axes.set_title(panel.scale.title, pad=3, **words())
         _draw_overlays(cells, block)

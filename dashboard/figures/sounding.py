@@ -184,9 +184,12 @@ def _write_indices(region: Region, sounding: Sounding) -> None:
     rows = parts.index_rows(sounding)
     titles = [title for title, *_ in rows]
     values = [number(value, decimals) for _, value, decimals, _ in rows]
-    for column, left, align in ((titles, 0.1, "left"), (values, 1.35, "right")):
+    if sounding.indices is not None and rows[0][1] > 0 and sounding.indices["el_pressure"].isnull():
+        # The parcel is still buoyant at the top of the sounding, so there is more CAPE above it.
+        values[0] = f"≥ {values[0]}"
+    for column, left, align in ((titles, 0.1, "left"), (values, 1.38, "right")):
         region.inside(left=left).write(column, ha=align, fontsize=TICK_SIZE, linespacing=1.25)
-    region.inside(left=1.39).write([row[-1] for row in rows], fontsize=TICK_SIZE, linespacing=1.25)
+    region.inside(left=1.42).write([row[-1] for row in rows], fontsize=TICK_SIZE, linespacing=1.25)
 
 
 def sounding_part(sounding: Sounding, profile: xr.Dataset, width: float) -> Part:

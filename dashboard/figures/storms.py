@@ -1,120 +1,44 @@
 """Figures of storms: under their attributions, optimised, as soundings, and as neurons see them."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
 from hookecho import core
-from hookecho.core.dataset.fields import gridded_fields
+from hookecho.core.dataset.fields import SOUNDING_FIELDS
 from hookecho.core.dataset.schema import as_batch, is_optimised, is_simulated
 from hookecho.core.dataset.values import clean_storms
-from hookecho.core.explain.optimize.run import seeded
+from hookecho.core.explain.optimize.seeds import seeded
 from hookecho.core.explain.optimize.settings import Settings
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.weather.profile import PROFILE_UNITS
 from hookecho.dashboard.figures import paper
+from hookecho.dashboard.figures.arguments import (
+    Levels,
+    attribution_of,
+    checked_display,
+    checked_levels,
+    grid_of,
+    on_plane,
+    require_optimised,
+    same_storm,
+    scans_of,
+)
 from hookecho.dashboard.figures.panels import draw_colour_bar, draw_panel
 from hookecho.dashboard.figures.paper import Into, Letters, Part, Region, words
 from hookecho.dashboard.figures.scene import scene_figure, scene_notes, scene_part
 from hookecho.dashboard.figures.sounding import KEY, sounding_part
-from hookecho.dashboard.scenes.grid import Display, Grid
+from hookecho.dashboard.scenes.grid import Grid
 from hookecho.dashboard.scenes.neurons import neurons_scene
 from hookecho.dashboard.scenes.optimisation import Run, optimisation_scene
 from hookecho.dashboard.scenes.scales import signed_scale
-from hookecho.dashboard.scenes.scene import Panel, Scene, Sounding
+from hookecho.dashboard.scenes.scene import Axis, Chart, Panel, Scene, Series, Sounding
 from hookecho.dashboard.scenes.sounding import source
-from hookecho.dashboard.scenes.storms import Sheet, sheet_notes, sheets_scene
-from hookecho.dashboard.scenes.words import percent
-
-MOST_STORMS = 6
-"""The most storms that one figure shows side by side."""
-Levels = Sequence[float] | Literal["shared", "own"]
-
-
-def require_few(storms: xr.Dataset, most: int = MOST_STORMS) -> None:
-    """Refuse no storms, or more than fit in one figure. Nothing but their ids is read."""
-    ids = as_batch(storms)["storm"].values
-    if not len(ids):
-        raise HookechoError("there are no storms to draw; choose at least one")
-    if len(ids) > most:
-        named = ", ".join(map(str, ids[:3])) + (", ..." if len(ids) > 3 else "")
-        raise HookechoError(
-            f"this figure has room for {most}, but there are {len(ids):,} storms ({named}); "
-            "choose fewer, or draw their composite"
-        )
-
-
-def _scans(storms: xr.Dataset, most: int = MOST_STORMS) -> list[xr.Dataset]:
-    require_few(storms, most)
-    batch = clean_storms(as_batch(storms))
-    return [batch.isel(storm=[k]) for k in range(batch.sizes["storm"])]
-
-
-def _same_storm(others: xr.Dataset, scan: xr.Dataset, what: str) -> xr.Dataset:
-    """Return the one of `others` that has a scan's id."""
-    others = as_batch(others)
-    name = scan["storm"].item()
-    rows = np.flatnonzero(others["storm"].values == name)
-    if not len(rows):
-        raise HookechoError(f"there is no {what} for {name}; give those of the same storms")
-    return others.isel(storm=rows[:1]).compute()
-
-
-def _attribution_of(scan: xr.Dataset, attribution: xr.Dataset | None) -> xr.Dataset | None:
-    if attribution is None:
-        return None
-    if getattr(attribution, "attrs", {}).get("method") not in core.METHODS:
-        raise HookechoError("that is not an attribution; give the result of `core.attribute`")
-    return _same_storm(attribution, scan, "attribution")
-
-
-def _grid(storms: xr.Dataset) -> Grid:
-    if not gridded_fields(storms):
-        raise HookechoError("there are no fields to draw; give storms with variables over y and x")
-    return Grid(storms)
-
-
-def _display(
-    grid: Grid,
-    fields: str | Sequence[str] | None,
-    heights: float | Sequence[float] | None,
-    smoothing: float,
-    palette: str,
-) -> Display:
-    """Return a display, after refusing the choices that a page's controls would not offer."""
-    if not 0 <= smoothing <= 100:
-        raise HookechoError(f"smoothing must be from 0 to 100 cells, not {smoothing:g}")
-    wanted = None if heights is None else np.ravel(heights).tolist()
-    if wanted is not None and not grid.vertical:
-        raise HookechoError("these storms have no vertical axis; leave out the heights")
-    if wanted == []:
-        raise HookechoError("there are no heights to draw; give at least one")
-    lowest = grid.heights.min()
-    highest = grid.heights.max()
-    slack = np.ptp(grid.heights) / len(grid.heights) / 2
-    for height in wanted or ():
-        if not lowest - slack <= height <= highest + slack:
-            units = "m" if grid.vertical == "height" else "degrees"
-            raise HookechoError(
-                f"there is no {grid.vertical} near {height:g}; "
-                f"choose from {lowest:g} to {highest:g} {units}"
-            )
-    names = [fields] if isinstance(fields, str) else fields
-    return grid.display(names, wanted, smoothing, palette=palette)
-
-
-def _checked_levels(levels: Levels) -> Levels:
-    if isinstance(levels, str):
-        if levels in ("shared", "own"):
-            return levels
-    elif np.ndim(levels) == 1 and len(levels) and all(0 < level < np.inf for level in levels):
-        return sorted(set(map(float, levels)))
-    raise HookechoError(
-        f"the levels can't be {levels!r}; give 'shared', 'own' or a list of positive numbers"
-    )
+from hookecho.dashboard.scenes.storms import Sheet, is_map, sheet_notes, sheets_scene
+from hookecho.dashboard.scenes.words import attribution_units, percent
 
 
 def _marked_if_simulated(notes: list[str], storms: xr.Dataset) -> list[str]:
@@ -125,9 +49,36 @@ def _marked_if_simulated(notes: list[str], storms: xr.Dataset) -> list[str]:
 
 def _title(scan: xr.Dataset, maps: xr.Dataset | None) -> str:
     name = str(scan["storm"].item())
+    if name == "composite" and "storms" in scan.attrs:
+        return f"Composite of {scan.attrs['storms']} storms"
+    name = f"Storm {name}" if name.isdigit() else name
     if maps is not None and "probability" in maps.coords:
         return f"{name}: {percent(maps['probability'].item())}"
-    return f"Composite of {scan.attrs['storms']} storms" if name == "composite" else name
+    return name
+
+
+def _effects_chart(sheet: Sheet, grid: Grid) -> list[Chart]:
+    """Return bars for an attribution that has one number for each field, or for each height."""
+    if sheet.attribution is None or is_map(sheet.attribution):
+        return []
+    net = core.net_attribution(sheet.attribution).squeeze("storm")
+    if net.attrs["separates"] == "field":
+        names = [grid.scale(name).title for name in net["field"].values]
+        effects = net["by_field"].values
+        if "sounding" in net and net["sounding"].notnull().any():
+            names += [f"Sounding {_short_name(name)}" for name in net["sounding_field"].values]
+            effects = np.r_[effects, net["sounding"].values]
+    else:
+        heights = net[grid.vertical].values if grid.vertical else grid.heights
+        names = [grid.height_name(height) or "All" for height in heights][::-1]
+        effects = net.get("by_height", net["radar"].mean()).values.ravel()[::-1]
+    bars = Series(np.array(names), effects, kind="bars")
+    units = attribution_units(net.attrs["method"])
+    return [Chart(sheet.title, Axis(), Axis(f"Effect ({units})"), (bars,))]
+
+
+def _short_name(field: str) -> str:
+    return SOUNDING_FIELDS[field].short if field in SOUNDING_FIELDS else field
 
 
 def storm_figure(
@@ -193,17 +144,23 @@ def storm_figure(
     >>> figure.axes[0].get_title()
     'Reflectivity'
     """
-    scans = _scans(storms)
-    grid = _grid(as_batch(storms))
-    display = _display(grid, fields, heights, smoothing, palette)
+    scans = scans_of(storms)
+    grid = grid_of(as_batch(storms))
+    display = checked_display(grid, fields, heights, smoothing, palette)
     sheets = []
     for scan in scans:
-        maps = _attribution_of(scan, attribution)
+        maps = attribution_of(scan, attribution)
         shown = scan if sounding else scan.drop_dims("level", errors="ignore")
         sheets.append(Sheet(_title(scan, maps), shown, maps))
-    scene = sheets_scene(sheets, grid, display, _checked_levels(levels))
+    scene = sheets_scene(sheets, grid, display, checked_levels(levels))
     notes = _marked_if_simulated(scene.notes, storms)
-    return scene_figure(Scene(scene.blocks, scene.charts, notes), into)
+    bars = [chart for sheet in sheets for chart in _effects_chart(sheet, grid)]
+    return scene_figure(Scene(scene.blocks, bars, notes), into)
+
+
+def _flattened(part: Any) -> Any:
+    """Return a part of a sheet with the axes that a `Grid` has."""
+    return None if part is None else on_plane(part)
 
 
 def sheets_figure(
@@ -235,32 +192,26 @@ def sheets_figure(
     matplotlib.figure.Figure
         The new figure, or the one that `into` belongs to.
     """
-    shown = [Sheet(*sheet) for sheet in sheets]
-    grid = _grid(shown[0].storm)
+    grid = grid_of(sheets[0][1])
+    shown = [Sheet(title, *map(_flattened, rest)) for title, *rest in sheets]
     known = [name for name in fields or () if name in grid.fields]
     display = grid.display(known, heights, smoothing, palette=palette)
-    scene = sheets_scene(shown, grid, display, _checked_levels(levels))
+    scene = sheets_scene(shown, grid, display, checked_levels(levels))
     return scene_figure(Scene(scene.blocks, scene.charts, [note, *scene.notes]), into)
-
-
-def require_optimised(optimised: xr.Dataset) -> None:
-    """Refuse storms that are not the result of an optimisation."""
-    if "probability_history" not in optimised:
-        raise HookechoError("those storms were not optimised; give the result of `core.optimize`")
 
 
 def _start(result: xr.Dataset, storms: xr.Dataset, model: core.Model | None) -> xr.Dataset:
     """Return what one optimisation started from."""
-    start = clean_storms(_same_storm(storms, result, "original storm"))
+    start = clean_storms(same_storm(storms, result, "original storm"))
     seed = result.attrs["seed"]
     if seed == "storm" or is_optimised(start):
-        return start
+        return on_plane(start)
     if model is None:
         raise HookechoError(
             f"this optimisation started from the seed {seed!r}, which the model makes; give `model`"
         )
     used = {name: result.attrs[name] for name in ("seed", "noise_seed")}
-    return seeded(model, start, Settings(**used))
+    return on_plane(seeded(model, start, Settings(**used)))
 
 
 def optimisation_figure(
@@ -304,9 +255,9 @@ def optimisation_figure(
     visualization techniques to gain physical insights in atmospheric science, figure 2.
     """
     require_optimised(optimised)
-    results = _scans(optimised)
-    grid = _grid(as_batch(optimised))
-    display = _display(grid, fields, height, 0, palette)
+    results = scans_of(optimised)
+    grid = grid_of(as_batch(optimised))
+    display = checked_display(grid, fields, height, 0, palette)
     runs = [Run(_start(result, storms, model), result) for result in results]
     scenes = [optimisation_scene([run], grid, display) for run in runs]
     whole = Scene(
@@ -351,8 +302,8 @@ def skewt_figure(
         sounding = Sounding(xr.Dataset(), given=storm)
         notes = [f"Sounding: {source(sounding)}."] if "source" in storm.attrs else []
     else:
-        (scan,) = _scans(storm, most=1)
-        sheet = Sheet(str(scan["storm"].item()), scan, _attribution_of(scan, attribution))
+        (scan,) = scans_of(storm, most=1)
+        sheet = Sheet(str(scan["storm"].item()), scan, attribution_of(scan, attribution))
         sounding = Sounding(scan, sheet.attribution)
         notes = [f"Sounding of {sheet.title}: {source(sounding)}.", *sheet_notes([sheet])]
     if sounding.profile is None:
@@ -412,8 +363,8 @@ def neurons_figure(
     McGovern, Lagerquist and Gagne (2020), Using machine learning and model interpretation and
     visualization techniques to gain physical insights in atmospheric science, figure 3.
     """
-    grid = _grid(ranking.drop_vars("storm", errors="ignore").rename_dims(neuron="storm"))
-    display = _display(grid, field, height, 0, palette)
-    scene = neurons_scene(ranking, grid, display, ranking.attrs.get("event", "the event"))
+    grid = grid_of(ranking.drop_vars("storm", errors="ignore").rename_dims(neuron="storm"))
+    display = checked_display(grid, field, height, 0, palette)
+    scene = neurons_scene(on_plane(ranking), grid, display, ranking.attrs.get("event", "the event"))
     part = paper.beside([scene_part(scene), _correlations_part(ranking)])
     return paper.draw_sheet(part, scene_notes(scene), into)
