@@ -5,7 +5,7 @@ import xarray as xr
 from hookecho.core.dataset.axes import require_sound_axis, with_cell_coordinates
 from hookecho.core.dataset.fields import (
     KNOWN_FIELDS,
-    RADAR_FIELDS,
+    SOUNDING_VARIABLES,
     grid_axes,
     gridded_fields,
     on_grid,
@@ -32,7 +32,7 @@ def _require_fields(storms: xr.Dataset) -> None:
     misshapen = [name for name in KNOWN_FIELDS if name in storms.variables and name not in fields]
     if misshapen:
         name = misshapen[0]
-        axes = (grid_axes(storms) or RADAR_AXES) if name in RADAR_FIELDS else SOUNDING_AXES
+        axes = SOUNDING_AXES if name in SOUNDING_VARIABLES else (grid_axes(storms) or RADAR_AXES)
         raise HookechoError(
             f"{name} has dimensions {storms[name].dims}; give it {('storm', *axes)}"
         )

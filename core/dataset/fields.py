@@ -109,6 +109,21 @@ RADAR_FIELDS = _by_name(
     Field("divergence", "Divergence", "Div", "1/s", _RATE, nothing=0.0,
           colours=_RATE_COLOURS, possible=(-0.5, 0.5)),
 )  # fmt: skip
+# What a single radar measures besides. Rain and empty air alike stand at a correlation of 1, so that
+# the edge of an echo is never blended into the low values that mean debris.
+SINGLE_RADAR_FIELDS = _by_name(
+    Field("radial_velocity", "Radial velocity", "V", "m/s", _SPEED, nothing=0.0,
+          colours=Colours("velocity", -50, 50), possible=(-500, 500)),
+    Field("correlation_coefficient", "Correlation coefficient", "CC", "1", _FRACTION, 0.0, 1.06,
+          nothing=1.0, colours=Colours("correlation", 0.2, 1.05), possible=(-0.5, 2)),
+    Field("differential_reflectivity", "Differential reflectivity", "ZDR", "dB", nothing=0.0,
+          colours=Colours("ZDR", -4, 8), possible=(-50, 50)),
+    Field("specific_differential_phase", "Specific differential phase", "KDP", "degree/km",
+          ("deg/km", "degrees/km", "°/km", "degkm-1", "degreeskm-1", "degreekm-1"), nothing=0.0,
+          colours=Colours("KDP", -2, 7, units="°/km"), possible=(-98, 98)),
+    Field("range_folded", "Range folding", "RF", "1", (*_FRACTION, "binary"), 0.0, 1.0, nothing=0.0,
+          colours=Colours("folding", 0, 1), possible=(-1, 2)),
+)  # fmt: skip
 SOUNDING_FIELDS = _by_name(
     Field("relative_humidity", "Relative humidity", "RH", "1", _FRACTION, 0.0, 1.0,
           possible=(-0.5, 2)),
@@ -122,7 +137,7 @@ SOUNDING_FIELDS = _by_name(
 SOUNDING_VARIABLES = SOUNDING_FIELDS | _by_name(
     Field("pressure", "Pressure", "p", "Pa", ("pascal",), possible=(1100, 2e5))
 )
-KNOWN_FIELDS = RADAR_FIELDS | SOUNDING_VARIABLES
+KNOWN_FIELDS = RADAR_FIELDS | SINGLE_RADAR_FIELDS | SOUNDING_VARIABLES
 
 
 def field_record(name: str, attrs: Mapping[Any, Any]) -> Field:

@@ -5,7 +5,8 @@ A block whose least and greatest values are ordinary costs only those two reduct
 
 - a code for a missing value, such as -9999, becomes NaN;
 - a value that nature doesn't allow is refused, by scan and field;
-- a value below a field's floor, such as -30 dBZ, becomes its value for "nothing there".
+- a value below a field's floor, such as -30 dBZ, becomes its value for "nothing there". On a polar
+  grid it stays, since networks learn there on the radar's own values.
 
 Gaps inside a sounding are interpolated. The storms themselves are never changed.
 """
@@ -17,6 +18,7 @@ import numpy as np
 import xarray as xr
 
 from hookecho.core.dataset.fields import Field, field_record, gridded_fields, sounding_fields
+from hookecho.core.dataset.polar import is_polar
 from hookecho.core.dataset.schema import SOUNDING_AXES, as_batch, is_optimised
 from hookecho.core.support.errors import HookechoError
 
@@ -33,9 +35,9 @@ _LEEWAY = 5
 """By how many widths of a field's possible range an optimised scan's mean may lie outside it."""
 
 
-def _is_ordinary(field: Field, least: float, greatest: float) -> bool:
+def _is_ordinary(field: Field, least: float, greatest: float, is_floored: bool) -> bool:
     low, high = field.possible or (-np.inf, 9998)
-    if field.floor is not None:
+    if field.floor is not None and is_floored:
         low = field.floor
     return low <= least and least > -99 and greatest <= high
 
@@ -84,6 +86,26 @@ def _first_impossible(
     return scan, max(values[scan, wrong[scan]].tolist(), key=abs)
 
 
+def _impossibility(field: Field, value: float) -> str:
+    units = "fractions" if field.units == "1" else field.units
+    return (
+        f"has a {field.name} of {value:.4g}, which can't be in {units}; convert it, and write "
+        "missing values as NaN"
+    )
+
+
+def require_possible(name: str, values: np.ndarray) -> None:
+    """Blank the codes for missing values in some scans of a field, and refuse impossible ones."""
+    field = field_record(name, {})
+    points = values.reshape(len(values), -1)
+    least = np.fmin.reduce(points, axis=None)
+    greatest = np.fmax.reduce(points, axis=None)
+    if not _is_ordinary(field, least, greatest, is_floored=False):
+        _blank_codes(points, field)
+        if impossible := _first_impossible(points, field, optimised=False):
+            raise HookechoError(_impossibility(field, impossible[1]))
+
+
 def _interpolate_gaps(values: np.ndarray, field: Field, levels: np.ndarray) -> None:
     """Fill the gaps between known levels of an array of (scan, level), linearly in height."""
     missing = np.isnan(values)
@@ -110,12 +132,8 @@ def _clean(values: np.ndarray, field: Field, storms: xr.Dataset, rows: Rows) -> 
     optimised = is_optimised(storms)
     if impossible := _first_impossible(values, field, optimised):
         scan, value = impossible
-        units = "fractions" if field.units == "1" else field.units
-        raise HookechoError(
-            f"{name_scan(storms, rows, scan)} has a {field.name} of {value:.4g}, which can't be in "
-            f"{units}; convert it, and write missing values as NaN"
-        )
-    if field.floor is not None and not optimised:
+        raise HookechoError(f"{name_scan(storms, rows, scan)} {_impossibility(field, value)}")
+    if field.floor is not None and not optimised and not is_polar(storms.dims):
         np.maximum(values, field.floor, out=values)
 
 
@@ -150,7 +168,7 @@ def read_fields(
     greatest = np.fmax.reduce(points, axis=(0, 2)).tolist()
     for k, name in enumerate(names):
         field = records[name] if records else field_record(name, storms.variables[name].attrs)
-        if not _is_ordinary(field, least[k], greatest[k]):
+        if not _is_ordinary(field, least[k], greatest[k], not is_polar(axes)):
             _clean(points[:, k], field, storms, rows)
     if tuple(axes) == SOUNDING_AXES and np.isnan(points).any():
         for k, name in enumerate(names):

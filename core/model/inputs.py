@@ -8,6 +8,7 @@ import torch
 import xarray as xr
 
 from hookecho.core.dataset.axes import positions, with_cell_coordinates
+from hookecho.core.dataset.polar import is_polar
 from hookecho.core.dataset.schema import SOUNDING_AXES, as_batch, is_radar_volume
 from hookecho.core.dataset.units import require_units
 from hookecho.core.dataset.values import Rows, name_scan
@@ -140,6 +141,8 @@ def read_batch(spec: Spec, window: xr.Dataset, rows: Rows) -> Batch:
     if (observed < 1).any():
         np.copyto(radar, spec.radar.nothing(), where=np.isnan(radar))
         worst_field = np.where(shares.max(axis=1) < LEAST_OBSERVED, -1, shares.argmin(axis=1))
+    if is_polar(spec.radar.axes):
+        observed[:] = 1  # There NaN means that there was no echo.
     scores = [spec.radar.standardise(radar)]
     present = np.zeros(len(radar), bool)
     if spec.sounding:

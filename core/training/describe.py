@@ -15,17 +15,19 @@ from hookecho.core.dataset.fields import (
     on_grid,
     sounding_fields,
 )
+from hookecho.core.dataset.polar import is_polar
 from hookecho.core.dataset.schema import SOUNDING_AXES, is_simulated
 from hookecho.core.dataset.values import read_fields
 from hookecho.core.model.inputs import LEAST_OBSERVED, observed_shares
 from hookecho.core.model.soundings import read_soundings
 from hookecho.core.model.spec import TORNADO_EVENT, UNNAMED_EVENT, Input, InputField, Output, Spec
-from hookecho.core.support.blocks import spans
+from hookecho.core.support.blocks import BLOCK, spans
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.training.recipe import Recipe
 
 _GRID_SAMPLE = 2048
 _SOUNDING_SAMPLE = 8192
+_BLOCK_VALUES = 2**22
 
 
 def _sounding_predictors(storms: xr.Dataset) -> dict[str, Field]:
@@ -89,7 +91,8 @@ def _moments(
     nothing = np.array([field.nothing for field in fields.values()], float)[:, None, None]
     moments = np.zeros((3, len(names), heights))
     best_share = np.zeros(len(names))
-    for part in spans(len(rows)):
+    scan_values = len(names) * math.prod(storms.sizes[axis] for axis in axes)
+    for part in spans(len(rows), max(1, min(BLOCK, _BLOCK_VALUES // scan_values))):
         if axes == SOUNDING_AXES:
             values = read_soundings(storms, names, rows[part])
         else:
@@ -98,7 +101,8 @@ def _moments(
         best_share = np.maximum(best_share, shares.max(axis=0))
         values = values.reshape(len(values), len(names), heights, -1).astype(float)
         np.copyto(values, nothing, where=np.isnan(values))
-        values[shares.min(axis=1) < LEAST_OBSERVED] = np.nan
+        if not is_polar(axes):
+            values[shares.min(axis=1) < LEAST_OBSERVED] = np.nan
         left_out = np.isnan(values)
         values[left_out] = 0
         for total, term in zip(moments, (left_out, values, np.square(values)), strict=True):

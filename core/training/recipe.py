@@ -44,7 +44,7 @@ class Recipe(Hashed):
     withhold_sounding : float
         The share of examples shown without their sounding. At 0 the model requires one.
     validation_share, test_share : float
-        The shares of the scans that are held out.
+        The shares of the scans that are held out. A store that names its own test scans keeps them.
     training_share : float
         The share of the training tracks to use, drawn by the seed.
     check_size : int

@@ -87,7 +87,7 @@ def _calibrated_and_scored(
         scans = assess.sample(labels, splits.validation, 4 * recipe.check_size)
         fitted = assess.calibration(*assess.observed_logits(model, storms, scans, radar_only))
         model = model.revised(output=fitted.model_copy(update={"event": model.spec.output.event}))
-    if len(splits.test):
+    if len(np.unique(labels[splits.test])) == 2:
         scans = assess.sample(labels, splits.test, 4 * recipe.check_size)
         scores = assess.held_out_scores(*assess.observed_logits(model, storms, scans, radar_only))
         model = model.revised(scores=scores)
@@ -108,7 +108,7 @@ def train(
 
     The network takes every field of the store. It is two-dimensional if they have no vertical axis,
     and has a second branch if there are soundings. Scans too poorly observed for a forecast are
-    left out. PyTorch's global random generator is neither used nor changed.
+    left out. Scans whose `split` is "test", as in TorNet, are the test set. PyTorch's global random generator is neither used nor changed.
 
     Parameters
     ----------

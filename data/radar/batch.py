@@ -1,9 +1,7 @@
 """Surveying many volumes, here or through Dask, into a folder that outlives a kill."""
 
 import hashlib
-import itertools
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +14,12 @@ from hookecho.data.radar.gridrad import LARGEST_GRID
 from hookecho.data.radar.grouping import VolumeFiles, group_into_volumes, volume_name
 from hookecho.data.radar.outcome import Outcome
 from hookecho.data.radar.survey import Request, save_survey, survey
+from hookecho.data.radar.workers import KILLED, Mapper
 from hookecho.data.unpack import require_within, signature
 
 Result = dict[str, np.ndarray] | str
 """A survey, or the reason why there is none."""
 
-Runner = Callable[[list[VolumeFiles], Request], Iterator[tuple[VolumeFiles, Result]]]
-
-_WORTH_A_CLUSTER = 24  # volumes: starting the workers takes as long as about half as many
-_MOST_WORKERS = 8  # unless more are asked for, since each takes up to a gigabyte
 _SURVEY_VERSION = 2
 
 
@@ -50,54 +45,6 @@ def _attempt(files: VolumeFiles, request: Request) -> Result:
         return str(error)
 
 
-def _through_dask(
-    volumes: list[VolumeFiles], request: Request, scheduler: str | None, workers: int | None
-) -> Iterator[tuple[VolumeFiles, Result]]:
-    from distributed import KilledWorker, as_completed
-
-    from hookecho.core.support.cluster import cluster
-
-    with cluster(scheduler, workers) as client:
-        waiting = iter(volumes)
-        finished = as_completed(loop=client.loop)
-        running: dict[object, VolumeFiles] = {}
-
-        def top_up() -> None:
-            """Keep only a few surveys under way, so that memory doesn't grow with the job."""
-            room = 2 * max(sum(client.nthreads().values()), 1) - len(running)
-            for files in itertools.islice(waiting, max(room, 0)):
-                absolute = tuple(path.absolute() for path in files)
-                future = client.submit(_attempt, absolute, request, pure=False)
-                running[future.key] = files
-                finished.add(future)
-
-        top_up()
-        for future in finished:
-            files = running.pop(future.key)
-            try:
-                yield files, future.result()
-            except KilledWorker:
-                problem = "killed every worker that read it; they may need more memory"
-                yield files, f"{volume_name(files)}: {problem}"
-            future.release()
-            top_up()
-
-
-def surveys(
-    volumes: list[VolumeFiles],
-    request: Request,
-    scheduler: str | None = None,
-    workers: int | None = None,
-) -> Iterator[tuple[VolumeFiles, Result]]:
-    """Yield each volume's survey as it is finished. Unless told otherwise, small jobs run here."""
-    if workers is None and scheduler is None:
-        is_large = len(volumes) >= _WORTH_A_CLUSTER
-        workers = min(os.cpu_count() or 1, _MOST_WORKERS) if is_large else 1
-    if volumes and (scheduler or workers != 1):
-        return _through_dask(volumes, request, scheduler, workers)
-    return ((files, _attempt(files, request)) for files in volumes)
-
-
 def _checked_fingerprint(files: VolumeFiles) -> str:
     with naming(volume_name(files)), reading():
         for path in files:
@@ -111,7 +58,7 @@ def survey_all(
     held: set[str],
     request: Request,
     folder: Path,
-    run: Runner,
+    run: Mapper,
     outcome: Outcome,
     progress: Progress,
 ) -> dict[VolumeFiles, Path]:
@@ -139,9 +86,14 @@ def survey_all(
         resumed = len(saved) - len(waiting)
         outcome.notes.append(f"Resumed, with {resumed:,} of the volumes read already.")
     progress(0, len(waiting))
-    for done, (files, result) in enumerate(run(waiting, request), 1):
+    # The workers of a cluster may have another working folder.
+    tasks = {tuple(path.absolute() for path in files): files for files in waiting}
+    for done, (task, result) in enumerate(run(_attempt, tasks, request), 1):
+        files = tasks[task]
+        if result is None:
+            result = f"{volume_name(files)}: {KILLED}"
         if isinstance(result, str):
-            outcome.skip(result, len(files))
+            outcome.skip(result.replace(volume_name(task), volume_name(files), 1), len(files))
             del saved[files]
         else:
             save_survey(result, saved[files])

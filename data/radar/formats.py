@@ -19,6 +19,7 @@ from hookecho.data.radar.sites import placed
 from hookecho.data.radar.sweeps import LARGEST_VOLUME, Header, Scan
 from hookecho.data.store.datasets import require_whole
 from hookecho.data.store.examples import RADAR_MATRIX
+from hookecho.data.tornet import sample as tornet
 from hookecho.data.unpack import HDF5, NETCDF3, require_within, signature, unpacked, unpacked_start
 
 Volume = PolarVolume | GridRadVolume
@@ -29,6 +30,7 @@ _MARKS = {
     "sweep_start_ray_index": "CfRadial",
     "sweep_group_name": "CfRadial",
     "storm": "storms",
+    tornet.MARK: "TorNet",
     RADAR_MATRIX: "storms",
 }
 
@@ -95,25 +97,18 @@ def reading() -> Iterator[None]:
         ) from error
 
 
-def holds_storms(path: Path) -> bool:
-    """Return whether this is an example file or a storm store, whose storms are cut out already."""
-    if path.is_dir() or path.suffix == ".zarr":
-        return True
+def netcdf_kind(path: Path) -> str | None:
+    """Return what an uncompressed NetCDF or HDF5 file holds, as a value of `_MARKS`, if it is one."""
     try:
         with reading():
-            return signature(path).startswith(_NETCDF) and _kind(path) == "storms"
+            return _kind(path) if path.is_file() and signature(path).startswith(_NETCDF) else None
     except HookechoError:
-        return False  # The fault is reported when the file is opened as a volume.
+        return None  # The fault is reported when the file is opened as a volume.
 
 
-def holds_radar(path: Path) -> bool:
-    """Return whether a file, compressed or not, is in one of the formats of radar volumes."""
-    with reading():
-        start = unpacked_start(path)
-        if not start.startswith(_NETCDF):
-            return start.startswith(level2.SIGNATURES) or level2.is_later_chunk(start)
-        with _plain_netcdf(path) as plain:
-            return _kind(plain) is not None
+def holds_storms(path: Path) -> bool:
+    """Return whether this is an example file or a storm store, whose storms are cut out already."""
+    return path.is_dir() or path.suffix == ".zarr" or netcdf_kind(path) == "storms"
 
 
 def read_header(path: Path) -> Header | None:
@@ -132,7 +127,7 @@ def _read_netcdf(paths: Sequence[Path]) -> Scan | GridRadVolume:
     for path in paths:
         require_whole(path)
     kind = _kind(paths[0])
-    if kind == "storms":
+    if kind in ("storms", "TorNet"):
         raise HookechoError("is a compressed file of storms; unpack it first")
     if kind is None:
         raise HookechoError(strangers.describe_netcdf(*_netcdf_names(paths[0])))

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,11 @@ from hookecho.data.radar.outcome import Outcome
 from hookecho.data.radar.provenance import COLUMNS
 from hookecho.data.radar.ready_made import open_real, ready_made
 from hookecho.data.radar.windows import empty_windows
+from hookecho.data.radar.workers import Mapper, in_this_process, mapper
 from hookecho.data.store import append
+from hookecho.data.tornet import importer as tornet
+from hookecho.data.tornet.scans import empty_fields
+from hookecho.data.tornet.staging import MARKS
 from hookecho.data.store.join import joined, require_alike
 from hookecho.data.store.rewrite import Change
 
@@ -48,15 +51,29 @@ def _require_window(store: xr.Dataset, cells: int) -> None:
     require_alike(store, empty_windows(cells))
 
 
+def _require_grid(
+    store: xr.Dataset, paths: list[Path], samples: tornet.Samples, options: Options
+) -> None:
+    """Refuse a store on another grid than that of the storms in radar volumes or TorNet's files."""
+    if not all(map(holds_storms, paths)):
+        _require_window(store, options.request.cells)
+    if samples.paths:
+        require_alike(store, empty_fields(0))
+
+
 def _gather(
     paths: list[Path],
+    samples: tornet.Samples,
     store: xr.Dataset | None,
     options: Options,
     folder: Path,
-    run: batch.Runner,
+    run: Mapper,
     progress: Progress,
-) -> tuple[Assembled, Outcome]:
-    """Return the storms that `store` lacks, with what they mean for it, and what happened."""
+) -> tuple[Assembled, Outcome, Path | None]:
+    """Return the storms that `store` lacks, with what they mean for it, and what happened.
+
+    The third result is a finished store in `folder`, if there is one that has just those storms.
+    """
     outcome = Outcome()
     if options.reports is not None:
         outcome.notes += options.reports.attrs.get("notes", [])
@@ -66,9 +83,11 @@ def _gather(
     saved = batch.survey_all(volumes, seen, options.request, folder, run, outcome, progress)
     assembled = assemble(saved, store, options, outcome)
     held = [assembled.storms] if store is None else [store, assembled.storms]
-    parts = ready_made(list(cut_out), held, outcome)
+    staged = tornet.import_samples(samples, store, folder, run, outcome, progress)
+    parts = [open_real(staged)] if staged else []
+    parts += ready_made(list(cut_out), held + parts, outcome)
     if parts and (options.environment or options.reports is not None):
-        outcome.notes.append("Example files and stores keep their own soundings and labels.")
+        outcome.notes.append("Storms that are cut out already keep their own soundings and labels.")
     storms = joined([assembled.storms, *parts])
     if paths:
         others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
@@ -77,7 +96,8 @@ def _gather(
     outcome.relabelled = len(assembled.labels)
     outcome.tornadic = int((storms["label"] == TORNADIC).sum())
     outcome.unknown = int((storms["label"] == UNKNOWN).sum())
-    return assembled._replace(storms=storms), outcome
+    is_all_staged = len(parts) == 1 and not assembled.storms.sizes["storm"]
+    return assembled._replace(storms=storms), outcome, staged if is_all_staged else None
 
 
 def import_radar(files: Files, *, progress: Progress = silent, **options: Any) -> xr.Dataset:
@@ -133,8 +153,10 @@ def import_radar(files: Files, *, progress: Progress = silent, **options: Any) -
     if not paths:
         raise HookechoError(_NOTHING_TO_IMPORT)
     with tempfile.TemporaryDirectory(prefix="hookecho-") as folder:
-        here = partial(batch.surveys, workers=1)
-        assembled, outcome = _gather(paths, None, settings, Path(folder), here, progress)
+        samples, paths = tornet.separate(paths)
+        assembled, outcome, _ = _gather(
+            paths, samples, None, settings, Path(folder), in_this_process, progress
+        )
         if outcome.failures:
             raise HookechoError(outcome.failures[0])
         storms = assembled.storms.load()
@@ -160,7 +182,7 @@ def _work_folder(out: Path) -> Iterator[Path]:
     except filelock.Timeout:
         raise HookechoError(f"{out}: another import is writing to it; wait for that one") from None
     except HookechoError as error:
-        if not any(folder.glob("*/*.npz")):
+        if not any(folder.glob("*/*.npz")) and not any(folder.glob(f"{MARKS}/*")):
             shutil.rmtree(folder, ignore_errors=True)
         if str(error).startswith(str(folder)):
             # The user knows the store's name, and not those of its drafts.
@@ -260,12 +282,17 @@ def import_to_store(
             store = opened.enter_context(open_real(out))
         if not paths and (store is None or settings.reports is None):
             raise HookechoError(_NOTHING_TO_IMPORT)
-        if store is not None and not all(map(holds_storms, paths)):
+        samples, paths = tornet.separate(paths)
+        if store is not None:
             with naming(out):
-                _require_window(store, settings.request.cells)
-        run = partial(batch.surveys, scheduler=scheduler, workers=workers)
-        assembled, outcome = _gather(paths, store, settings, folder, run, progress)
-        if store is None and outcome.added:
+                _require_grid(store, paths, samples, settings)
+        with mapper(scheduler, workers) as run:
+            assembled, outcome, staged = _gather(
+                paths, samples, store, settings, folder, run, progress
+            )
+        if store is None and staged and out.suffix == staged.suffix:
+            append.install(out, staged)
+        elif store is None and outcome.added:
             append.create(out, assembled.storms, folder, progress)
         elif store is not None and (outcome.added or outcome.relabelled):
             with naming(out):

@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from hookecho.core.dataset.fields import gridded_fields
+from hookecho.core.dataset.polar import is_polar
 from hookecho.core.dataset.schema import DETAILS, complete
 from hookecho.core.support.blocks import spans
 from hookecho.core.support.errors import HookechoError
@@ -28,6 +29,8 @@ COLUMNS = [*DETAILS, *PROVENANCE]
 
 def _observed(storms: xr.Dataset) -> np.ndarray:
     """Return the share of each scan's reflectivity that isn't NaN, leaving out any margin."""
+    if is_polar(storms.dims):
+        return np.ones(storms.sizes["storm"], np.float32)
     if "reflectivity" not in gridded_fields(storms):
         return np.full(storms.sizes["storm"], np.nan, np.float32)
     window = storms["reflectivity"]

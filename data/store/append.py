@@ -80,6 +80,11 @@ def create(out: Path, storms: xr.Dataset, folder: Path, progress: Progress = sil
     """Write a store, in place of any that is there. `folder` is as in `draft_extended`."""
     draft = _new_draft(out, folder)
     save_storms(storms, draft, progress=progress)
+    install(out, draft)
+
+
+def install(out: Path, draft: Path) -> None:
+    """Move a finished store from the same file system to `out`, in place of any that is there."""
     with writing(out, True, STORE_MARKER if draft.is_dir() else None) as finished:
         draft.rename(finished)
 

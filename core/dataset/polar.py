@@ -1,0 +1,52 @@
+"""The polar grid: a radar's own rays and gates, in a sector around each storm.
+
+The scans of a store share their coordinates, so `azimuth` and `range` are offsets from the centre of
+the sector. Each scan's `centre_azimuth` and `centre_range` say where that centre lies from the radar.
+
+Values are as the radar gave them. So NaN means that there was no echo, and not that the place was
+unobserved, and weak echo keeps its negative dBZ.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from hookecho.core.dataset.axes import centred_axis
+from hookecho.core.dataset.fields import KNOWN_FIELDS
+
+RAY = 0.5
+"""Degrees between rays."""
+GATE = 250.0
+"""Metres between gates."""
+TILTS = np.array([0.5, 0.9])
+AZIMUTHS = centred_axis(120, RAY)
+RANGES = centred_axis(240, GATE)
+POLAR_AXES = ("tilt", "azimuth", "range")
+POLAR_SHAPE = (len(TILTS), len(AZIMUTHS), len(RANGES))
+POLAR_EVENT = "tornado at the time of the scan"
+CENTRE_UNITS = {"centre_azimuth": "degrees", "centre_range": "m"}
+ZDR_BACKGROUND = -8.0
+"""The dB that TorNet has in place of a missing differential reflectivity."""
+
+# A radar reports values beyond the bounds that these fields have on the usual grid.
+_BOUNDS = {"reflectivity": {"minimum": -33.0}}
+
+
+def is_polar(axes: Iterable[Any]) -> bool:
+    """Return whether these axes or dimensions include azimuth and range."""
+    return {"azimuth", "range"} <= set(axes)
+
+
+def as_polar(fields: dict[str, xr.Variable]) -> xr.Dataset:
+    """Return fields over storm and `POLAR_AXES` as a dataset on TorNet's grid."""
+    axes = {
+        "tilt": ("tilt", TILTS, {"units": "degrees"}),
+        "azimuth": ("azimuth", AZIMUTHS, {"units": "degrees"}),
+        "range": ("range", RANGES, {"units": "m"}),
+    }
+    storms = xr.Dataset(fields, axes, {"event": POLAR_EVENT})
+    for name in fields:
+        storms.variables[name].attrs = {"units": KNOWN_FIELDS[name].units, **_BOUNDS.get(name, {})}
+    return storms

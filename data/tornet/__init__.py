@@ -1,0 +1,1 @@
+"""TorNet, the benchmark of Veillette et al. (2025): its files, its catalogue, and their import."""
