@@ -6,7 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.dataset.schema import NONTORNADIC, TORNADIC, as_batch, as_text, labels_of, track_numbers
+from hookecho.core.dataset.schema import (
+    NONTORNADIC,
+    TORNADIC,
+    as_batch,
+    as_text,
+    labels_of,
+    track_numbers,
+)
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.training.recipe import SEEDS, Recipe
 
@@ -112,5 +119,7 @@ def split(storms: xr.Dataset, recipe: Recipe, usable: np.ndarray | bool = True) 
     rows = scans.index.to_numpy()
     training = _drawn(scans[part == 0], recipe)
     if len(test):
-        return Splits(training, rows[part == 1], test, f"as the store says, with validation {method}")
+        return Splits(
+            training, rows[part == 1], test, f"as the store says, with validation {method}"
+        )
     return Splits(training, rows[part == 1], rows[part == 2], method)

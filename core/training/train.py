@@ -108,7 +108,8 @@ def train(
 
     The network takes every field of the store. It is two-dimensional if they have no vertical axis,
     and has a second branch if there are soundings. Scans too poorly observed for a forecast are
-    left out. Scans whose `split` is "test", as in TorNet, are the test set. PyTorch's global random generator is neither used nor changed.
+    left out. Scans whose `split` is "test", as in TorNet, are the test set. PyTorch's global random
+    generator is neither used nor changed.
 
     Parameters
     ----------

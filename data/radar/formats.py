@@ -111,6 +111,16 @@ def holds_storms(path: Path) -> bool:
     return path.is_dir() or path.suffix == ".zarr" or netcdf_kind(path) == "storms"
 
 
+def holds_radar(path: Path) -> bool:
+    """Return whether a file, compressed or not, is in one of the formats of radar volumes."""
+    with reading():
+        start = unpacked_start(path)
+        if not start.startswith(_NETCDF):
+            return start.startswith(level2.SIGNATURES) or level2.is_later_chunk(start)
+        with _plain_netcdf(path) as plain:
+            return _kind(plain) is not None
+
+
 def read_header(path: Path) -> Header | None:
     """Return the header of an ODIM or CfRadial file, or None for any other file."""
     if not unpacked_start(path).startswith(_NETCDF):

@@ -31,11 +31,11 @@ from hookecho.data.radar.ready_made import open_real, ready_made
 from hookecho.data.radar.windows import empty_windows
 from hookecho.data.radar.workers import Mapper, in_this_process, mapper
 from hookecho.data.store import append
+from hookecho.data.store.join import joined, require_alike
+from hookecho.data.store.rewrite import Change
 from hookecho.data.tornet import importer as tornet
 from hookecho.data.tornet.scans import empty_fields
 from hookecho.data.tornet.staging import MARKS
-from hookecho.data.store.join import joined, require_alike
-from hookecho.data.store.rewrite import Change
 
 _NOTHING_TO_IMPORT = "there is nothing to import; name at least one radar file"
 

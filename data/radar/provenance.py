@@ -46,7 +46,7 @@ def with_provenance(storms: xr.Dataset) -> xr.Dataset:
     count = storms.sizes["storm"]
     added = {}
     for name, unknown in PROVENANCE.items():
-        blank = xr.Variable("storm", np.full(count, unknown))
+        blank = xr.Variable("storm", np.full(count, unknown, object if unknown == "" else None))
         variable = storms.variables.get(name, blank)
         if content(variable) != content(blank) or variable.dims not in ((), ("storm",)):
             raise HookechoError(f"has a variable {name}, a name that the import needs; rename it")

@@ -8,9 +8,9 @@ import xarray as xr
 
 from hookecho.core.support.blocks import Progress, spans
 from hookecho.core.support.errors import HookechoError, naming
-from hookecho.data.radar.workers import KILLED, Mapper
 from hookecho.data.radar.formats import netcdf_kind, reading
 from hookecho.data.radar.outcome import Outcome
+from hookecho.data.radar.workers import KILLED, Mapper
 from hookecho.data.tornet import staging
 from hookecho.data.tornet.catalogue import catalogued, is_catalogue, splits_of
 from hookecho.data.tornet.sample import FILE_NAME, Header, read_header

@@ -17,9 +17,9 @@ import zarr
 from hookecho.core.dataset.values import require_possible
 from hookecho.core.support.blocks import Progress, spans
 from hookecho.core.support.errors import HookechoError, naming
-from hookecho.data.radar.workers import KILLED, Mapper
 from hookecho.data.radar.formats import reading
 from hookecho.data.radar.outcome import Outcome
+from hookecho.data.radar.workers import KILLED, Mapper
 from hookecho.data.store.storms import store_encoding
 from hookecho.data.tornet.sample import FIELDS, read_frames
 from hookecho.data.tornet.scans import details, empty_fields
@@ -36,7 +36,7 @@ Block = tuple[int, list[tuple[str, int]]]
 def _write_block(block: Block, store: Path) -> dict[str, str]:
     """Write a block's fields, and return the reason for each file that couldn't be read."""
     number, scans = block
-    fields = {name: each.values.copy() for name, each in empty_fields(len(scans)).items()}
+    fields = {str(name): each.values.copy() for name, each in empty_fields(len(scans)).items()}
     failures = {}
     for path in dict.fromkeys(path for path, _ in scans):
         rows = [row for row, (source, _) in enumerate(scans) if source == path]
@@ -49,7 +49,7 @@ def _write_block(block: Block, store: Path) -> dict[str, str]:
         except HookechoError as error:
             failures[path] = str(error)
     for name, values in fields.items():
-        array = zarr.open_array(store / str(name), mode="r+")
+        array = zarr.open_array(store / name, mode="r+")
         start = number * BLOCK
         array.with_config({"write_empty_chunks": True})[start : start + len(scans)] = values
     return failures
@@ -140,4 +140,6 @@ def finish(store: Path, scans: pd.DataFrame) -> None:
     group = zarr.open_group(store, mode="r+")
     for name in storms.variables.keys() & set(group):
         del group[str(name)]
-    storms.to_zarr(store, mode="a", encoding=store_encoding(storms, True, BLOCK), consolidated=False)
+    storms.to_zarr(
+        store, mode="a", encoding=store_encoding(storms, True, BLOCK), consolidated=False
+    )
