@@ -131,7 +131,7 @@ class Opener:
             size="small",
             multiple=True,
             max_total_file_size=LARGEST_UPLOAD,
-            margin=(0, 6),
+            margin=(7, 6),
             sx=theme.DROP_ZONE,
         )
         self.drop_zone.param.watch(self._dropped, "value", onlychanged=False)

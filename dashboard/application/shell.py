@@ -43,15 +43,15 @@ class Shell:
         self.opener = Opener(self.navigator, self._close_dialog)
         self.exports = Exports(tab, lambda: self.page)
         self._pages: dict[str, Page] = {}
-        self._islands = {key: Island() for key in PAGES}
+        self._islands: dict[str, Island] = {}
         self._nav = Live(self._clicked)
         self.bar = Live(self._clicked)
         self.lesson = Live(self._turn_lesson)
         self._alert = Live(lambda _: tab.complain(""), styles=theme.ALERT)
         self.window = Window(tab, self._keys(), self._went_back)
         self.dialog = mui.Dialog(close_on_click=True, show_close_button=True, full_screen=False)
-        pages = grids.grid(*(island.view for island in self._islands.values()))
-        parts = self.bar, pages, self.lesson
+        self._pile = grids.grid()
+        parts = self.bar, self._pile, self.lesson
         self._frame = grids.grid(*parts, rows="auto 1fr auto", gap=5, **theme.BELOW_THE_BAR)
 
         navigator = self.navigator
@@ -91,8 +91,8 @@ class Shell:
 
     def _mount(self, *events: Any) -> None:
         """Start afresh on a store and a model."""
-        for key in self._pages:
-            self._islands[key].contents.clear()
+        self._pile.clear()
+        self._islands = {}
         self._pages = {}
         self.state.param.watch(self._open_page, "page")
         self._open_page()
@@ -101,7 +101,8 @@ class Shell:
         key = self.state.page
         if key not in self._pages:
             self._pages[key] = PAGES[key](self.state)
-            self._islands[key].contents.append(self.page.view)
+            self._islands[key] = Island(self.page.view)
+            self._pile.append(self._islands[key].view)
             self.page.refresh()
         for name, island in self._islands.items():
             island.show(name == key)

@@ -19,6 +19,7 @@ BELOW_THE_BAR: dict[str, Any] = {
     "height": "auto",
 }
 DROP_ZONE = {
+    "height": "30px",
     "color": "white",
     "border": "1px dashed white",
     "textTransform": "none",

@@ -4,6 +4,8 @@ Whenever a plot is added or changes size, Bokeh lays out all that shares its roo
 hidden. Panel makes a custom component inside another one a root of its own.
 """
 
+from typing import Any
+
 from panel.custom import Child, JSComponent
 
 from hookecho.dashboard.layout import grids
@@ -20,10 +22,9 @@ class Holder(JSComponent):
 class Island:
     """Holds a page. Islands in a grid of one cell lie on top of each other."""
 
-    def __init__(self) -> None:
-        self.contents = grids.grid()
-        self.view = Holder(child=Holder(child=self.contents, **grids.FILL), **grids.FILL)
-        self.show(False)
+    def __init__(self, page: Any) -> None:
+        self.view = Holder(child=Holder(child=page, **grids.FILL), **grids.FILL)
+        self.show(True)
 
     def show(self, shown: bool) -> None:
         """Show or hide the page. Hidden, it keeps its size, so that coming back needs no layout."""

@@ -18,7 +18,7 @@ from hookecho.dashboard.plots.soundings import AttributedSkewT
 from hookecho.dashboard.runtime.scheduler import Job
 from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes.deletion import deletion_chart
-from hookecho.dashboard.scenes.grid import Display, Grid
+from hookecho.dashboard.scenes.grid import Display
 from hookecho.dashboard.scenes.scene import Block, Scene
 from hookecho.dashboard.scenes.sheets import as_dataset, distance_chart, sanity_sheets, set_sheet
 from hookecho.dashboard.scenes.storms import Sheet, sheets_scene
@@ -79,9 +79,9 @@ class Result(NamedTuple):
 class _Column:
     """One block: its title, its panels and its skew-T."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self) -> None:
         self.title = Live()
-        self.radar = RadarGrid(grid)
+        self.radar = RadarGrid()
         self._caption = Live()
         self._skewt: AttributedSkewT | None = None
         self.top = grids.grid(
@@ -119,7 +119,7 @@ class CompositesPage(Page):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self.columns = [_Column(self.workspace.grid) for _ in range(3)]
+        self.columns = [_Column() for _ in range(3)]
         self.words = Live()
         self._charts = [ChartView(), ChartView()]
         self._top = grids.grid(*(column.top for column in self.columns), gap=14)

@@ -95,7 +95,7 @@ class NeuronsPage(Page):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._finding = state.slot()
-        self.radar = RadarGrid(self.workspace.grid, self._clicked)
+        self.radar = RadarGrid(self._clicked)
         self.actions = Live(self.act)
         self._about = Live()
         self._matrix = Live(self._choose, **grids.FILL)

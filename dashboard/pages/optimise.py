@@ -78,7 +78,7 @@ class OptimisePage(Page):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self.radar = RadarGrid(self.workspace.grid)
+        self.radar = RadarGrid()
         self.headline = Live(lambda _: state.stop_aiming(), **grids.FILL)
         self.realism = Live()
         self._source = Live()

@@ -96,7 +96,8 @@ class ReviewPage(Page):
         self._card: Card | None = None
         self.form = EntryForm(state.tab, self.save, self._renamed, self._show_status)
         self.decks = Decks(state, lambda: self.form.reviewer, self.refresh)
-        self.radar = RadarGrid(self.workspace.grid, decorate=self.form.outline.allow_on)
+        self.radar = RadarGrid(on_draw=self.form.draw)
+        self.form.show_outline = self.radar.show_outline
         self.headline = Live(**grids.FILL)
         self.status = Live(lambda by: self.step(int(by)))
         self.scores = Live(**grids.FILL)

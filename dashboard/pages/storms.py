@@ -83,7 +83,7 @@ class StormsPage(Page):
         super().__init__(state)
         workspace = self.workspace
         self._has_section = workspace.grid.vertical == "height" and len(workspace.grid.heights) > 1
-        self.radar = RadarGrid(workspace.grid, self._clicked)
+        self.radar = RadarGrid(self._clicked)
         self.cases = CaseList(state)
         self.headline = Live(lambda _: state.stop_aiming(), **grids.FILL)
         self.caption = Live()
@@ -122,7 +122,7 @@ class StormsPage(Page):
         centre = grids.grid(self.headline, self._middle, below, rows=rows, gap=4)
         side = self.cases.view
         if self._map:
-            side = grids.grid(side, self._map.view, rows="1fr 230px")
+            side = grids.grid(side, self._map.view, rows="1fr auto")
         return grids.columns(side, centre, self.environment and self.environment.view, self.cover)
 
     def _widen_sums(self, for_bars: bool) -> None:

@@ -1,14 +1,10 @@
 """A vertical section through a storm."""
 
-from typing import Any
-
-from bokeh.models import ColumnDataSource, Range1d
-
 from hookecho.dashboard.layout import grids
 from hookecho.dashboard.layout.live import Live, note
-from hookecho.dashboard.plots.base import chart
-from hookecho.dashboard.plots.panel import PanelGlyphs, colour_mapper, one_row, panel_columns
-from hookecho.dashboard.runtime.tab import Paint
+from hookecho.dashboard.plots.canvas import Canvas, Lines, set_range
+from hookecho.dashboard.plots.raster import Places, Raster, panel_strokes, pixels
+from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes.lines import edges
 from hookecho.dashboard.scenes.scene import Section
 
@@ -18,30 +14,31 @@ class SectionPlot:
 
     def __init__(self) -> None:
         self._title = Live(styles=grids.DENSE)
-        self._source = ColumnDataSource(name="section")
-        self._figure = chart(x_range=Range1d(), y_range=Range1d())
-        self._figure.grid.visible = False
-        self._image: Any = None
-        self.view = grids.grid(self._title, grids.plot(self._figure), rows="auto 1fr", gap=0)
+        self._canvas = Canvas("section", min_border=4)
+        self._canvas.add_axis("left")
+        self._canvas.add_axis("below")
+        self._raster = Raster(self._canvas)
+        self._lines = Lines(self._canvas)
+        self.view = grids.grid(self._title, self._canvas.view, rows="auto 1fr", gap=0)
 
     def painter(self, section: Section) -> Paint:
         """Prepare a section, off the event loop."""
-        scale = section.panel.scale
-        data = one_row(panel_columns(section.panel, section.distances, section.km))
+        panel = section.panel
         left, right = edges(section.distances)
         bottom, top = edges(section.km)
+        places = Places(
+            [left, bottom, right - left, top - bottom],
+            [f"{distance:.1f}" for distance in section.distances],
+            [f"{km:.1f} km up" for km in section.km],
+            [panel.scale.units] * len(section.distances),
+        )
+        strokes = panel_strokes(panel.lines(section.distances, section.km))
 
         def paint() -> None:
-            self._title.html = note(section.where, scale.title)
-            self._source.data = data
-            if self._image is None:
-                axes = section.distances, section.km
-                self._image = PanelGlyphs(self._source).add_panel(
-                    self._figure, *axes, colour_mapper(scale), "$x{0.0}, $y{0.0} km up"
-                )
-            self._image.color_mapper.update(**scale.colouring()._asdict())
-            self._image.update(x=left, dw=right - left)
-            self._figure.x_range.update(start=left, end=right)
-            self._figure.y_range.update(start=bottom, end=top)
+            self._title.html = note(section.where, panel.scale.title)
+            set_range(self._canvas.plot.x_range, left, right)
+            set_range(self._canvas.plot.y_range, bottom, top)
 
-        return paint
+        return in_turn(
+            paint, self._raster.painter(pixels(panel), places), self._lines.painter(strokes)
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -34,6 +34,16 @@ class Panel(NamedTuple):
     """A second model's contours, which have another colour."""
     hatched: np.ndarray | None = None
     dotted: np.ndarray | None = None
+
+    def cropped(self, rows: slice, columns: slice) -> "Panel":
+        """Return a part of the panel."""
+        parts: dict[str, Any] = {}
+        for name, value in self._asdict().items():
+            if isinstance(value, np.ndarray):
+                parts[name] = value[rows, columns]
+            elif isinstance(value, Contours):
+                parts[name] = value._replace(values=value.values[rows, columns])
+        return self._replace(**parts)
 
     def lines(self, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         """Return everything that is drawn over the image, by the names of `LINE_STYLES`."""

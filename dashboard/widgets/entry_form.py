@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import panel_material_ui as mui
 import pydantic
@@ -13,7 +14,7 @@ from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.runtime.tab import Tab
 from hookecho.dashboard.widgets.browser_storage import BrowserStorage
-from hookecho.dashboard.widgets.outline import Corners, Outline, box_corners
+from hookecho.dashboard.widgets.outline import Corners, box_corners, shown_corners, stored_corners
 from hookecho.data.reviews import LONGEST_NAME, LONGEST_NOTE, Entry
 
 _RATINGS = ("not rated", "1 misleading", "2 poor", "3 fair", "4 good", "5 convincing")
@@ -93,7 +94,8 @@ class EntryForm:
         self._who = controls.text_input("Your name", LONGEST_NAME)
         self._who.param.watch(self._named, "value")
         self._storage = BrowserStorage(tab, self._restore)
-        self.outline = Outline(self._typed)
+        self._drawn: Corners = ()
+        self.show_outline: Callable[[np.ndarray], Any] = lambda corners: None
         self._texts = {
             "percent": controls.text_input("Your probability, %", 8),
             "note": mui.TextAreaInput(
@@ -129,7 +131,14 @@ class EntryForm:
 
     def _draft(self) -> Draft:
         texts = {name: text.value_input or "" for name, text in self._texts.items()}
-        return Draft(**texts, rating=self._rating.value, drawn=self.outline.corners())
+        return Draft(**texts, rating=self._rating.value, drawn=self._drawn)
+
+    def draw(self, km: np.ndarray) -> None:
+        """Take a line that was drawn on the panels as the outline, in place of any typed box."""
+        self._drawn = stored_corners(km)
+        self.show_outline(shown_corners(self._drawn))
+        self._texts["box"].param.update(value="", value_input="")
+        self._typed()
 
     def focus(self) -> None:
         """Put the cursor in the probability or, once that is fixed, in the notes."""
@@ -164,7 +173,8 @@ class EntryForm:
             elif name == "rating":
                 self._rating.value = value
             else:
-                self.outline.show(value)
+                self._drawn = value
+                self.show_outline(shown_corners(value))
         self._filling = False
         self._typed()
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from hookecho.dashboard.layout import grids
 from hookecho.dashboard.layout.live import Live, render
-from hookecho.dashboard.plots.hodograph import Hodograph
 from hookecho.dashboard.plots.soundings import AttributedSkewT
 from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes.scene import Sounding
@@ -30,13 +29,11 @@ class EnvironmentColumn:
     def __init__(self, state: State, editable: bool = True) -> None:
         self._state = state
         self._editable = editable
-        self._skewt = AttributedSkewT()
-        self._hodograph = Hodograph()
+        self.skewt = AttributedSkewT()
         self.source = Live(self._picked)
-        self.indices = Live(styles=grids.DENSE)
-        below = grids.grid(grids.plot(self._hodograph.figure), self.indices, columns="1fr 175px")
+        self.indices = Live(styles=grids.DENSE, **grids.FILL)
         rows = "auto 1fr clamp(170px,25vh,280px)"
-        self.view = grids.grid(self.source, self._skewt.view, below, rows=rows, gap=6)
+        self.view = grids.grid(self.source, self.skewt.view, self.indices, rows=rows, gap=6)
 
     def _picked(self, action: str) -> None:
         self._state.environment = None if action == "own" else RADAR_ONLY
@@ -46,13 +43,16 @@ class EnvironmentColumn:
         can_withhold = sounding.profile and self._state.workspace.model.spec.sounding_optional
         action = "own" if is_replaced else "none" if can_withhold and self._editable else ""
         heading = render("source", source=source(sounding), action=action, remark=remark)
-        rows = index_rows(sounding)
-        table = render("indices", rows=rows, layers=LAYERS, cut_short=_is_cut_short(sounding))
-        hodograph = winds(sounding)
+        table = render(
+            "indices",
+            rows=index_rows(sounding),
+            cut_short=_is_cut_short(sounding),
+            winds=winds(sounding),
+            layers=LAYERS,
+        )
 
         def paint() -> None:
-            self._hodograph.show(hodograph)
             self.source.html = heading
             self.indices.html = table
 
-        return in_turn(self._skewt.painter(sounding), paint)
+        return in_turn(self.skewt.painter(sounding), paint)

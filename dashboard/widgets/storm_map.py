@@ -4,30 +4,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from bokeh import models
+from bokeh import events, models
 
 from hookecho import data
 from hookecho.core.weather import geo
 from hookecho.dashboard.layout import grids
-from hookecho.dashboard.plots.base import chart, compact, empty
-from hookecho.dashboard.runtime.tab import Paint
+from hookecho.dashboard.plots.canvas import Canvas, Labels, Layer, Lines, Stroke, Words
+from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes.scales import BLUE, NEUTRAL, RED
 from hookecho.dashboard.scenes.words import percent
 from hookecho.dashboard.state.view import State
 
-_SIDE_KM = 400.0
+_REACH_KM = 200.0
 _BORDERS_KM = 1000.0
-_LINE_COLUMNS = ("xs", "ys", "colour", "width")
+_MOST_STORMS = 200
 
 
-def _from(here: pd.Series, longitude: Any, latitude: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the kilometres east and north of a storm."""
+def _from(here: pd.Series, longitude: Any, latitude: Any) -> np.ndarray:
+    """Return the kilometres east and north of a storm, as (point, xy)."""
     origin = here["latitude"], here["longitude"]
-    east, north = geo.offset(*origin, np.asarray(latitude), np.asarray(longitude))
-    return compact(east / 1000), compact(north / 1000)
+    return np.transpose(geo.offset(*origin, np.asarray(latitude), np.asarray(longitude))) / 1000
 
 
-def _report_lines(reports: pd.DataFrame, here: pd.Series) -> list[tuple[Any, ...]]:
+def _report_lines(reports: pd.DataFrame, here: pd.Series) -> list[Stroke]:
     """Return the paths of the tornadoes within an hour of a scan, none shorter than 2 km."""
     hour = pd.Timedelta(hours=1)
     has_begun = reports["start_time"] <= here["time"] + hour
@@ -35,9 +34,16 @@ def _report_lines(reports: pd.DataFrame, here: pd.Series) -> list[tuple[Any, ...
     for report in reports[has_begun & (reports["end_time"] >= here["time"] - hour)].itertuples():
         longitudes = report.start_longitude, report.end_longitude
         ends = np.array([longitudes, (report.start_latitude, report.end_latitude)])
-        east, north = _from(here, *np.where(np.isnan(ends), ends[:, :1], ends))
-        lines.append((east + np.array([-1, 1]), north, RED, 3))
+        path = _from(here, *np.where(np.isnan(ends), ends[:, :1], ends))
+        lines.append(Stroke(path + np.array([(-1, 0), (1, 0)]), RED, width=3))
     return lines
+
+
+def _borders(here: pd.Series) -> Stroke:
+    points = _from(here, *data.outlines())
+    is_near = np.hypot(*points.T) < _BORDERS_KM
+    points[~is_near] = np.nan
+    return Stroke(points[is_near | np.roll(is_near, 1)], NEUTRAL)
 
 
 class StormMap:
@@ -45,66 +51,48 @@ class StormMap:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._lines = empty(*_LINE_COLUMNS)
-        self._storms = empty("x", "y", "row", "about", "colour", "size")
-        self._storms.name = "map"
-        self._storms.selected.on_change("indices", self._tapped)
-        figure = chart(match_aspect=True, tools="pan,wheel_zoom", min_border=1, name="storm map")
-        figure.axis.visible = False
-        figure.grid.visible = False
-        frame = figure.rect(0, 0, _SIDE_KM, _SIDE_KM, alpha=0)
-        figure.x_range.renderers = [frame]
-        figure.y_range.renderers = [frame]
-        figure.multi_line("xs", "ys", color="colour", line_width="width", source=self._lines)
-        dots = figure.scatter("x", "y", color="colour", size="size", source=self._storms)
-        dots.nonselection_glyph = None
-        figure.add_tools(models.HoverTool(renderers=[dots], tooltips="@about"))
-        figure.add_tools(models.TapTool(renderers=[dots]))
+        ranges = [models.Range1d(-_REACH_KM, _REACH_KM) for _ in "xy"]
+        canvas = Canvas("map", *ranges, outline_line_color=NEUTRAL)
+        canvas.allow_zoom()
+        canvas.plot.on_event(events.Tap, self._clicked)
+        self._lines = Lines(canvas)
+        dot = models.Scatter(x="x", y="y", size="size", fill_color="colour", line_color=None)
+        self.storms = Layer(canvas, "storms", dot, ["x", "y", "row", "note", "colour", "size"])
         key = "North up" if state.workspace.reports is None else "North up. Red: tornado reports"
-        corner = {"x": 4, "y": 3, "x_units": "screen", "y_units": "screen"}
-        figure.add_layout(
-            models.Label(text=key, text_font_size="10px", text_color=NEUTRAL, **corner)
-        )
-        self.view = grids.plot(figure)
+        Labels(canvas).painter([Words(-_REACH_KM, -_REACH_KM, key, "bottom_left")])()
+        self._across = canvas.plot.x_range
+        self.view = grids.grid(canvas.view, aspect_ratio="1", height="auto")
 
-    def _tapped(self, attribute: str, old: list[int], new: list[int]) -> None:
-        if new:
-            self._state.storm = int(self._storms.data["row"][new[0]])
-            self._storms.selected.indices = []
+    def _clicked(self, event: Any) -> None:
+        storms = self.storms.source.data
+        distances = np.hypot(np.subtract(storms["x"], event.x), np.subtract(storms["y"], event.y))
+        if np.fmin.reduce(distances, initial=np.inf) < (self._across.end - self._across.start) / 30:
+            self._state.storm = int(storms["row"][np.nanargmin(distances)])
 
     def painter(self, row: int) -> Paint:
         """Prepare the map round a storm, off the event loop."""
         workspace = self._state.workspace
         table = workspace.table
         here = table.iloc[row]
-        x, y = _from(here, *data.outlines())
-        near = np.hypot(x, y) < _BORDERS_KM
-        kept = near | np.roll(near, 1)  # The point after each stretch breaks the line.
         track = table.iloc[workspace.track(row)]
         lines = [
-            (np.where(near, x, np.nan)[kept], y[kept], NEUTRAL, 1),
-            (*_from(here, track["longitude"], track["latitude"]), BLUE, 1.5),
-            *(() if workspace.reports is None else _report_lines(workspace.reports, here)),
+            _borders(here),
+            Stroke(_from(here, track["longitude"], track["latitude"]), BLUE, 1.5),
         ]
+        if workspace.reports is not None:
+            lines += _report_lines(workspace.reports, here)
 
         rows = np.flatnonzero((table["time"] - here["time"]).abs() <= pd.Timedelta(minutes=2))
-        rows = np.r_[rows[rows != row][:200], row]
+        rows = np.r_[rows[rows != row][:_MOST_STORMS], row]
         others = table.iloc[rows]
-        x, y = _from(here, others["longitude"], others["latitude"])
+        x, y = _from(here, others["longitude"], others["latitude"]).T
         forecasts = zip(others["storm"], workspace.probability[rows], strict=True)
         storms = {
-            "x": x,
-            "y": y,
-            "row": rows,
-            "about": [f"{name}: {percent(probability)}" for name, probability in forecasts],
-            "size": np.where(rows == row, 11, 7),
+            "x": x.tolist(),
+            "y": y.tolist(),
+            "row": rows.tolist(),
+            "note": [f"{name}: {percent(probability)}" for name, probability in forecasts],
+            "size": np.where(rows == row, 11, 7).tolist(),
             "colour": np.where(rows == row, BLUE, NEUTRAL).tolist(),
         }
-
-        def paint() -> None:
-            self._lines.data = {
-                name: [line[k] for line in lines] for k, name in enumerate(_LINE_COLUMNS)
-            }
-            self._storms.data = storms
-
-        return paint
+        return in_turn(self._lines.painter(lines), self.storms.replace(storms))
