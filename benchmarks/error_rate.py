@@ -48,13 +48,19 @@ def outcomes(
     return pd.DataFrame(rows)
 
 
+def report(title: str, found: pd.DataFrame) -> None:
+    """Print how many of the untrained networks ranked first, and how many passed."""
+    first = (found["p_value"] <= 0.05).sum()
+    passed = (found["outcome"] == "passed").sum()
+    print(f"{title}: {first} of {len(found)} ranked first, and {passed} passed", flush=True)
+
+
 if __name__ == "__main__":
-    store = data.simulate_storms(1500, seed=5, size=8, heights=[1000, 2000, 6000, 10000]).load()
-    tiny = tiny_model(store)
-    for name, chosen in (("saliency", False), ("saliency", True), ("lrp", True)):
-        found = outcomes(tiny, store, 200, name, chosen)
-        print(
-            f"{name}, on {'its own top' if chosen else 'random'} storms:",
-            f"{(found['p_value'] <= 0.05).sum()} of {len(found)} ranked first,",
-            f"and {(found['outcome'] == 'passed').sum()} passed",
-        )
+    small = data.simulate_storms(1500, seed=5, size=8, heights=[1000, 2000, 6000, 10000]).load()
+    tiny = tiny_model(small)
+    report("Narrow, saliency, random storms", outcomes(tiny, small, 200))
+    report("Narrow, saliency, its own top storms", outcomes(tiny, small, 200, own=True))
+    report("Narrow, LRP, its own top storms", outcomes(tiny, small, 100, "lrp", own=True))
+    full = data.simulate_storms(100, seed=5).load()
+    found = outcomes(data.teaching_model(), full, 40, own=True)
+    report("The paper's, saliency, its own top storms", found)
