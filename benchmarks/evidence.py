@@ -90,9 +90,10 @@ def case_sets(model: core.Model, archive: xr.Dataset) -> None:
             broken.to_pandas().to_dict(),
         )
     twin = bundled.shuffled_twin(model, archive)
-    for check in ("edge", "parameters", "data"):
+    print(core.sanity_check(model, sets["best-hits"], "untrained").verdict)
+    for check, settings in {"edge": {}, "parameters": {}, "data": {"shuffled": twin}}.items():
         results = [
-            core.sanity_check(model, sets["best-hits"], check, shuffled=twin, preset=p)
+            core.sanity_check(model, sets["best-hits"], check, preset=p, **settings)
             for p in ("default", "as-published")
         ]
         print(

@@ -70,5 +70,6 @@ def predict(
             f"No forecast for {refused.size:,} of the storms. "
             f"In {first['storm'].item()}, {first['refusal'].item()}."
         )
-    say(f"Wrote {made:,} forecasts of {model.spec.output.event} to {out}. {caveat}")
+    forecasts = "1 forecast" if made == 1 else f"{made:,} forecasts"
+    say(f"Wrote {forecasts} of {model.spec.output.event} to {out}. {caveat}".rstrip())
     return 0

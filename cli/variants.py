@@ -61,6 +61,6 @@ def variants(
         )
     failed = result["variant"].values[result["failed"].values]
     if len(failed):
-        print(f"No better than {result.baseline_name}, so no evidence: {', '.join(failed)}")
+        print(f"No better than {result.baseline_name}, so no evidence: {'; '.join(failed)}")
     outputs.write(result, lambda figures: figures.study_figure(result))
     say(f"See it with: hookecho --study {out}")

@@ -14,7 +14,9 @@ from hookecho.core.support.errors import HookechoError
 
 SCHEMA_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"hook")
-MOST_CASES, LONGEST_NAME, LONGEST_NOTE = 500, 80, 5000
+MOST_CASES = 500
+LONGEST_NAME = 80
+LONGEST_NOTE = 5000
 
 _NOW = "strftime('%Y-%m-%dT%H:%M:%SZ', 'now')"
 _SCHEMA = f"""
@@ -50,6 +52,8 @@ class Subject(NamedTuple):
 
 
 class Deck(NamedTuple):
+    """Storms to review, by id. In a blind deck a reviewer forecasts before seeing the answers."""
+
     id: int
     name: str
     author: str
@@ -58,31 +62,59 @@ class Deck(NamedTuple):
 
 
 class Entry(NamedTuple):
+    """What one reviewer entered for one storm.
+
+    Attributes
+    ----------
+    probability, model_probability
+        The reviewer's forecast and the model's, from 0 to 1.
+    label
+        The outcome: 1, 0, or -1 if it is unknown.
+    note, rating
+        Free text, and a mark from 1 to 5.
+    outline
+        The corners of the region that the reviewer drew, as (x, y) in metres.
+    outline_area, outline_saliency
+        The shares of the window and of the attribution that lie inside the outline.
+    """
+
     probability: float | None = None
     model_probability: float | None = None
     label: int | None = None
     note: str = ""
     rating: int | None = None
     outline: Sequence[Sequence[float]] = ()
-    """Corners as (x, y), in metres."""
     outline_area: float | None = None
     outline_saliency: float | None = None
 
 
 def _tidy(text: str, what: str) -> str:
-    if not 0 < len(text := " ".join(text.split())) <= LONGEST_NAME:
+    """Return a name with single spaces, and refuse one that is empty or too long."""
+    text = " ".join(text.split())
+    if not 0 < len(text) <= LONGEST_NAME:
         raise HookechoError(f"Type {what}, of up to {LONGEST_NAME} characters.")
     return text
 
 
 class Reviews:
-    """Every call is one transaction, on disk before it returns. The file is made on the first save."""
+    """A file of decks and entries. Every call is one transaction, on disk before it returns.
+
+    Parameters
+    ----------
+    path
+        The SQLite file, which is made on the first save. The default is in the user's data folder.
+
+    Raises
+    ------
+    HookechoError
+        From any method, if the file can't be read or written, or is another program's.
+    """
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = path or platformdirs.user_data_path("hookecho") / "reviews.sqlite"
         self.saves = 0
         """Changes whenever an entry is saved through this object."""
-        with self._transaction(write=False):  # refuse at once a file that is something else
+        with self._transaction(write=False):  # This refuses a file that is something else.
             pass
 
     @contextmanager
@@ -90,11 +122,8 @@ class Reviews:
         try:
             if write:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-            name = (
-                self.path
-                if write or (self.path.exists() and self.path.stat().st_size)
-                else ":memory:"
-            )
+            is_made = self.path.exists() and self.path.stat().st_size > 0
+            name = self.path if write or is_made else ":memory:"
             with closing(sqlite3.connect(name, timeout=30, isolation_level=None)) as database:
                 database.execute("PRAGMA foreign_keys = ON")
                 database.execute("PRAGMA synchronous = FULL")
@@ -124,7 +153,24 @@ class Reviews:
     def create(
         self, name: str, author: str, blind: bool, subject: Subject, storms: Sequence[str]
     ) -> int:
-        """A new deck's id."""
+        """Make a deck.
+
+        Parameters
+        ----------
+        name, author
+            The deck's name, which must be new for this subject, and its maker's.
+        blind
+            Whether each reviewer's first probability stands.
+        subject
+            The store and the model that it is about.
+        storms
+            The ids of up to 500 storms, in order.
+
+        Returns
+        -------
+        int
+            The deck's id.
+        """
         values = (_tidy(name, "a name for the deck"), _tidy(author, "your name"), blind, *subject)
         with self._transaction(write=True) as database:
             made = database.execute(
@@ -141,39 +187,58 @@ class Reviews:
 
     @staticmethod
     def _add(database: sqlite3.Connection, deck: int, storms: Sequence[str]) -> None:
-        database.executemany(
-            "INSERT OR IGNORE INTO card VALUES (?, ?)", [(deck, s) for s in storms]
-        )
-        if (
-            database.execute("SELECT count(*) FROM card WHERE deck = ?", [deck]).fetchone()[0]
-            > MOST_CASES
-        ):
+        cards = [(deck, storm) for storm in storms]
+        database.executemany("INSERT OR IGNORE INTO card VALUES (?, ?)", cards)
+        (count,) = database.execute("SELECT count(*) FROM card WHERE deck = ?", [deck]).fetchone()
+        if count > MOST_CASES:
             raise HookechoError(f"A deck holds at most {MOST_CASES} cases.")
 
     def add(self, deck: int, storm: str) -> None:
+        """Put a storm at the end of a deck, unless it is there already.
+
+        Parameters
+        ----------
+        deck, storm
+            Their ids.
+        """
         with self._transaction(write=True) as database:
             self._add(database, deck, [storm])
 
     def decks(self, subject: Subject) -> dict[int, Deck]:
-        """The decks of one store and model, the newest first."""
+        """List the decks of one store and model.
+
+        Parameters
+        ----------
+        subject
+            The store and the model. Only their hashes are compared.
+
+        Returns
+        -------
+        dict of int to Deck
+            The decks by id, the newest first.
+        """
         query = "SELECT id, name, author, blind FROM deck WHERE store = ? AND model = ? ORDER BY id DESC"
         cards = "SELECT storm FROM card WHERE deck = ? ORDER BY rowid"
+        decks = {}
         with self._transaction(write=False) as database:
-            return {
-                key: Deck(
-                    key,
-                    name,
-                    author,
-                    bool(blind),
-                    tuple(s for (s,) in database.execute(cards, [key])),
-                )
-                for key, name, author, blind in database.execute(
-                    query, (subject.store, subject.model)
-                ).fetchall()
-            }
+            rows = database.execute(query, (subject.store, subject.model)).fetchall()
+            for key, name, author, blind in rows:
+                storms = tuple(storm for (storm,) in database.execute(cards, [key]))
+                decks[key] = Deck(key, name, author, bool(blind), storms)
+        return decks
 
     def save(self, deck: int, storm: str, reviewer: str, entry: Entry) -> None:
-        """In a blind deck, the probability first entered stands."""
+        """Save a reviewer's entry in place of their last.
+
+        Parameters
+        ----------
+        deck, storm
+            The ids of a deck and of one of its storms.
+        reviewer
+            The reviewer's name, in any case.
+        entry
+            What to save. In a blind deck, the probability that was first entered stands.
+        """
         if len(entry.note) > LONGEST_NOTE:
             raise HookechoError(f"Not saved: a note holds at most {LONGEST_NOTE:,} characters.")
         values = entry._replace(outline=json.dumps(entry.outline))  # type: ignore[arg-type]
@@ -189,14 +254,47 @@ class Reviews:
         self.saves += 1
 
     def entry(self, deck: int, storm: str, reviewer: str, to_change: bool = False) -> Entry | None:
-        """`to_change` makes it fail as a save would."""
+        """Read a reviewer's entry for one storm.
+
+        Parameters
+        ----------
+        deck, storm
+            The ids of a deck and of one of its storms.
+        reviewer
+            The reviewer's name, in any case.
+        to_change
+            Whether the entry is about to be saved again. If so, this fails wherever a save would.
+
+        Returns
+        -------
+        Entry or None
+            None if the reviewer has saved none.
+        """
         query = f"SELECT {', '.join(Entry._fields)} FROM entry WHERE deck = ? AND storm = ? AND reviewer = ?"
         with self._transaction(write=to_change) as database:
             row: Any = database.execute(query, (deck, storm, " ".join(reviewer.split()))).fetchone()
-        return row and Entry(*row)._replace(outline=json.loads(Entry(*row).outline))  # type: ignore[arg-type]
+        if row is None:
+            return None
+        values = dict(zip(Entry._fields, row, strict=True))
+        values["outline"] = json.loads(values["outline"])
+        return Entry(**values)
 
     def entries(self, deck: int, seen_by: str | None = None) -> pd.DataFrame:
-        """A deck's entries; with `seen_by`, only on the cases that this reviewer has answered."""
+        """Read all the entries of a deck.
+
+        Parameters
+        ----------
+        deck
+            The deck's id.
+        seen_by
+            A reviewer's name. If it is given, only the storms that they have answered are read.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each storm and reviewer, with the columns of `Entry`, those of `Subject`, and
+            the time `saved` (UTC).
+        """
         query = """
             SELECT deck.name AS deck, store_name, store, model_name, model, caveat, storm, reviewer,
                 probability, model_probability, label, rating, note, outline, outline_area,

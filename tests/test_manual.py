@@ -69,10 +69,29 @@ def test_the_docstrings_examples(name):
     assert not runner.failures, "".join(report)
 
 
+def anchors(page):
+    """Return the names by which a page's headings are linked to."""
+    headings = re.findall(r"^#+ (.+)", page, re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_no_example_is_missed():
+    """A change of markup could otherwise leave the tests of examples with nothing to run."""
+    marked = sum(len(re.findall(r"^<!-- *run", text, re.M)) for text in PAGES.values())
+    assert sum(block.values[0] for block in BLOCKS) == marked > 0
+    assert "hookecho.core.verify.skill" in WITH_DOCTESTS
+
+
 def test_links_lead_somewhere_and_the_reference_is_whole():
-    for name, text in PAGES.items():
-        for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-            assert (ROOT / ("" if name == "README.md" else "docs") / link).exists(), (name, link)
+    links = [
+        (ROOT / ("" if name == "README.md" else "docs") / (file or name), heading)
+        for name, text in PAGES.items()
+        for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text)
+    ]
+    assert (ROOT / "docs/tables.md", "tracks") in links
+    for path, heading in links:
+        assert path.exists()
+        assert not heading or heading in anchors(path.read_text()), (path, heading)
     listed = set(re.findall(r"`(\w+)", PAGES["reference.md"]))
     assert {*core.__all__, *data.__all__} <= listed
 

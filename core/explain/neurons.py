@@ -16,7 +16,7 @@ from hookecho.core.dataset.schema import (
     track_numbers,
 )
 from hookecho.core.explain.composites import composite
-from hookecho.core.model.inputs import Batch, model_window, over_batches, read_batch
+from hookecho.core.model.inputs import Batch, model_window, over_batches, read_batch, why_unobserved
 from hookecho.core.model.model import Model
 from hookecho.core.support.blocks import Progress, silent, spans
 from hookecho.core.support.errors import HookechoError
@@ -58,6 +58,8 @@ class Activations:
         """Each neuron's AUC against the label; NaN for one that never varies."""
         label = labels_of(self.storms)
         classes = [np.flatnonzero(self.readable & (label == k)) for k in (TORNADIC, NONTORNADIC)]
+        if not self.readable.any():
+            raise HookechoError(why_unobserved(self.model.spec, self.storms))
         if not all(map(len, classes)):
             raise HookechoError(
                 "neurons are ranked against outcomes, so the store needs well observed storms of "

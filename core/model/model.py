@@ -79,7 +79,11 @@ class Model:
 
     def network(self) -> Any:
         """Return a new copy of the plain, uncalibrated network, in evaluation mode."""
-        return copy.deepcopy(self._network).requires_grad_(True)
+        network = copy.deepcopy(self._network)
+        for weight in network.parameters():
+            # Keras keeps the seeds of its dropout layers among the parameters, as whole numbers.
+            weight.requires_grad_(weight.is_floating_point())
+        return network
 
     def revised(self, **changes: Any) -> Self:
         """Return the same network under a changed spec."""

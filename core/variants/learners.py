@@ -60,9 +60,11 @@ class Weights:
     bias: float
 
     def predict(self, x: np.ndarray) -> np.ndarray:
+        """Return the logit, or the forecast value, of each sample."""
         return x.reshape(len(x), -1) @ self.weights + self.bias
 
     def importance(self, x: np.ndarray, methods: Sequence[str]) -> dict[str, np.ndarray]:
+        """Return the absolute weights in the shape of a sample, whatever the methods."""
         return {"weights": np.abs(self.weights).reshape(x.shape[1:])}
 
 
@@ -103,10 +105,12 @@ class Network:
     block: int
 
     def predict(self, x: np.ndarray) -> np.ndarray:
+        """Return the logit, or the forecast value, of each sample."""
         parts = [self.engine.logit([_tensor(x[span])]) for span in spans(len(x), self.block)]
         return torch.cat(parts).numpy()
 
     def importance(self, x: np.ndarray, methods: Sequence[str]) -> dict[str, np.ndarray]:
+        """Return each method's absolute attribution, averaged over the samples."""
         samples = [_tensor(x)]
         mean = [torch.from_numpy(x.mean(axis=0))]
         return {m: mean_attribution(self.engine, samples, mean, m, self.block) for m in methods}

@@ -73,6 +73,7 @@ class PooledReLU(nn.Module):
     """A ReLU and a 2 x 2 max-pool. An odd last row or column is pooled by itself."""
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the pooled maps of (sample, map, y, x)."""
         if x.is_cpu:
             return _Fused.apply(x)
         return nn.functional.max_pool2d(x, 2, ceil_mode=True).relu()

@@ -47,7 +47,12 @@ def count(draws: np.ndarray, scans: Scans, thresholds: int) -> Totals:
     auc = np.empty(len(draws))
     brier = np.empty(len(draws))
     for draw in range(len(draws)):
-        events = others = tied_events = tied_others = area = error = 0.0
+        events = 0.0
+        others = 0.0
+        tied_events = 0.0
+        tied_others = 0.0
+        area = 0.0
+        error = 0.0
         for k in range(len(label)):
             weight = draws[draw, track[k]]
             by_threshold[draw, label[k], passed[k]] += weight
@@ -61,7 +66,8 @@ def count(draws: np.ndarray, scans: Scans, thresholds: int) -> Totals:
                 area += tied_events * (others + tied_others / 2)
                 events += tied_events
                 others += tied_others
-                tied_events = tied_others = 0.0
+                tied_events = 0.0
+                tied_others = 0.0
         auc[draw] = area / (events * others)
         brier[draw] = error / (events + others)
     return Totals(by_threshold, by_bin, forecast_by_bin, auc, brier)

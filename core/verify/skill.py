@@ -127,6 +127,11 @@ def _scored_rows(forecast: np.ndarray, label: np.ndarray, refusal: np.ndarray) -
         raise HookechoError(f"a forecast is {impossible[0]:g}; give probabilities from 0 to 1")
     require_both_outcomes(label)
     rows = np.flatnonzero(np.isin(label, (0, 1)) & np.isfinite(forecast))
+    if not len(rows):
+        raise HookechoError(
+            f"skill can't be measured: no labelled storm has a forecast. In the first, "
+            f"{refusal[np.isin(label, (0, 1))][0]}; store a number where there is nothing"
+        )
     for outcome in (0, 1):
         if outcome not in label[rows]:
             raise HookechoError(

@@ -14,7 +14,8 @@ from hookecho.dashboard.scenes.words import percent
 def set_sheet(name: str, storm: xr.Dataset, attribution: xr.Dataset | None = None) -> Sheet:
     """Return the sheet of a composite, whose title gives its set's size and mean forecast."""
     about = storm.attrs
-    title = f"{name}: {about['storms']} storms, mean {percent(about['mean_probability'])}"
+    storms = "1 storm" if about["storms"] == 1 else f"{about['storms']} storms"
+    title = f"{name}: {storms}, mean {percent(about['mean_probability'])}"
     return Sheet(title, storm, attribution)
 
 
@@ -22,10 +23,14 @@ def sanity_sheets(result: xr.Dataset) -> list[Sheet]:
     """Return the actual map and the dummy's, from `core.sanity_check`."""
 
     def scan(name: str) -> xr.Dataset:
-        fields = result[name].to_dataset("field").expand_dims(storm=["composite"])
-        return fields.assign_attrs(result.attrs)
+        fields = result[name].reset_coords(drop=True).to_dataset("field")
+        for key, values in result["field"].coords.to_dataset().reset_coords().items():
+            for field, value in values.to_series().items():
+                if value:
+                    fields[field].attrs[str(key).removeprefix("field_")] = value
+        return fields.expand_dims(storm=["composite"]).assign_attrs(result.attrs)
 
-    marked = result.get("significant")
+    marked = result.reset_coords().get("significant")
     title = result.attrs["dummy_title"] + ("" if marked is None else "; dots differ significantly")
     dummy = scan("dummy")
     if result.attrs["check"] == "edge":

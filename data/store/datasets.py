@@ -95,7 +95,7 @@ def open_dataset(path: Path, expected: str, **options: Any) -> xr.Dataset:
     options |= {"cache": False, "decode_timedelta": False, "create_default_indexes": False}
     with decoding(f"is not a NetCDF file or a Zarr store, or is damaged; give {expected}"):
         require_whole(path)
-        if (path / "zarr.json").is_file():
+        if (path / "zarr.json").is_file() or (path / ".zgroup").is_file():
             require_all_chunks(path)
         # Zarr would otherwise make a task of each chunk, which is slow.
         with zarr.config.set({"codec_pipeline.batch_size": 64}):

@@ -33,6 +33,7 @@ _SEPARATORS = ("\t", ";", "|", ",", SPACES)
 _LONGEST_HEADER = 100_000  # characters
 _WORD = re.compile(r'"[^"]*"|[^\s(\[]+(?: *[(\[][^)\]]*[)\]])?|\S+')
 _NUMBER = r"[-+\u2212]?[.,]?\d"
+_SPREADSHEET_ERROR = r"#(N/A|(DIV/0|VALUE|REF|NUM|NULL|SPILL)!|NAME\?)"
 _NOTE = r"(?i)#|((grand |sub)?totals?|sum|mean|average|count|source|notes?)\b|\d+ (rows|records)\b"
 _NEVER_A_NAME = r"(?i)#+(\s|$)|(grand |sub)?totals?:?$"
 _END_OF_ROW = "\x03"
@@ -187,7 +188,7 @@ def _is_note(rows: pd.DataFrame, header: Header, named: Sequence[int]) -> pd.Ser
     filled = (~rows.isin(["", "-"])).sum(axis=1)
     # A row that was saved with another separator is all in its first cell.
     unsplit = first.str.match(_NUMBER) | (first.str.count("[\t;|,]") >= len(header.names) - 1)
-    is_note = first.str.match(_NOTE)
+    is_note = first.str.match(_NOTE) & ~first.str.fullmatch(_SPREADSHEET_ERROR)
     if named:
         whole = (rows[list(named)] != "").all(axis=1) & ~first.str.match(_NEVER_A_NAME)
         problem = "may be a name or a comment; remove the #, or put a space after it"

@@ -80,6 +80,9 @@ def test_sanity_and_composite_are_the_api(folder, tmp_path, capsys):
     [
         ("explain --method lrp", "Relevance (LRP)"),
         ("optimize --steps 2 --seed zeros", "Difference"),
+        ("sanity", "One of 19 untrained copies"),
+        ("sanity --check edge --iterations 9", "Edge detector"),
+        ("composite", "Storms: 1 storm"),
     ],
 )
 def test_a_figure_of_other_fields_names_them(tmp_path, arguments, words):

@@ -54,14 +54,15 @@ def test_forecasts_from_radar_alone_are_counted(run, four, command):
     assert "radar alone" in printed
 
 
-@pytest.mark.parametrize("command", ["predict s.nc --out p.csv", "evaluate s.nc"])
+@pytest.mark.parametrize("command", ["predict s.nc --out p.csv", "evaluate s.nc", "neurons s.nc"])
 def test_a_field_that_is_never_observed_is_named(run, four, command):
     four["divergence"][:] = np.nan
     data.save_storms(four, "s.nc")
     status, printed = run(command)
     (line,) = printed.splitlines()
     assert status == 1
-    assert line.startswith("hookecho: s.nc: ")
+    assert line.startswith("hookecho: ")
+    assert "s.nc" in line
     assert "divergence" in line
 
 

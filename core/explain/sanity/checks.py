@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from hookecho.core.dataset.fields import OVERRIDES
 from hookecho.core.explain.attribution import attribute
 from hookecho.core.explain.composites import Preset, matched_mean
 from hookecho.core.explain.method import Method
@@ -54,6 +55,15 @@ class _Dummy(NamedTuple):
 def _by_field(model: Model, explained: xr.Dataset) -> xr.DataArray:
     gridded = explained[model.spec.radar.names].reset_coords(drop=True)
     return gridded.to_dataarray("field").transpose("storm", ...).drop_attrs(deep=False)
+
+
+def _field_details(storms: xr.Dataset, names: list[str]) -> dict[str, tuple[str, list[str]]]:
+    """Return the fields' attributes as coordinates over `field`, with "" where one is absent."""
+    return {
+        f"field_{key}": ("field", [str(storms[name].attrs.get(key, "")) for name in names])
+        for key in ("units", *OVERRIDES)
+        if any(key in storms[name].attrs for name in names)
+    }
 
 
 def _edge_dummy(subject: _Subject) -> _Dummy:
@@ -208,7 +218,8 @@ def sanity_check(
         Composites, over `field` and the grid, of the `radar` and of the `actual` and `dummy` maps.
         "untrained" adds each `network`'s `distance` from the others, the model's first; the other
         checks add the variables of `monte_carlo_test`. The attribute `outcome` is "passed",
-        "failed" or "inconclusive", and `verdict` is a sentence that says why.
+        "failed" or "inconclusive", and `verdict` is a sentence that says why. Coordinates such as
+        `field_units` keep each field's attributes.
 
     Raises
     ------
@@ -256,6 +267,7 @@ def sanity_check(
 
     radar = maps.copy(data=read_input(model.spec.radar, window, slice(None)))
     result = result.assign(radar=matched_mean(radar, preset), actual=matched_mean(maps, preset))
+    result = result.assign_coords(_field_details(window, list(model.spec.radar.names)))
     result.attrs = explained.attrs | {"method_seed": explained.attrs["seed"]} | result.attrs
     return result.assign_attrs(
         check=chosen, storms=len(maps), outcome=verdict.outcome, verdict=verdict.sentence

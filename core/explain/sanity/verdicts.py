@@ -79,7 +79,8 @@ def against_dummy(test: xr.Dataset, storms: int, dummy: str) -> Verdict:
 
     Under either preset, the outcome rests on p-values that allow for the many points tested.
     """
-    iterations, level = test.attrs["iterations"], test.attrs["level"]
+    iterations = test.attrs["iterations"]
+    level = test.attrs["level"]
     p_value = test["p_value"].values[np.isfinite(test["p_value"].values)]
     found = f"at {test.attrs['share_significant']:.0%} of points"
     found += f" the map differs significantly from that of {dummy}."

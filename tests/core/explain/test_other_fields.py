@@ -100,3 +100,14 @@ def test_messages_use_the_models_words():
     storms = any_fields.image_storms(4)
     with pytest.raises(core.HookechoError, match=r"label 1 \(lightning\)"):
         core.rank_neurons(any_fields.image_model(), storms.assign(label=0))
+
+
+def test_a_keras_network_with_dropout_can_be_checked_and_its_neurons_ranked(real, tmp_path):
+    spec = any_fields.sevir_spec(tmp_path, real("models/sub-sevir-cnn-class-1d.h5"))
+    model = core.load_model(spec)
+    storms = any_fields.sevir_storms(6)
+    result = core.sanity_check(model, storms, "untrained")
+    assert result.sizes["network"] == 20
+    assert result["field_units"].values.tolist() == list(any_fields.SEVIR_FIELDS.values())
+    assert np.ptp(result["distance"].values) > 0
+    assert core.rank_neurons(model, storms, count=1)["auc"].max() > 0.5

@@ -70,3 +70,24 @@ def test_whole_numbers_that_equal_the_fill_value_are_still_written(tmp_path):
     storms["u10"] = xr.full_like(storms.u10, -32767, "int16")
     data.save_storms(storms, tmp_path / "short.zarr")
     assert (data.open_storms(tmp_path / "short.zarr").u10 == -32767).all()
+
+
+@pytest.mark.parametrize(("version", "lost"), [(2, "vil/1.0.1"), (3, "vil/c/1/0/1")])
+def test_another_programs_store_that_lost_a_part_of_its_scans_is_refused(tmp_path, version, lost):
+    storms = image_storms(6, size=4)
+    storms["vil"][:2] = np.nan  # Whole scans may be absent, and so may a part of every field.
+    storms["vil"][4:, :, :2] = np.nan
+    storms["u10"][4:, :, :2] = np.nan
+    path = tmp_path / "plain.zarr"
+    storms.chunk(storm=2, x=2).to_zarr(path, zarr_format=version, consolidated=False)
+    np.testing.assert_array_equal(data.open_storms(path).vil, storms.vil)
+    (path / lost).unlink()
+    with pytest.raises(core.HookechoError, match=f"is damaged: vil alone lacks its file {lost}"):
+        data.open_storms(path)
+
+
+def test_another_programs_store_that_lost_its_labels_is_refused(tmp_path):
+    image_storms(6, size=4).to_zarr(tmp_path / "plain.zarr", consolidated=False)
+    (tmp_path / "plain.zarr/label/c/0").unlink()
+    with pytest.raises(core.HookechoError, match="is damaged: label has lost"):
+        data.open_storms(tmp_path / "plain.zarr")

@@ -148,3 +148,9 @@ def test_a_table_that_unpacks_past_the_limit_is_refused(saved, monkeypatch):
     monkeypatch.setattr(reader, "LARGEST_TABLE", 1_000_000)
     with pytest.raises(core.HookechoError, match="over 1 MB"):
         data.read_reports(saved(gzip.compress(SPC.encode() * 5000)))
+
+
+def test_a_spreadsheets_error_in_the_first_column_is_no_comment(saved):
+    sounding = "pressure (hPa),temperature (C)\n#DIV/0!,25\n900,20\n850,17\n700,8\n"
+    with pytest.raises(core.HookechoError, match="line 2: the pressure '#DIV/0!'"):
+        data.read_sounding(saved(sounding))
