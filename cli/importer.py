@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from hookecho import data
 from hookecho.cli.console import progress_bar, say
@@ -48,6 +48,8 @@ def import_(
     motion: str | None = None,
     site: str | None = None,
     margin: int = 0,
+    grid: Literal["storm", "polar"] = "storm",
+    dual_pol: Flag = False,
     scheduler: str | None = None,
     workers: Workers | None = None,
     overwrite: Flag = False,
@@ -57,7 +59,8 @@ def import_(
     Parameters
     ----------
     files
-        NEXRAD Level II, ODIM, CfRadial or GridRad files, stores, example files, or folders of them.
+        NEXRAD Level II, ODIM, CfRadial, GridRad or TorNet files, TorNet's catalog.csv, stores,
+        example files, or folders of them.
     out
         The store to make or add to: NAME.zarr or NAME.nc.
     sounding
@@ -74,6 +77,10 @@ def import_(
         The radar, such as KTLX, for old files that say neither inside nor in their names.
     margin
         Cells to add on each side of the 32 x 32 window, for size variants.
+    grid
+        The window along each storm's motion, or a polar sample like TorNet's, from Level II.
+    dual_pol
+        Add ZDR, KDP and the correlation coefficient to the window.
     scheduler
         The address of a Dask scheduler whose workers see the files at the same paths.
     workers
@@ -92,6 +99,8 @@ def import_(
             motion=motion,
             site=site,
             margin=margin,
+            grid=grid,
+            dual_pol=dual_pol,
             scheduler=scheduler,
             workers=workers,
             overwrite=overwrite,

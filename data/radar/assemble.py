@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.dataset.fields import RADAR_FIELDS, SOUNDING_VARIABLES, on_grid
+from hookecho.core.dataset.fields import KNOWN_FIELDS, SOUNDING_VARIABLES, on_grid
 from hookecho.core.dataset.schema import LEVELS, UNKNOWN
 from hookecho.core.weather.labels import label_scans
 from hookecho.data.radar.copies import Copies, is_fuller, predecessors
@@ -17,7 +17,10 @@ from hookecho.data.radar.grouping import VolumeFiles, volume_name
 from hookecho.data.radar.motion import follow
 from hookecho.data.radar.options import Options
 from hookecho.data.radar.outcome import Outcome
+from hookecho.data.radar.polar import DUAL_POL_SOURCES
 from hookecho.data.radar.provenance import COLUMNS, stored_scans, with_provenance
+from hookecho.data.radar.sector_labels import label_sectors
+from hookecho.data.radar.sectors import sectors
 from hookecho.data.radar.survey import Surveyed, read_survey
 from hookecho.data.radar.windows import windows
 from hookecho.data.store.join import joined, per_scan
@@ -46,6 +49,7 @@ class _NewVolume(NamedTuple):
 def _scans(volume: Surveyed, saved: Path, taken: set[str]) -> pd.DataFrame:
     """Return a row for each of a volume's storms, under ids that aren't `taken`."""
     centres = volume.centres
+    is_turned = "centre_range" not in centres
     names = (f"{volume.site}_{volume.time:%Y%m%dT%H%M%S}_{k}" for k in itertools.count(1))
     ids = list(itertools.islice((name for name in names if name not in taken), len(centres)))
     return centres.set_axis(pd.Index(ids, object)).assign(
@@ -53,7 +57,7 @@ def _scans(volume: Surveyed, saved: Path, taken: set[str]) -> pd.DataFrame:
         time=volume.time,
         label=np.int8(UNKNOWN),
         motion_source="",
-        mirrored=(centres["latitude"].to_numpy() < 0).astype(np.int8),
+        mirrored=((centres["latitude"].to_numpy() < 0) & is_turned).astype(np.int8),
         volume=saved.stem,
         volume_rays=np.int32(volume.rays),
         volume_seconds=np.int32(volume.duration),
@@ -111,14 +115,18 @@ def _tracked(scans: pd.DataFrame, options: Options) -> pd.DataFrame:
         return scans
     # Labels only ever rise, from unknown (-1) to none (0) to a tornado (1). A table that covers
     # less than an earlier one can't undo what that one showed.
-    labels = label_scans(scans, options.reports, state_at)
+    if options.request.polar:
+        labels = label_sectors(scans, options.reports)
+    else:
+        labels = label_scans(scans, options.reports, state_at).to_numpy()
     return scans.assign(label=np.maximum(scans["label"], labels))
 
 
 def _dataset(
     scans: pd.DataFrame, fields: list[str], options: Options, outcome: Outcome
 ) -> xr.Dataset:
-    storms = windows(scans, fields, options.request.cells)
+    request = options.request
+    storms = sectors(scans, fields) if request.polar else windows(scans, fields, request.cells)
     storms = storms.assign_coords(storm=scans.index.to_numpy(object))
     storms = storms.assign({name: ("storm", scans[name].to_numpy(copy=True)) for name in COLUMNS})
     storms["time"] = storms["time"].astype("datetime64[ns]")
@@ -154,7 +162,9 @@ def _record(volume: _NewVolume, outcome: Outcome) -> None:
     outcome.replaced += len(volume.replaces)
     if volume.scans.empty:
         outcome.stormless += len(volume.files)
-    if volume.surveyed.is_short:
+    if volume.surveyed.remark:
+        outcome.notes.append(f"{volume_name(volume.files)}: {volume.surveyed.remark}.")
+    elif volume.surveyed.is_short:
         outcome.notes.append(
             f"{volume_name(volume.files)}: the volume is cut short, so storms and their upper "
             "levels may be missing; importing a fuller copy replaces it."
@@ -196,7 +206,9 @@ def assemble(
     scans = scans.loc[[name for volume in accepted for name in volume.scans.index]]
     scans = scans.sort_values(["time", "site", "volume", "patch"])
     measured = {name for volume in accepted for name in volume.surveyed.fields}
-    fields = [name for name in RADAR_FIELDS if name in measured] or ["reflectivity"]
+    fields = [name for name in KNOWN_FIELDS if name in measured] or ["reflectivity"]
+    if options.request.dual_pol and len(scans) and measured.isdisjoint(DUAL_POL_SOURCES):
+        outcome.notes.append("These volumes have no fields of dual polarisation.")
     storms = _dataset(scans, fields, options, outcome)
     if store is not None:
         storms = _with_inherited(storms, scans["predecessor"], store)

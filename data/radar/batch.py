@@ -35,7 +35,8 @@ def fingerprint(paths: Iterable[Path]) -> str:
 def _request_key(request: Request) -> str:
     """Return a name that differs whenever a survey would."""
     tracks = 0 if request.tracks is None else pd.util.hash_pandas_object(request.tracks).sum()
-    return f"{_SURVEY_VERSION}-{request.cells}-{request.site}-{tracks:x}"
+    kind = "polar" if request.polar else f"{request.cells}{'-dual' if request.dual_pol else ''}"
+    return f"{_SURVEY_VERSION}-{kind}-{request.site}-{tracks:x}"
 
 
 def _attempt(files: VolumeFiles, request: Request) -> Result:

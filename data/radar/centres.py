@@ -17,15 +17,16 @@ def _summit(top: np.ndarray, row: int, column: int) -> np.ndarray:
     return (row, column) + (near[:, 0] - near[:, 2]) / (2 * curvature)
 
 
-def find_centres(top: np.ndarray, cell: tuple[float, float]) -> np.ndarray:
+def find_centres(top: np.ndarray, cell: tuple[float, float], least: float = LOWEST_TOP) -> np.ndarray:
     """Return the fractional (row, column) of each storm on a map of echo tops, tallest first.
 
-    `cell` is the metres between rows and between columns.
+    `cell` is the metres between rows and between columns. A peak must reach `least` once the map
+    is smoothed.
     """
     size = np.array(cell)
     smooth = np.pad(ndimage.gaussian_filter(top.astype(float), _SMOOTHING / size), 1, mode="edge")
     window = 2 * np.maximum(_PEAK_WIDTH / size // 2, 1).astype(int) + 1
-    is_peak = (smooth == ndimage.maximum_filter(smooth, window)) & (smooth >= LOWEST_TOP)
+    is_peak = (smooth == ndimage.maximum_filter(smooth, window)) & (smooth >= least)
     peaks = np.argwhere(is_peak[1:-1, 1:-1]) + 1
     kept = np.empty((0, 2))
     for row, column in peaks[np.argsort(-smooth[*peaks.T], kind="stable")]:

@@ -1,6 +1,6 @@
 """CfRadial 1 and 2, in which research radars are exchanged. xradar splits version 1 into sweeps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import xradar
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from hookecho.core.support.errors import HookechoError
-from hookecho.data.radar.sweeps import Header, Scan, Site, Sweep, best_names
+from hookecho.data.radar.sweeps import USUAL_MOMENTS, Header, Scan, Site, Sweep, best_names
 
 _LARGEST_VALUE = 500.0  # No angle, reflectivity or speed is this large.
 
@@ -78,7 +78,7 @@ def _moment_values(field: xr.DataArray, moment: str) -> np.ndarray:
     return values
 
 
-def _sweeps(turn: xr.Dataset) -> Iterator[Sweep]:
+def _sweeps(turn: xr.Dataset, moments: Collection[str]) -> Iterator[Sweep]:
     azimuth = _values(turn["azimuth"])
     turn = turn.isel({turn["azimuth"].dims[0]: np.isfinite(azimuth)})
     azimuth = turn["azimuth"].values.astype(float)
@@ -87,7 +87,7 @@ def _sweeps(turn: xr.Dataset) -> Iterator[Sweep]:
     names |= {name: name for name in turn}
     fields = {
         moment: turn[names[name]].transpose(..., "range").load()
-        for name, moment in best_names(names).items()
+        for name, moment in best_names(names, moments).items()
     }
     measured = {moment: each for moment, each in fields.items() if np.isfinite(_values(each)).any()}
     # A turn with nothing in it saw no echo. One with only velocity didn't measure reflectivity.
@@ -110,12 +110,13 @@ def read_header(path: Path) -> Header:
         return Header(f"CfRadial {site[:3]}", min(map(_start, turns)), elevations)
 
 
-def read_cfradial(paths: Sequence[Path]) -> Scan:
+def read_cfradial(paths: Sequence[Path], moments: Collection[str] = USUAL_MOMENTS) -> Scan:
     """Return the volume that one or more CfRadial files hold, with its site as they state it."""
     sweeps: list[Sweep] = []
     for path in paths:
         with _opened(path) as (site, turns):
             if turns and all(map(_is_rhi, turns)):
                 raise HookechoError("is an RHI scan; give a volume of PPI sweeps")
-            sweeps += [sweep for turn in turns if not _is_rhi(turn) for sweep in _sweeps(turn)]
+            level = [turn for turn in turns if not _is_rhi(turn)]
+            sweeps += [sweep for turn in level for sweep in _sweeps(turn, moments)]
     return Scan(site, sorted(sweeps, key=lambda sweep: sweep.start))

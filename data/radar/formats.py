@@ -15,8 +15,9 @@ from hookecho.core.support.errors import HookechoError
 from hookecho.data.radar import cfradial, level2, odim, strangers
 from hookecho.data.radar.gridrad import LARGEST_GRID, GridRadVolume
 from hookecho.data.radar.polar import PolarVolume
+from hookecho.data.radar.sectors import SectorVolume
 from hookecho.data.radar.sites import placed
-from hookecho.data.radar.sweeps import LARGEST_VOLUME, Header, Scan
+from hookecho.data.radar.sweeps import LARGEST_VOLUME, MOMENT_NAMES, USUAL_MOMENTS, Header, Scan
 from hookecho.data.store.datasets import require_whole
 from hookecho.data.store.examples import RADAR_MATRIX
 from hookecho.data.tornet import sample as tornet
@@ -133,7 +134,7 @@ def read_header(path: Path) -> Header | None:
         return read(plain)
 
 
-def _read_netcdf(paths: Sequence[Path]) -> Scan | GridRadVolume:
+def _read_netcdf(paths: Sequence[Path], dual_pol: bool) -> Scan | GridRadVolume:
     for path in paths:
         require_whole(path)
     kind = _kind(paths[0])
@@ -144,15 +145,19 @@ def _read_netcdf(paths: Sequence[Path]) -> Scan | GridRadVolume:
     require_within(sum(map(_size, paths)), LARGEST_GRID if kind == "GridRad" else LARGEST_VOLUME)
     if kind == "GridRad":
         with NETCDF4_PYTHON_LOCK:
-            return GridRadVolume(paths[0])
-    return odim.read_odim(paths) if kind == "ODIM" else cfradial.read_cfradial(paths)
+            return GridRadVolume(paths[0], dual_pol)
+    read = odim.read_odim if kind == "ODIM" else cfradial.read_cfradial
+    return read(paths, MOMENT_NAMES if dual_pol else USUAL_MOMENTS)
 
 
-def _read(paths: Sequence[Path]) -> Scan | GridRadVolume:
+def _read(paths: Sequence[Path], dual_pol: bool, polar: bool) -> Scan | GridRadVolume:
     start = unpacked_start(paths[0])
+    if start.startswith(_NETCDF) and polar:
+        raise HookechoError("is not NEXRAD Level II, which the polar grid needs; import it to a store on the usual grid")
     if start.startswith(_NETCDF):
         with ExitStack() as stack:
-            return _read_netcdf([stack.enter_context(_plain_netcdf(path)) for path in paths])
+            plain = [stack.enter_context(_plain_netcdf(path)) for path in paths]
+            return _read_netcdf(plain, dual_pol)
     if level2.is_later_chunk(start):
         raise HookechoError(
             "is a real-time chunk of Level II without its first, whose name ends in -001-S; "
@@ -161,12 +166,17 @@ def _read(paths: Sequence[Path]) -> Scan | GridRadVolume:
     if not start.startswith(level2.SIGNATURES):
         raise HookechoError(strangers.describe_bytes(start))
     require_within(sum(path.stat().st_size for path in paths), LARGEST_VOLUME)
-    return level2.read_level2(b"".join(unpacked(path, LARGEST_VOLUME) for path in paths))
+    content = b"".join(unpacked(path, LARGEST_VOLUME) for path in paths)
+    return level2.read_level2(content, MOMENT_NAMES if dual_pol or polar else USUAL_MOMENTS, polar)
 
 
-def open_volume(paths: Sequence[Path], site: str | None = None) -> Volume:
-    """Open the files of one volume, compressed or not. `site` places a radar that has no place."""
-    found = _read(paths)
+def open_volume(paths: Sequence[Path], site: str | None = None, dual_pol: bool = False, polar: bool = False) -> Volume:
+    """Open the files of one volume, compressed or not. `site` places a radar that has no place.
+
+    `dual_pol` and `polar` are as in a `Request`.
+    """
+    found = _read(paths, dual_pol, polar)
     if isinstance(found, GridRadVolume):
         return found
-    return PolarVolume(found._replace(site=placed(found.site, site, paths[0].name)))
+    scan = found._replace(site=placed(found.site, site, paths[0].name))
+    return SectorVolume(scan) if polar else PolarVolume(scan, dual_pol)

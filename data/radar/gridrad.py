@@ -10,6 +10,7 @@ import netCDF4
 import numpy as np
 import pandas as pd
 
+from hookecho.core.dataset.fields import KNOWN_FIELDS
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.weather import geo
 from hookecho.data.radar import clutter
@@ -24,6 +25,11 @@ _FIELDS = {
     "SpectrumWidth": "spectrum_width",
     "AzShear": "vorticity",
     "Divergence": "divergence",
+}
+_DUAL_POL_FIELDS = {
+    "CorrelationCoefficient": "correlation_coefficient",
+    "DifferentialReflectivity": "differential_reflectivity",
+    "DifferentialPhase": "specific_differential_phase",
 }
 _EPOCH = pd.Timestamp("2001-01-01")
 
@@ -76,7 +82,7 @@ class GridRadVolume:
     rays = 0
     is_short = False
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, dual_pol: bool = False) -> None:
         with netCDF4.Dataset(path) as file:
             self.time = _analysis_time(file)
             self._altitude = _read(file, "Altitude").astype(float) * 1000
@@ -115,8 +121,8 @@ class GridRadVolume:
             # One more entry, past the grid's end, answers for every cell without echo.
             self._index = np.append(index[order], self._observed.size)
             self._fields = {
-                ours: np.append(_read(file, theirs)[order], np.float32(0))
-                for theirs, ours in _FIELDS.items()
+                ours: np.append(_read(file, theirs)[order], np.float32(KNOWN_FIELDS[ours].nothing))
+                for theirs, ours in (_FIELDS | _DUAL_POL_FIELDS if dual_pol else _FIELDS).items()
                 if theirs in file.variables
             }
             self._fields["reflectivity"] = self._fields["reflectivity"].clip(min=0)

@@ -13,6 +13,7 @@ import numpy as np
 import xarray as xr
 
 from hookecho.core.dataset.fields import grid_axes
+from hookecho.core.dataset.polar import is_polar
 from hookecho.core.dataset.schema import RADAR_AXES, TORNADIC, UNKNOWN, centred_axis
 from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.disk import reporting_full_disk
@@ -26,6 +27,7 @@ from hookecho.data.radar.formats import holds_storms
 from hookecho.data.radar.listing import Files, as_paths, listed
 from hookecho.data.radar.options import Options, read_options
 from hookecho.data.radar.outcome import Outcome
+from hookecho.data.radar.polar import DUAL_POL_SOURCES
 from hookecho.data.radar.provenance import COLUMNS
 from hookecho.data.radar.ready_made import open_real, ready_made
 from hookecho.data.radar.windows import empty_windows
@@ -55,10 +57,20 @@ def _require_grid(
     store: xr.Dataset, paths: list[Path], samples: tornet.Samples, options: Options
 ) -> None:
     """Refuse a store on another grid than that of the storms in radar volumes or TorNet's files."""
-    if not all(map(holds_storms, paths)):
+    has_volumes = not all(map(holds_storms, paths))
+    if has_volumes and not (options.request.polar or samples.paths):
         _require_window(store, options.request.cells)
-    if samples.paths:
+    elif has_volumes or samples.paths:
         require_alike(store, empty_fields(0))
+
+
+def _as_in_store(options: Options, store: xr.Dataset) -> Options:
+    """Return options that give new storms the grid and the fields that a store has."""
+    request = options.request._replace(
+        polar=options.request.polar or is_polar(store.dims),
+        dual_pol=options.request.dual_pol or not DUAL_POL_SOURCES.keys().isdisjoint(store),
+    )
+    return options._replace(request=request)
 
 
 def _gather(
@@ -75,6 +87,9 @@ def _gather(
     The third result is a finished store in `folder`, if there is one that has just those storms.
     """
     outcome = Outcome()
+    if samples.paths:
+        # Volumes that come with TorNet's files can only share a store with them on their grid.
+        options = options._replace(request=options.request._replace(polar=True))
     if options.reports is not None:
         outcome.notes += options.reports.attrs.get("notes", [])
     cut_out = dict.fromkeys(path for path in paths if holds_storms(path))
@@ -107,6 +122,7 @@ def import_radar(files: Files, *, progress: Progress = silent, **options: Any) -
     ----------
     files : path or sequence of paths
         NEXRAD Level II, ODIM, CfRadial or GridRad files, stores, example files, or folders of them.
+        TorNet's files, or its catalogue, give a scan for each frame, on the polar grid.
         The files of a volume that comes by sweep, by quantity or in chunks are joined.
     progress : callable
         Called with the number of volumes read and the number in all. It cancels by raising.
@@ -125,13 +141,18 @@ def import_radar(files: Files, *, progress: Progress = silent, **options: Any) -
         The NEXRAD radar, such as "KTLX", for files that don't say where theirs stands.
     margin : int
         Cells, from 0 to 16, to add on each side of the window of 32 by 32 cells of 1.5 km.
+    grid : str
+        "storm" is that window. "polar" is a sample like TorNet's, of the radar's own gates in the two
+        lowest tilts of a Level II volume.
+    dual_pol : bool
+        Whether the window also gets ZDR, KDP and the correlation coefficient, if the files have them.
 
     Returns
     -------
     xarray.Dataset
-        A scan for each storm of each volume, turned so that x points along its motion. It has no
-        scans if there are no storms. The attribute `notes` holds anything else that the user should
-        know, such as that a volume is cut short.
+        A scan for each storm of each volume, turned so that x points along its motion unless it is
+        polar. It has no scans if there are no storms. The attribute `notes` holds anything else that
+        the user should know, such as that a volume is cut short.
 
     Raises
     ------
@@ -234,7 +255,7 @@ def import_to_store(
     progress : callable
         Called with the work done and the work in all. It cancels by raising.
     **options
-        The options of `import_radar`.
+        The options of `import_radar`. A polar store, or one with dual polarisation, stays so.
 
     Returns
     -------
@@ -284,6 +305,7 @@ def import_to_store(
             raise HookechoError(_NOTHING_TO_IMPORT)
         samples, paths = tornet.separate(paths)
         if store is not None:
+            settings = _as_in_store(settings, store)
             with naming(out):
                 _require_grid(store, paths, samples, settings)
         with mapper(scheduler, workers) as run:

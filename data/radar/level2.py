@@ -6,18 +6,18 @@ sends the same bytes in chunks, of which only the first has the header.
 
 import bz2
 import io
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
 from pyart.io.nexrad_level2 import NEXRADLevel2File
 
 from hookecho.core.support.errors import HookechoError
-from hookecho.data.radar.sweeps import LARGEST_VOLUME, Scan, Site, Sweep
+from hookecho.data.radar.sweeps import LARGEST_VOLUME, USUAL_MOMENTS, Scan, Site, Sweep
 from hookecho.data.unpack import require_within
 
 SIGNATURES = (b"AR2V", b"ARCHIVE2")
-_MOMENTS = {"REF": "reflectivity", "VEL": "velocity", "SW": "spectrum_width", "RHO": "correlation"}
+_MOMENTS = {"REF": "reflectivity", "VEL": "velocity", "SW": "spectrum_width", "RHO": "correlation", "ZDR": "differential_reflectivity", "PHI": "differential_phase"}
 _FARTHEST = 330_000.0  # m: the farthest storm, and the corner of a wide window around it
 _CUT_SHORT = "is cut short in the middle of a record; download it again"
 
@@ -88,30 +88,35 @@ def _is_short(file: NEXRADLevel2File) -> bool:
     return _END_OF_VOLUME not in statuses or numbered - len(rays) >= 100 or not all(whole_sweeps)
 
 
-def _sweeps(file: NEXRADLevel2File, scan: int) -> Iterator[Sweep]:
+def _sweeps(file: NEXRADLevel2File, scan: int, moments: Collection[str], for_sectors: bool) -> Iterator[Sweep]:
     first = file.radial_records[file.scan_msgs[scan][0]]
     start = pd.Timestamp(file.get_times([scan])[0])
     elevation = (float(np.median(file.get_elevation_angles([scan]))) + 180) % 360 - 180
     azimuth = file.get_azimuth_angles([scan])
     nyquist = file.get_nyquist_vel([scan])
     for code, moment in _MOMENTS.items():
-        if code not in first or first[code]["ngates"] <= 1:
+        if moment not in moments or code not in first or first[code]["ngates"] <= 1:
             continue
         ranges = file.get_range(scan, code).astype(float)
         ranges = ranges[ranges < _FARTHEST]
         raw = file.get_data(code, len(ranges), [scan], raw_data=True)
         values = (raw.astype(np.float32) - first[code]["offset"]) / first[code]["scale"]
         values[raw <= _RANGE_FOLDED] = np.nan
-        if moment == "reflectivity":
+        if moment == "reflectivity" and not for_sectors:
             values[raw == _NO_ECHO] = 0
         yield Sweep(moment, start, elevation, azimuth, ranges, values, nyquist)
+        if moment == "velocity" and for_sectors:
+            is_folded = (raw == _RANGE_FOLDED).astype(np.float32)
+            yield Sweep("range_folded", start, elevation, azimuth, ranges, is_folded, nyquist)
 
 
-def read_level2(content: bytes) -> Scan:
+def read_level2(content: bytes, moments: Collection[str] = USUAL_MOMENTS, for_sectors: bool = False) -> Scan:
     """Return the volume in a file's bytes, with its site as the file states it.
 
     A volume that ends between records, as one still being scanned does, is marked as short. One
     that ends inside a record is a broken copy, and is refused.
+
+    `for_sectors` leaves reflectivity NaN where there is no echo, and adds the moment "range_folded".
     """
     if content.startswith(b"BZ", _HEADER + _CONTROL_WORD):
         content = _inflated(content)
@@ -133,5 +138,5 @@ def read_level2(content: bytes) -> Scan:
         raise HookechoError(_CUT_SHORT)
     name = file.volume_header["icao"].decode("ascii", "ignore").strip("\0 ")
     scans = [scan for scan in range(file.nscans) if file.get_nrays(scan) > 2]
-    sweeps = [sweep for scan in scans for sweep in _sweeps(file, scan)]
+    sweeps = [sweep for scan in scans for sweep in _sweeps(file, scan, moments, for_sectors)]
     return Scan(Site(name or "NEXRAD", *file.location()), sweeps, is_short=is_short)

@@ -33,4 +33,6 @@ def follow(scans: pd.DataFrame, options: Options) -> pd.DataFrame:
     environment = options.environment
     if environment is not None:
         settle("bunkers", lambda rows: environment.motion(scans[rows]))
+    if options.request.polar:
+        source[source == ""] = "unknown"  # A sector isn't turned, so it needs no motion.
     return scans.assign(motion_u=motion[:, 0], motion_v=motion[:, 1], motion_source=source)

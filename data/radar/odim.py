@@ -7,7 +7,7 @@ to open a volume as the whole import does. The tests hold the values against xra
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from hookecho.core.support.errors import HookechoError
-from hookecho.data.radar.sweeps import Header, Scan, Site, Sweep, best_names
+from hookecho.data.radar.sweeps import USUAL_MOMENTS, Header, Scan, Site, Sweep, best_names
 
 _POLAR_OBJECTS = ("PVOL", "SCAN", "AZIM")
 _OTHER_OBJECTS = {
@@ -136,7 +136,7 @@ def _sweep(data: h5py.Group, moment: str) -> Sweep:
     )
 
 
-def _sweeps(datasets: list[h5py.Group]) -> Iterator[Sweep]:
+def _sweeps(datasets: list[h5py.Group], moments: Collection[str]) -> Iterator[Sweep]:
     """Yield the best quantity for each moment at each elevation, whichever file it is in."""
     found: dict[float, dict[str, list[h5py.Group]]] = defaultdict(lambda: defaultdict(list))
     for dataset in datasets:
@@ -144,7 +144,7 @@ def _sweeps(datasets: list[h5py.Group]) -> Iterator[Sweep]:
         for data in _numbered(dataset, "data"):
             quantities[_attribute("what/quantity", data, dataset, default="")].append(data)
     for quantities in found.values():
-        for name, moment in best_names(quantities).items():
+        for name, moment in best_names(quantities, moments).items():
             yield from (_sweep(data, moment) for data in quantities[name])
 
 
@@ -155,12 +155,12 @@ def read_header(path: Path) -> Header:
         return Header(f"ODIM {_site(file)[:3]}", _nominal_time(file), elevations)
 
 
-def read_odim(paths: Sequence[Path]) -> Scan:
+def read_odim(paths: Sequence[Path], moments: Collection[str] = USUAL_MOMENTS) -> Scan:
     """Return the volume that one or more ODIM files hold, with its site as they state it."""
     files = [h5py.File(path) for path in paths]
     try:
         datasets = [dataset for file in files for dataset in _datasets(file)]
-        sweeps = sorted(_sweeps(datasets), key=lambda sweep: sweep.start)
+        sweeps = sorted(_sweeps(datasets, moments), key=lambda sweep: sweep.start)
         beam_width = _attribute("how/beamwidth", *files, default=1.0)
         beam_width = _attribute("how/beamwV", *files, default=beam_width)
         planned = _attribute("how/scan_count", *datasets, *files, default=0)

@@ -56,10 +56,16 @@ def read_options(
     motion: str | None = None,
     site: str | None = None,
     margin: int = 0,
+    grid: str = "storm",
+    dual_pol: bool = False,
 ) -> Options:
     """Read and check the options of `hookecho import`, which have the same names here."""
     if not 0 <= margin <= WIDEST_MARGIN:
         raise HookechoError(f"can't use a margin of {margin}; give 0 to {WIDEST_MARGIN} cells")
+    if grid not in ("storm", "polar"):
+        raise HookechoError(f"there is no grid {grid!r}; choose storm or polar")
+    if margin and grid == "polar":
+        raise HookechoError("a polar sample has TorNet's size; leave out --margin")
     if sounding_time and sounding is None:
         raise HookechoError("--sounding-time needs a file; add --sounding FILE")
     vector = parse_motion(motion) if motion else None
@@ -80,4 +86,5 @@ def read_options(
         track_files = listed(tracks)
         table = pd.concat(map(read_tracks, track_files), ignore_index=True)
         files = files + track_files
-    return Options(Request(WINDOW + 2 * margin, site, table), environment, reports, vector, files)
+    request = Request(WINDOW + 2 * margin, site, table, dual_pol, grid == "polar")
+    return Options(request, environment, reports, vector, files)

@@ -3,12 +3,14 @@
 import numpy as np
 from pyart.core import antenna_to_cartesian
 
+from hookecho.core.dataset.fields import KNOWN_FIELDS
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.weather import geo
 from hookecho.data.radar import clutter, doppler
-from hookecho.data.radar.centres import CORE, find_centres
+from hookecho.data.radar.centres import CORE, LOWEST_TOP, find_centres
 from hookecho.data.radar.kernels import BIN, interpolate, regrid
-from hookecho.data.radar.sweeps import LONGEST_VOLUME, Scan, Sweep
+from hookecho.data.radar.phase import with_specific_phase
+from hookecho.data.radar.sweeps import LONGEST_VOLUME, USUAL_MOMENTS, Scan, Sweep
 
 Tilt = dict[str, Sweep]
 """The sweep that is used for each moment at one elevation."""
@@ -21,6 +23,7 @@ _SAME_TILT = 0.2  # degrees
 _WIDEST_GAP = 6.0  # degrees between tilts that may be interpolated across
 _DETAIL = 1000.0  # m over which reflectivity and spectrum width are averaged
 _SEARCH_CELL = 2000.0  # m
+_SEARCH_REACH = int(FARTHEST_STORM / _SEARCH_CELL) + 10  # cells
 _SEARCH_ALTITUDES = np.arange(2000.0, 20_001.0, 250.0)
 
 # Each field that a radar gives, and the moment that it is made from.
@@ -29,6 +32,11 @@ _SOURCES = {
     "spectrum_width": "spectrum_width",
     "vorticity": "velocity",
     "divergence": "velocity",
+}
+DUAL_POL_SOURCES = {
+    "correlation_coefficient": "correlation",
+    "differential_reflectivity": "differential_reflectivity",
+    "specific_differential_phase": "specific_differential_phase",
 }
 
 
@@ -97,23 +105,37 @@ def _within(sweep: Sweep, cells: np.ndarray) -> Sweep:
     return sweep._replace(ranges=ranges, values=values)
 
 
+def _finished(
+    grid: np.ndarray, sweep: Sweep, reflectivity: np.ndarray, nothing: float | None = 0
+) -> np.ndarray:
+    """Return a grid with `nothing` where the echo is weak, and NaN where the sweep didn't look."""
+    unseen = np.isnan(reflectivity) | (sweep.ranges[-1] < _RANGES)
+    return np.where(unseen, np.nan, np.where(reflectivity < clutter.WEAK, nothing or 0, grid))
+
+
+def _dual_pol(tilt: Tilt, reflectivity: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the fields of `DUAL_POL_SOURCES` in the `wanted` cells of one tilt."""
+    grids = np.full((len(DUAL_POL_SOURCES), 360, _BINS), np.nan, np.float32)
+    usable = wanted & (reflectivity >= clutter.WEAK)
+    for grid, (name, moment) in zip(grids, DUAL_POL_SOURCES.items(), strict=True):
+        if moment in tilt:
+            values = _on_grid(_within(tilt[moment], usable))
+            grid[:] = _finished(values, tilt[moment], reflectivity, KNOWN_FIELDS[name].nothing)
+    return grids
+
+
 def _kinematics(tilt: Tilt, reflectivity: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Return spectrum width, shear and divergence in the `wanted` cells of one tilt."""
     grids = np.full((3, 360, _BINS), np.nan, np.float32)
     usable = wanted & (reflectivity >= clutter.WEAK)
-
-    def finished(grid: np.ndarray, sweep: Sweep) -> np.ndarray:
-        unseen = np.isnan(reflectivity) | (sweep.ranges[-1] < _RANGES)
-        return np.where(unseen, np.nan, np.where(reflectivity < clutter.WEAK, 0, grid))
-
     if "spectrum_width" in tilt:
         width = _on_grid(_within(tilt["spectrum_width"], usable)).clip(min=0)
-        grids[0] = finished(width, tilt["spectrum_width"])
+        grids[0] = _finished(width, tilt["spectrum_width"], reflectivity)
     if "velocity" in tilt:
         sweep = _within(tilt["velocity"], usable)
         velocity = doppler.dealias(sweep.values, sweep.nyquist)
         derivatives = doppler.derivatives(velocity, sweep.azimuth, sweep.ranges, _BINS)
-        grids[1:] = finished(np.stack(derivatives), tilt["velocity"])
+        grids[1:] = _finished(np.stack(derivatives), tilt["velocity"], reflectivity)
     return grids
 
 
@@ -134,10 +156,11 @@ class PolarVolume:
         Whether the files show that some sweeps are missing.
     """
 
-    def __init__(self, scan: Scan) -> None:
+    def __init__(self, scan: Scan, dual_pol: bool = False) -> None:
+        self._sources = _SOURCES | DUAL_POL_SOURCES if dual_pol else _SOURCES
         self._radar = scan.site
         self._half_beam = scan.beam_width / 2
-        self._tilts = _tilts(scan)
+        self._tilts = self._chosen(_tilts(scan))
         self._elevations = np.array([tilt["reflectivity"].elevation for tilt in self._tilts])
         self._reflectivity = np.stack([self._cleaned(tilt) for tilt in self._tilts])
         self.site = scan.site.name
@@ -145,8 +168,13 @@ class PolarVolume:
         duration = scan.sweeps[-1].start - self.time
         # A clock that jumps mustn't make later volumes look like parts of this one.
         self.duration = max(duration.total_seconds(), 0) if duration <= LONGEST_VOLUME else 0
-        self.rays = sum(len(sweep.azimuth) for tilt in self._tilts for sweep in tilt.values())
+        counted = [tilt[moment] for tilt in self._tilts for moment in tilt if moment in USUAL_MOMENTS]
+        self.rays = sum(len(sweep.azimuth) for sweep in counted)
         self.is_short = scan.is_short
+
+    def _chosen(self, tilts: list[Tilt]) -> list[Tilt]:
+        """Return the tilts that are used."""
+        return tilts
 
     def _cleaned(self, tilt: Tilt) -> np.ndarray:
         sweep = tilt["reflectivity"]
@@ -195,24 +223,36 @@ class PolarVolume:
         """Return whether storms at these places are near enough to import."""
         return np.hypot(*self._offsets(latitude, longitude)) <= FARTHEST_STORM
 
+    def _search_grid(self) -> list[np.ndarray]:
+        """Return the metres east and north of each cell of the map that is searched for storms."""
+        axis = np.arange(-_SEARCH_REACH, _SEARCH_REACH + 1) * _SEARCH_CELL
+        return list(np.meshgrid(axis, axis))
+
+    def _nearest_cells(self, east: np.ndarray, north: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the ray and the bin of the common polar grid at places on the ground."""
+        rays = np.rint(np.degrees(np.arctan2(east, north))).astype(int) % 360
+        return rays, (np.hypot(east, north) // BIN).astype(int).clip(max=_BINS - 1)
+
+    def _peaks(self, values: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the latitudes and the longitudes of the peaks of a map on the `_search_grid`."""
+        cells = find_centres(values, (_SEARCH_CELL, _SEARCH_CELL), least)
+        north, east = (cells.T - _SEARCH_REACH) * _SEARCH_CELL
+        return geo.displace(self._radar.latitude, self._radar.longitude, east, north)
+
     def centres(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the latitudes and the longitudes of the storms."""
-        cells = int(FARTHEST_STORM / _SEARCH_CELL) + 10
-        axis = np.arange(-cells, cells + 1) * _SEARCH_CELL
-        east, north = np.meshgrid(axis, axis)
+        east, north = self._search_grid()
         # Only columns under some strong gate can have an echo top.
         strong = np.zeros((360, _BINS), bool)
         for elevation, grid in zip(self._elevations, self._reflectivity, strict=True):
             above = np.searchsorted(_beam(elevation)[0], _RANGES).clip(max=_BINS - 1)
             strong |= grid[:, above] >= CORE - 5
-        rays = np.rint(np.degrees(np.arctan2(east, north))).astype(int) % 360
-        search = strong[rays, (np.hypot(east, north) // BIN).astype(int).clip(max=_BINS - 1)]
+        search = strong[self._nearest_cells(east, north)]
         indices = self._indices(east[search, None], north[search, None], _SEARCH_ALTITUDES)
         columns = interpolate(self._reflectivity[None, :, np.arange(361) % 360], *indices)[0]
         top = np.zeros(east.shape)
         top[search] = np.where(columns >= CORE, _SEARCH_ALTITUDES, 0).max(axis=1)
-        found = (find_centres(top, (_SEARCH_CELL, _SEARCH_CELL)) - cells) * _SEARCH_CELL
-        return geo.displace(self._radar.latitude, self._radar.longitude, found[:, 1], found[:, 0])
+        return self._peaks(top, LOWEST_TOP)
 
     def sample(
         self, latitude: np.ndarray, longitude: np.ndarray, altitude: np.ndarray
@@ -221,16 +261,20 @@ class PolarVolume:
         east, north = self._offsets(latitude, longitude)
         near = _cells_under(east, north)
         # The first ray is repeated at the end, so that north can be interpolated across.
-        grids = np.empty((len(_SOURCES), len(self._tilts), 361, _BINS), np.float32)
+        grids = np.empty((len(self._sources), len(self._tilts), 361, _BINS), np.float32)
         grids[0, :, :360] = self._reflectivity
-        for level, tilt in enumerate(self._tilts):
+        tilts = [with_specific_phase(tilt) for tilt in self._tilts]
+        for level, tilt in enumerate(tilts):
             below = np.searchsorted(_RANGES, _beam(self._elevations[level])[0]).clip(max=_BINS - 1)
-            grids[1:, level, :360] = _kinematics(tilt, self._reflectivity[level], near[:, below])
+            where = self._reflectivity[level], near[:, below]
+            grids[1:4, level, :360] = _kinematics(tilt, *where)
+            if len(self._sources) > len(_SOURCES):
+                grids[4:, level, :360] = _dual_pol(tilt, *where)
         grids[:, :, 360] = grids[:, :, 0]
         patches = [
             interpolate(grids, *self._indices(x, y, z[:, None, None])).astype(np.float16)
             for x, y, z in zip(east, north, altitude, strict=True)
         ]
-        fields = zip(_SOURCES, np.stack(patches, axis=1), strict=True)
-        measured = {moment for tilt in self._tilts for moment in tilt}
-        return {name: values for name, values in fields if _SOURCES[name] in measured}
+        fields = zip(self._sources, np.stack(patches, axis=1), strict=True)
+        measured = {moment for tilt in tilts for moment in tilt}
+        return {name: values for name, values in fields if self._sources[name] in measured}

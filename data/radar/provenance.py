@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from hookecho.core.dataset.fields import gridded_fields
-from hookecho.core.dataset.polar import is_polar
+from hookecho.core.dataset.polar import CENTRE_UNITS, is_polar
 from hookecho.core.dataset.schema import DETAILS, complete
 from hookecho.core.support.blocks import spans
 from hookecho.core.support.errors import HookechoError
@@ -61,5 +61,6 @@ def stored_scans(store: xr.Dataset | None) -> pd.DataFrame:
     """Return the `COLUMNS` of those scans of a store that were imported from radar volumes."""
     if store is None:
         store = with_provenance(xr.Dataset(coords={"storm": np.array([], object)}))
-    details = pd.DataFrame({name: store[name].values for name in COLUMNS}, store.indexes["storm"])
+    names = [*COLUMNS, *(name for name in CENTRE_UNITS if name in store)]
+    details = pd.DataFrame({name: store[name].values for name in names}, store.indexes["storm"])
     return details[(details["site"] != "") & (details["motion_source"] != "")]

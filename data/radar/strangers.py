@@ -2,7 +2,7 @@
 
 import re
 
-_KNOWN = "give NEXRAD Level II, ODIM, CfRadial, GridRad or an example file"
+_KNOWN = "give NEXRAD Level II, ODIM, CfRadial, GridRad, TorNet or an example file"
 _CONVERT = "convert it to CfRadial or ODIM, as xradar can"
 
 # What the first bytes of a file show. The first pattern that matches is used.

@@ -53,15 +53,30 @@ MOMENT_NAMES = {
         "radar_doppler_spectrum_width_h",
     ],
     "correlation": ["RHOHV", "cross_correlation_ratio", "RHO", "cross_correlation_ratio_hv"],
+    "differential_reflectivity": [
+        "ZDR",
+        "corrected_differential_reflectivity",
+        "differential_reflectivity",
+        "log_differential_reflectivity_hv",
+    ],
+    "differential_phase": ["PHIDP", "differential_phase", "PHI", "differential_phase_hv", "UPHIDP"],
+    "specific_differential_phase": [
+        "KDP",
+        "corrected_specific_differential_phase",
+        "specific_differential_phase",
+        "specific_differential_phase_hv",
+    ],
 }
+USUAL_MOMENTS = ("reflectivity", "velocity", "spectrum_width", "correlation")
+"""The moments that every import reads."""
 
 
-def best_names(held: Collection[str]) -> dict[str, str]:
-    """Return the moment that each chosen name stands for, choosing one name for each moment."""
+def best_names(held: Collection[str], moments: Collection[str]) -> dict[str, str]:
+    """Return the moment that each chosen name stands for, choosing one for each of `moments`."""
     chosen = {}
     for moment, names in MOMENT_NAMES.items():
         present = [name for name in names if name in held]
-        if present:
+        if present and moment in moments:
             chosen[present[0]] = moment
     return chosen
 
@@ -101,6 +116,17 @@ class Sweep(NamedTuple):
         azimuth, first = np.unique(self.azimuth[rays].astype(float) % 360, return_index=True)
         rays = rays[first]
         return self._replace(azimuth=azimuth, values=self.values[rays], nyquist=self.nyquist[rays])
+
+    def at(self, azimuth: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+        """Return the nearest gates' values over (azimuth, range), or NaN where none is near."""
+        turn = np.abs((azimuth[:, None] - self.azimuth + 180) % 360 - 180)
+        ray_spacing = np.median(np.abs(np.diff(self.azimuth)))
+        gates = np.rint(np.interp(ranges, self.ranges, np.arange(len(self.ranges)))).astype(int)
+        is_near = np.outer(
+            turn.min(axis=1) <= ray_spacing,
+            np.abs(self.ranges[gates] - ranges) <= np.diff(self.ranges).max() / 2,
+        )
+        return np.where(is_near, self.values[turn.argmin(axis=1)][:, gates], np.nan)
 
 
 class Site(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from hookecho.core.dataset.fields import RADAR_FIELDS
+from hookecho.core.dataset.fields import KNOWN_FIELDS, RADAR_FIELDS
 from hookecho.core.dataset.schema import HEIGHTS, centred_axis
 from hookecho.data.radar.kernels import interpolate
 from hookecho.data.radar.survey import PATCH_SPACING
@@ -34,7 +34,7 @@ def _cut(scans: pd.DataFrame, field: str, cells: int, rows: np.ndarray) -> np.nd
         for scan in group.itertuples():
             heading = np.arctan2(scan.motion_v, scan.motion_u)
             window = rotated(patches[scan.patch], heading, scan.mirrored, cells)
-            changes_sign = scan.mirrored and RADAR_FIELDS[field].mirror_sign < 0
+            changes_sign = scan.mirrored and KNOWN_FIELDS[field].mirror_sign < 0
             # Subtracting from zero, unlike negating, leaves no negative zeros.
             windows[scan.Index] = 0 - window if changes_sign else window
     return windows
