@@ -17,7 +17,9 @@ def _summit(top: np.ndarray, row: int, column: int) -> np.ndarray:
     return (row, column) + (near[:, 0] - near[:, 2]) / (2 * curvature)
 
 
-def find_centres(top: np.ndarray, cell: tuple[float, float], least: float = LOWEST_TOP) -> np.ndarray:
+def find_centres(
+    top: np.ndarray, cell: tuple[float, float], least: float = LOWEST_TOP
+) -> np.ndarray:
     """Return the fractional (row, column) of each storm on a map of echo tops, tallest first.
 
     `cell` is the metres between rows and between columns. A peak must reach `least` once the map

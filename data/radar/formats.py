@@ -153,7 +153,9 @@ def _read_netcdf(paths: Sequence[Path], dual_pol: bool) -> Scan | GridRadVolume:
 def _read(paths: Sequence[Path], dual_pol: bool, polar: bool) -> Scan | GridRadVolume:
     start = unpacked_start(paths[0])
     if start.startswith(_NETCDF) and polar:
-        raise HookechoError("is not NEXRAD Level II, which the polar grid needs; import it to a store on the usual grid")
+        raise HookechoError(
+            "is not NEXRAD Level II, which the polar grid needs; use the usual grid"
+        )
     if start.startswith(_NETCDF):
         with ExitStack() as stack:
             plain = [stack.enter_context(_plain_netcdf(path)) for path in paths]
@@ -170,7 +172,9 @@ def _read(paths: Sequence[Path], dual_pol: bool, polar: bool) -> Scan | GridRadV
     return level2.read_level2(content, MOMENT_NAMES if dual_pol or polar else USUAL_MOMENTS, polar)
 
 
-def open_volume(paths: Sequence[Path], site: str | None = None, dual_pol: bool = False, polar: bool = False) -> Volume:
+def open_volume(
+    paths: Sequence[Path], site: str | None = None, dual_pol: bool = False, polar: bool = False
+) -> Volume:
     """Open the files of one volume, compressed or not. `site` places a radar that has no place.
 
     `dual_pol` and `polar` are as in a `Request`.

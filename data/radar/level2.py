@@ -17,7 +17,14 @@ from hookecho.data.radar.sweeps import LARGEST_VOLUME, USUAL_MOMENTS, Scan, Site
 from hookecho.data.unpack import require_within
 
 SIGNATURES = (b"AR2V", b"ARCHIVE2")
-_MOMENTS = {"REF": "reflectivity", "VEL": "velocity", "SW": "spectrum_width", "RHO": "correlation", "ZDR": "differential_reflectivity", "PHI": "differential_phase"}
+_MOMENTS = {
+    "REF": "reflectivity",
+    "VEL": "velocity",
+    "SW": "spectrum_width",
+    "RHO": "correlation",
+    "ZDR": "differential_reflectivity",
+    "PHI": "differential_phase",
+}
 _FARTHEST = 330_000.0  # m: the farthest storm, and the corner of a wide window around it
 _CUT_SHORT = "is cut short in the middle of a record; download it again"
 
@@ -88,7 +95,9 @@ def _is_short(file: NEXRADLevel2File) -> bool:
     return _END_OF_VOLUME not in statuses or numbered - len(rays) >= 100 or not all(whole_sweeps)
 
 
-def _sweeps(file: NEXRADLevel2File, scan: int, moments: Collection[str], for_sectors: bool) -> Iterator[Sweep]:
+def _sweeps(
+    file: NEXRADLevel2File, scan: int, moments: Collection[str], for_sectors: bool
+) -> Iterator[Sweep]:
     first = file.radial_records[file.scan_msgs[scan][0]]
     start = pd.Timestamp(file.get_times([scan])[0])
     elevation = (float(np.median(file.get_elevation_angles([scan]))) + 180) % 360 - 180
@@ -110,7 +119,9 @@ def _sweeps(file: NEXRADLevel2File, scan: int, moments: Collection[str], for_sec
             yield Sweep("range_folded", start, elevation, azimuth, ranges, is_folded, nyquist)
 
 
-def read_level2(content: bytes, moments: Collection[str] = USUAL_MOMENTS, for_sectors: bool = False) -> Scan:
+def read_level2(
+    content: bytes, moments: Collection[str] = USUAL_MOMENTS, for_sectors: bool = False
+) -> Scan:
     """Return the volume in a file's bytes, with its site as the file states it.
 
     A volume that ends between records, as one still being scanned does, is marked as short. One

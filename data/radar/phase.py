@@ -47,8 +47,12 @@ def specific_phase(phase: Sweep, correlation: Sweep, reflectivity: Sweep) -> Swe
     degrees[np.abs(degrees - _mean(degrees, 5)) > _WILDEST] = np.nan
     km = phase.ranges / 1000
     is_heavy = reflectivity.at(phase.azimuth, phase.ranges) >= _HEAVY_RAIN
-    slope = np.where(is_heavy, _slope(degrees, km, _SHORT_WINDOW), _slope(degrees, km, _LONG_WINDOW))
-    values = np.where(np.isnan(phase.values), np.nan, np.nan_to_num(slope * is_rain) / 2).clip(*_LIMITS)
+    slope = np.where(
+        is_heavy, _slope(degrees, km, _SHORT_WINDOW), _slope(degrees, km, _LONG_WINDOW)
+    )
+    values = np.where(np.isnan(phase.values), np.nan, np.nan_to_num(slope * is_rain) / 2).clip(
+        *_LIMITS
+    )
     return phase._replace(moment="specific_differential_phase", values=values.astype(np.float32))
 
 

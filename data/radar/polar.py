@@ -168,7 +168,9 @@ class PolarVolume:
         duration = scan.sweeps[-1].start - self.time
         # A clock that jumps mustn't make later volumes look like parts of this one.
         self.duration = max(duration.total_seconds(), 0) if duration <= LONGEST_VOLUME else 0
-        counted = [tilt[moment] for tilt in self._tilts for moment in tilt if moment in USUAL_MOMENTS]
+        counted = [
+            tilt[moment] for tilt in self._tilts for moment in tilt if moment in USUAL_MOMENTS
+        ]
         self.rays = sum(len(sweep.azimuth) for sweep in counted)
         self.is_short = scan.is_short
 
