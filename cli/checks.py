@@ -127,7 +127,7 @@ def sanity(
         As published, shuffles ignore pairs, nothing corrects for the many points tested, and the
         composites are the authors'.
     seed
-        Decides every random draw.
+        Decides the untrained copies, the random weights and the shuffles.
     """
     from hookecho.core.explain.sanity.dummies import FEWEST_TO_FIT
     from hookecho.core.explain.sanity.kinds import choose_check

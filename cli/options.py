@@ -52,7 +52,12 @@ def read_profile(sounding: Path | None, time: str | None) -> xr.Dataset | None:
     """Return the sounding that --sounding and --sounding-time name, if they name one."""
     if time and not sounding:
         raise core.HookechoError("--sounding-time needs a file; add --sounding FILE")
-    return data.read_sounding(sounding, time) if sounding else None
+    if not sounding:
+        return None
+    profile = data.read_sounding(sounding, time)
+    if "soundings_passed_over" in profile.attrs:
+        say(f"The sounding is {profile.attrs['source']}. --sounding-time chooses another.")
+    return profile
 
 
 def require_netcdf_path(path: Path, overwrite: bool) -> None:

@@ -154,7 +154,7 @@ def save_result(
         write_netcdf(result.drop_encoding(), draft)
 
 
-def _inert(cell: object) -> object:
+def _without_formula(cell: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if is_formula else cell
@@ -163,7 +163,7 @@ def _inert(cell: object) -> object:
 def save_table(table: pd.DataFrame, path: PathOrText, overwrite: bool = False) -> None:
     """Write a table as CSV, with times in UTC and with no cell that a spreadsheet would run."""
     texts = [name for name, column in table.items() if column.dtype.kind in "OUT"]
-    table = table.assign(**{str(name): table[name].map(_inert) for name in texts})
+    table = table.assign(**{str(name): table[name].map(_without_formula) for name in texts})
     with writing(path, overwrite) as draft:
         table.to_csv(draft, index=False, date_format="%Y-%m-%dT%H:%M:%SZ")
 

@@ -48,7 +48,8 @@ def _text_soundings(path: Path, time: str | None) -> list[Report]:
 
 def _profile(reports: list[Report], name: str, time: str | None) -> xr.Dataset:
     if len(reports) > 1 and time is None:
-        name += f", first of {len(reports)}"
+        first = clean(choose(reports, time), f"{name}, first of {len(reports)}")
+        return first.assign_attrs(soundings_passed_over=len(reports) - 1)
     return clean(choose(reports, time), name)
 
 

@@ -101,3 +101,13 @@ def test_a_model_is_trained_into_the_current_folder(run, tmp_path, monkeypatch):
     assert Path.cwd() == tmp_path / "m"
     assert core.load_model(".").spec.name == "m"
     assert {path.name for path in tmp_path.iterdir()} == {"images.nc", "r.toml", "m"}
+
+
+def test_the_first_of_several_soundings_is_not_taken_in_silence(run, four, real):
+    data.save_storms(four, "s.nc")
+    command = f"predict s.nc --out p.csv --overwrite --sounding {real('soundings/rap_oun.buf')}"
+    assert "rap_oun.buf, first of " in run(command)[1]
+    time = data.read_sounding(real("soundings/rap_oun.buf")).attrs["time"]
+    status, printed = run(f"{command} --sounding-time {time}")
+    assert status == 0
+    assert "first of" not in printed
