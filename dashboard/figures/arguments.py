@@ -39,6 +39,9 @@ def on_plane(storms: Labelled) -> Labelled:
     axes = grid_axes(storms)
     if isinstance(storms, xr.Dataset):
         storms = with_cell_coordinates(storms, axes)
+    if "azimuth" in storms.indexes:
+        # A sector may cross north.
+        storms = storms.assign_coords(azimuth=np.unwrap(storms["azimuth"].values, period=360))
     for axis in axes:
         if axis in storms.indexes and not storms.indexes[axis].is_monotonic_increasing:
             storms = storms.sortby(axis)

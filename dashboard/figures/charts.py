@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hookecho.dashboard.figures.paper import Letters, Part, Region
+from hookecho.dashboard.figures.paper import Letters, Part, Region, small_ticks, wrapped
 from hookecho.dashboard.plots import charts
 from hookecho.dashboard.scenes.scene import Chart
 
@@ -25,22 +25,37 @@ def draw_element(axes: Axes, element: Any) -> None:
 
 def draw_chart(axes: Axes, chart: Chart, letter: str = "") -> None:
     """Draw a chart on some Axes, with a panel letter before its title."""
-    lettered = chart._replace(title=letter + chart.title)
-    draw_element(axes, charts.chart_element(lettered, ["matplotlib"]))
+    title = letter + chart.title
+    width = axes.bbox.width / axes.figure.dpi
+    if len(wrapped(title, width + 0.4)) > 1:
+        title = title.replace(": ", "\n", 1)
+    draw_element(axes, charts.chart_element(chart._replace(title=title), ["matplotlib"]))
+    small_ticks(axes)
+    if 0.33 * len(chart.x.ticks) > width:
+        axes.tick_params("x", labelrotation=90)
 
 
-def chart_part(chart: Chart) -> Part:
-    """Return a chart with room for its bars' names and for a legend that stands beside it."""
+def legend_width(chart: Chart) -> float:
+    """Return the inches that a chart's legend needs beside it, or 0 if it stands inside."""
+    labels = charts.legend_labels(chart)
+    is_beside = len(labels) > charts.MOST_INSIDE
+    return 0.55 + _INCHES_A_LETTER * max(map(len, labels)) if is_beside else 0
+
+
+def chart_part(chart: Chart, width: float = 2.4) -> Part:
+    """Return a chart of about this width, with room for its bars' names and for its legend."""
     names = charts.bar_names(chart)
-    left = 0.65 + _INCHES_A_LETTER * max(map(len, names), default=0)
-    labels = [series.label for series in chart.series if series.kind != "guide" and series.label]
-    right = 0.18
-    if len(set(labels)) > charts.MOST_INSIDE:
-        right += 0.55 + _INCHES_A_LETTER * max(map(len, labels))
+    left = 0.5 + _INCHES_A_LETTER * max(map(len, names), default=0)
+    right = 0.14 + legend_width(chart)
+    top = 0.4 if chart.square else 0.3
 
     def draw(region: Region, letters: Letters) -> None:
-        draw_chart(region.inside(left, right, 0.3, 0.5).add_axes(), chart, next(letters))
+        draw_chart(region.inside(left, right, top, 0.45).add_axes(), chart, next(letters))
 
-    width = max(2.4, 0.07 * (len(chart.title) + 4) - 0.3)
-    height = 2.6 if chart.square or right > 0.5 else max(1.6, 0.17 * len(names))
-    return Part(left + (2.6 if chart.square else width) + right, height + 0.8, draw)
+    height = max(1.5, 0.17 * len(names))
+    if chart.square:
+        width = height = 1.7
+    elif legend_width(chart):
+        width = 3.4
+        height = 2.4
+    return Part(left + width + right, height + top + 0.45, draw)

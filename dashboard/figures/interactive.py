@@ -1,32 +1,33 @@
 """The pages' HoloViews objects, for notebooks. They work with the Bokeh and Matplotlib backends."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 import xarray as xr
 
-from hookecho.core.dataset.schema import as_batch
-from hookecho.dashboard.figures.arguments import require_few, require_optimised
+from hookecho.dashboard.figures.arguments import grid_of, require_optimised, scans_of
 from hookecho.dashboard.plots import charts
 from hookecho.dashboard.plots.study import gallery_columns, gallery_element
 from hookecho.dashboard.scenes.deletion import deletion_chart
-from hookecho.dashboard.scenes.optimisation import Run, _curves
+from hookecho.dashboard.scenes.optimisation import Run, optimisation_scene
 from hookecho.dashboard.scenes.scene import Chart
 from hookecho.dashboard.scenes.skill import skill_scene
 from hookecho.dashboard.scenes.study import study_scene
 
 
-def _marked_if_simulated(chart: Chart, result: xr.Dataset) -> Chart:
-    """Return a chart whose title says so if its result comes from simulated data."""
-    is_simulated = result.attrs.get("simulated")
-    return chart._replace(title=f"{chart.title}, simulated") if is_simulated else chart
+def _marked(title: str, result: xr.Dataset) -> str:
+    """Return a title over a result's caveat, since a plot has no foot to write that at."""
+    simulated = "Simulated data." if result.attrs.get("simulated") else ""
+    return "\n".join([title, *textwrap.wrap(result.attrs.get("caveat") or simulated, 40)])
+
+
+def _element(chart: Chart, result: xr.Dataset) -> Any:
+    return charts.chart_element(chart._replace(title=_marked(chart.title, result)))
 
 
 def _in_a_row(shown: Sequence[Chart], result: xr.Dataset) -> Any:
-    hv = charts.holoviews(charts.BACKENDS)
-    layout = hv.Layout(
-        [charts.chart_element(_marked_if_simulated(chart, result)) for chart in shown]
-    )
+    layout = charts.holoviews(charts.BACKENDS).Layout([_element(each, result) for each in shown])
     with charts.HOLOVIEWS_LOCK:
         layout.opts(backend="bokeh", shared_axes=False, toolbar=None)
         return layout.opts(backend="matplotlib", shared_axes=False, sublabel_format="")
@@ -63,7 +64,7 @@ def deletion_plot(curves: xr.Dataset) -> Any:
     holoviews.Overlay
         One curve for each method.
     """
-    return charts.chart_element(_marked_if_simulated(deletion_chart(curves), curves))
+    return _element(deletion_chart(curves), curves)
 
 
 def optimisation_plot(optimised: xr.Dataset) -> Any:
@@ -85,9 +86,10 @@ def optimisation_plot(optimised: xr.Dataset) -> Any:
         If the result is not of an optimisation of exactly one storm.
     """
     require_optimised(optimised)
-    require_few(optimised, most=1)
-    result = as_batch(optimised)
-    return _in_a_row(_curves([Run(result, result)]), optimised)
+    (result,) = scans_of(optimised, most=1)
+    grid = grid_of(result)
+    scene = optimisation_scene([Run(result, result)], grid, grid.display())
+    return _in_a_row(scene.charts, optimised)
 
 
 def gallery_plot(
@@ -106,4 +108,4 @@ def gallery_plot(
         One image of all the members, and their names.
     """
     gallery = study_scene(study, method=method, at=at).gallery
-    return gallery_element(gallery, gallery_columns(gallery))
+    return gallery_element(gallery, gallery_columns(gallery), title=_marked("Importance over its mean", study))

@@ -12,7 +12,7 @@ from matplotlib.patches import FancyArrow
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from hookecho.dashboard.figures.paper import TICK_SIZE, Letters, Part, Region, words, wrapped
+from hookecho.dashboard.figures.paper import (PAGE_WIDTH, TICK_SIZE, Letters, Part, Region, make_room, small_ticks, words, wrapped)
 from hookecho.dashboard.scenes import lines
 from hookecho.dashboard.scenes.grid import Grid
 from hookecho.dashboard.scenes.scales import NOT_OBSERVED, Scale
@@ -37,12 +37,6 @@ class PolarGrid(Grid):
         self.along_motion = False
 
 
-def _axis_labels(grid: Grid) -> tuple[str, str]:
-    if isinstance(grid, PolarGrid):
-        return f"Range ({grid.units})", "Azimuth (°)"
-    return f"x ({grid.units})", f"y ({grid.units})"
-
-
 def _shape(grid: Grid) -> float:
     """Return a panel's height over its width. Cells of a polar grid are drawn square."""
     if isinstance(grid, PolarGrid):
@@ -53,6 +47,11 @@ def _shape(grid: Grid) -> float:
 def _draw_on_grid(axes: Axes, panel: Panel, grid: Grid, letter: str) -> None:
     draw_panel(axes, panel, grid.x, grid.y, letter)
     axes.set_aspect(_shape(grid) * np.ptp(axes.get_xlim()) / np.ptp(axes.get_ylim()))
+    is_polar = isinstance(grid, PolarGrid)
+    axes.set_xlabel(f"{'Range' if is_polar else 'x'} ({grid.units})", labelpad=1, **words())
+    axes.set_ylabel("Azimuth (°)" if is_polar else f"y ({grid.units})", labelpad=1, **words())
+    if is_polar:
+        axes.yaxis.set_major_formatter(lambda degrees, _: f"{degrees % 360:g}")
 
 
 def _colours(scale: Scale) -> dict[str, Any]:
@@ -78,9 +77,13 @@ def draw_colour_bar(axes: Any, scale: Scale, label: str, upright: bool = False) 
     axes.set_gid("colour bar")
 
 
-def with_units(scale: Scale) -> str:
+def _units(scale: Scale) -> str:
+    return "" if scale.units == "1" else scale.units
+
+
+def _with_units(scale: Scale) -> str:
     """Write a quantity's name and units, as in "Reflectivity (dBZ)"."""
-    return f"{scale.title} ({scale.units})" if scale.units else scale.title
+    return f"{scale.title} ({scale.units})" if _units(scale) else scale.title
 
 
 def draw_panel(axes: Axes, panel: Panel, x: np.ndarray, y: np.ndarray, letter: str = "") -> None:
@@ -100,9 +103,10 @@ def draw_panel(axes: Axes, panel: Panel, x: np.ndarray, y: np.ndarray, letter: s
             axes.plot(*points.T, color=colour, linestyle=style, linewidth=0.6, gid=name)
     axes.set(xlim=extent[:2], ylim=extent[2:], gid="panel")
     axes.grid(False)
+    small_ticks(axes)
     axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
     if label := (letter + panel.label).strip():
-        backing = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.2}
+        backing = {"facecolor": "white", "linewidth": 0, "pad": 1.2}
         options = words(TICK_SIZE, va="top", bbox=backing, gid="label")
         axes.annotate(label, (0, 1), (3, -3), "axes fraction", "offset points", **options)
 
@@ -157,11 +161,10 @@ def draw_on_axes(given: list[Axes], block: Block, letters: Letters) -> None:
     remaining = iter(given)
     cells = [[next(remaining) for _ in row] for row in panels.rows]
     for axes, panel in zip(given, (panel for row in panels.rows for panel in row), strict=True):
+        make_room(axes, right=0.5, top=0.3 if panels.compass else 0)
         _draw_on_grid(axes, panel, grid, next(letters))
-        axes.set_xlabel(_axis_labels(grid)[0], **words())
-        axes.set_ylabel(_axis_labels(grid)[1], **words())
         bar = axes.inset_axes((1.03, 0, 0.045, 1))
-        draw_colour_bar(bar, panel.scale, with_units(panel.scale), upright=True)
+        draw_colour_bar(bar, panel.scale, _with_units(panel.scale), upright=True)
     # The title stands over the compass.
     given[0].set_title(block.title, pad=36 if panels.compass else 4, **words(9))
     _draw_overlays(cells, block)
@@ -185,7 +188,7 @@ def _draw_colour_bars(region: Region, scales: list[list[Scale]]) -> None:
     for column, own in zip(region.split("left", [1] * len(scales)), scales, strict=True):
         for k, scale in enumerate(own):
             bar = column.inside(0.16, 0.16, top=k * _BAR + 0.02).cut("top", 0.08)
-            label = with_units(scale) if is_shared else scale.units
+            label = _with_units(scale) if is_shared else _units(scale)
             draw_colour_bar(bar.add_axes(), scale, label)
 
 
@@ -198,7 +201,8 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
     rows = len(panels.rows)
     shape = _shape(grid)
     has_titles = any(each != scales[0] for each in scales)
-    top = _HEADER + (_TITLES if has_titles else 0)
+    header = _HEADER if panels.compass or len(block.title) > 40 else _HEADER - 0.2
+    top = header + (_TITLES if has_titles else 0)
     bottom = _BELOW + _BAR * max(map(len, scales))
 
     def draw(region: Region, letters: Letters) -> None:
@@ -218,10 +222,8 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
             panel = panels.rows[row][column]
             _draw_on_grid(axes, panel, grid, next(letters))
             axes.tick_params(labelbottom=row == rows - 1, labelleft=column == 0)
-            if row == rows - 1:
-                axes.set_xlabel(_axis_labels(grid)[0], labelpad=1, **words())
-            if column == 0:
-                axes.set_ylabel(_axis_labels(grid)[1], labelpad=1, **words())
+            axes.xaxis.label.set_visible(row == rows - 1)
+            axes.yaxis.label.set_visible(column == 0)
             if row == 0 and has_titles:
                 axes.set_title(panel.scale.title, pad=3, **words())
         _draw_overlays(cells, block)
@@ -232,12 +234,13 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
         if panels.compass:
             room -= _COMPASS
             across = (region.width - _LEFT - 0.1) / side
-            lift = (top - _HEADER + _GAP) / (side * shape)
+            lift = (top - header + _GAP) / (side * shape)
             draw_compass(cells[0][0], panels.compass, (across, 1 + lift))
         region.inside(top=0.08).write(wrapped(block.title, 0.8 * room), fontsize=9, weight="bold")
 
-    side = float(np.clip((max(least_width, 3.4) - _LEFT - 0.1) / columns - _GAP, 1.45, 2.8))
-    side = min(side, 2.8 / shape)
+    # Panels fill the least width, and shrink to as little as an inch to stay within a page.
+    filling, fitting = (np.array([max(least_width, 3.4), PAGE_WIDTH]) - _LEFT - 0.1) / columns - _GAP
+    side = min(max(filling, min(fitting, 1.38), 1), 2.8, 2.8 / shape)
     width = max(_LEFT + columns * (side + _GAP) + 0.1, least_width, 3.4)
     return Part(width, top + rows * (side * shape + _GAP) + bottom, draw)
 

@@ -13,6 +13,8 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.text import Annotation, Text
+from matplotlib.transforms import Bbox
 
 from hookecho.core.support.errors import HookechoError
 
@@ -20,10 +22,14 @@ Into = FigureBase | Axes | Sequence[Axes] | np.ndarray | None
 """Where a figure is drawn. None makes a new figure."""
 MATPLOTLIB_LOCK = threading.RLock()
 """Matplotlib's settings and fonts are shared, so one thread at a time draws or saves."""
+PAGE_WIDTH = 7.0
+"""The inches across a journal's page, within a figure's own margins."""
 TICK_SIZE = 7
 _LINE = 0.15
 _LETTERS_AN_INCH = 15.5
 _MARGIN = 0.08
+_LEAST_SHARE = 0.45
+"""A user's region must have this share of the area that suits what is drawn in it."""
 
 
 def save(figure: Figure, *arguments: Any, **options: Any) -> None:
@@ -53,6 +59,11 @@ def words(fontsize: float = 8, **options: Any) -> dict[str, Any]:
 def wrapped(text: str, inches: float) -> list[str]:
     """Break text of the usual size into lines that fit a width."""
     return textwrap.wrap(text, max(int(inches * _LETTERS_AN_INCH), 12))
+
+
+def small_ticks(axes: Axes) -> None:
+    """Give some Axes the ticks that all the figures have."""
+    axes.tick_params(labelsize=TICK_SIZE, length=2.5, pad=2)
 
 
 @dataclass
@@ -99,7 +110,8 @@ class Region:
         unit = (self.width if side == "left" else self.height) / sum(weights)
         return [*(rest.cut(side, unit * weight) for weight in weights[:-1]), rest]
 
-    def _fractions(self) -> Any:
+    def fractions(self) -> Any:
+        """Return the left, bottom, width and height as fractions of the host."""
         inches = self.host.bbox.size / self.host.figure.dpi
         return tuple(
             np.array([self.left, self.bottom, self.width, self.height]) / np.tile(inches, 2)
@@ -108,14 +120,14 @@ class Region:
     def add_axes(self, _: object = None, **options: Any) -> Any:
         """Return new Axes that fill the region. MetPy calls this as it would a figure's method."""
         add = self.host.inset_axes if isinstance(self.host, Axes) else self.host.add_axes
-        axes = add(self._fractions(), **options)
+        axes = add(self.fractions(), **options)
         axes.set_in_layout(False)
-        axes.tick_params(labelsize=TICK_SIZE, length=2.5, pad=2)
+        small_ticks(axes)
         return axes
 
     def write(self, lines: Sequence[str], **options: Any) -> None:
         """Write lines of text from the top left corner."""
-        left, bottom, _, height = self._fractions()
+        left, bottom, _, height = self.fractions()
         frame = self.host.transAxes if isinstance(self.host, Axes) else self.host.transSubfigure
         style = words(va="top", transform=frame, in_layout=False, **options)
         self.host.text(left, bottom + height, "\n".join(lines), **style)
@@ -124,11 +136,13 @@ class Region:
 Letters = Iterator[str]
 
 
-def panel_letters() -> Letters:
-    """Yield "(a) " to "(z) ", then "(aa) " and so on."""
+def panel_letters(figure: Figure) -> Letters:
+    """Yield "(a) " to "(z) ", then "(aa) " and so on, leaving out those that a figure has."""
+    taken = {text.get_text().partition(" ")[0] for text in figure.findobj(Text)}
     for length in itertools.count(1):
         for letters in itertools.product(string.ascii_lowercase, repeat=length):
-            yield f"({''.join(letters)}) "
+            if (letter := f"({''.join(letters)})") not in taken:
+                yield f"{letter} "
 
 
 class Part(NamedTuple):
@@ -162,6 +176,12 @@ def stacked(parts: Sequence[Part]) -> Part:
     return _combined(parts, "top")
 
 
+def padded(part: Part, height: float) -> Part:
+    """Return a part with blank paper under it, so that it lines up with taller ones."""
+    blank = Part(part.width, height - part.height, lambda *_: None)
+    return stacked([part, blank]) if blank.height > 0.01 else part
+
+
 def given_axes(into: Into) -> list[Axes]:
     """Return the Axes that a user gave, row by row. There are none if `into` is a figure."""
     if into is None or isinstance(into, FigureBase):
@@ -174,19 +194,30 @@ def given_axes(into: Into) -> list[Axes]:
     return found
 
 
-def write_below(axes: Axes, notes: Sequence[str]) -> None:
-    """Write notes under a user's Axes, where a layout engine leaves room for them."""
-    lines = wrapped(" ".join(notes), axes.bbox.width / axes.figure.dpi)
-    axes.annotate(
-        "\n".join(lines),
-        (0, 0),
-        (0, -4),
-        xycoords=("axes fraction", axes.xaxis.label),
-        textcoords="offset points",
-        va="top",
-        gid="notes",
-        **words(TICK_SIZE),
-    )
+def make_room(axes: Axes, right: float = 0, top: float = 0, bottom: float = 0) -> None:
+    """Take some inches off a user's Axes, unless their figure has a layout engine to do that."""
+    if axes.figure.figure.get_layout_engine() is None:
+        place = axes.get_position(original=True)
+        inches = axes.figure.bbox.size / axes.figure.dpi
+        region = Region(axes.figure, *(np.array(place.bounds) * np.tile(inches, 2)))
+        axes.set_position(region.inside(0, right, top, bottom).fractions())
+
+
+def write_below(given: Sequence[Axes], notes: Sequence[str]) -> None:
+    """Write notes under a user's Axes, across the width of them all."""
+    sheet = given[0].figure
+    places = [axes.get_position(original=True) for axes in given]
+    whole = Bbox.union(places)
+    lines = wrapped(" ".join(notes), whole.width * sheet.bbox.width / sheet.dpi * 8 / TICK_SIZE)
+    lowest = [axes for axes, place in zip(given, places, strict=True) if place.y0 < whole.y0 + 0.01]
+    label = lowest[0].xaxis.label
+    style = words(TICK_SIZE, textcoords="offset points", va="top")
+    for axes in lowest:
+        make_room(axes, bottom=_LINE * len(lines))
+    # A layout engine would widen one column for the notes, so it is shown blank lines instead.
+    lowest[0].annotate("\n".join(" " * len(lines)), (0, 0), (0, -8), xycoords=label, **style)
+    frame: Any = (sheet.transSubfigure, label)
+    sheet.add_artist(Annotation("\n".join(lines), (whole.x0, 0), (0, -4), xycoords=frame, gid="notes", **style))
 
 
 def draw_sheet(part: Part, notes: Sequence[str], into: Into) -> Figure:
@@ -197,7 +228,6 @@ def draw_sheet(part: Part, notes: Sequence[str], into: Into) -> Figure:
         if len(axes) > 1:
             raise HookechoError("this figure lays out its own parts; give one Axes or a SubFigure")
         host = axes[0]
-        host.set_axis_off()
     elif into is None:
         foot = _LINE * len(wrapped(text, part.width))
         size = (part.width + 2 * _MARGIN, part.height + foot + 2 * _MARGIN)
@@ -205,8 +235,15 @@ def draw_sheet(part: Part, notes: Sequence[str], into: Into) -> Figure:
         host.set_layout_engine("none")
     with MATPLOTLIB_LOCK:
         width, height = host.bbox.size / host.figure.dpi
+        if width * height < _LEAST_SHARE * part.width * part.height:
+            raise HookechoError(
+                f"{width:.1f} by {height:.1f} inches is too little room to draw into; "
+                f"give about {part.width:.1f} by {part.height + 0.5:.1f}, or show less"
+            )
+        if isinstance(host, Axes):
+            host.set_axis_off()
         region = Region(host, 0, 0, width, height).inside(_MARGIN, _MARGIN, _MARGIN, _MARGIN)
         if lines := wrapped(text, region.width + 1e-6):
             region.cut("bottom", _LINE * len(lines)).write(lines, gid="notes")
-        part.draw(region, panel_letters())
+        part.draw(region, panel_letters(host.figure.figure))
     return host.figure.figure

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.figures import paper
-from hookecho.dashboard.figures.charts import chart_part, draw_chart
+from hookecho.dashboard.figures.charts import chart_part, draw_chart, legend_width
 from hookecho.dashboard.figures.panels import draw_on_axes, panels_part, section_part
 from hookecho.dashboard.figures.paper import Into, Part
 from hookecho.dashboard.figures.sounding import KEY, WIDE, sounding_part
@@ -30,18 +30,12 @@ def _block_part(block: Block, is_alone: bool) -> Part:
     return paper.stacked(parts)
 
 
-def _padded(part: Part, height: float) -> Part:
-    """Return a part with blank paper under it, so that it lines up with taller ones."""
-    blank = Part(part.width, height - part.height, lambda *_: None)
-    return paper.stacked([part, blank]) if blank.height > 0.01 else part
-
-
 def scene_part(scene: Scene) -> Part:
     """Return a scene's blocks side by side, over its charts."""
     rows = []
     if blocks := [_block_part(block, len(scene.blocks) == 1) for block in scene.blocks]:
         height = max(block.height for block in blocks)
-        rows.append(paper.beside([_padded(block, height) for block in blocks]))
+        rows.append(paper.beside([paper.padded(block, height) for block in blocks]))
     charts = [chart_part(chart) for chart in scene.charts]
     in_a_row = max(_CHARTS_A_ROW, 2 * len(blocks))
     rows += [paper.beside(charts[k : k + in_a_row]) for k in range(0, len(charts), in_a_row)]
@@ -72,16 +66,17 @@ def _panel_count(block: Block) -> int:
 
 def _draw_on_axes(scene: Scene, given: list[Axes]) -> Figure:
     """Draw each panel, and then each chart, on one of a user's Axes."""
-    letters = paper.panel_letters() if len(given) > 1 else itertools.repeat("")
+    figure = given[0].figure.figure
+    letters = paper.panel_letters(figure) if len(figure.axes) > 1 else itertools.repeat("")
     remaining = iter(given)
     with paper.MATPLOTLIB_LOCK:
+        paper.write_below(given, scene_notes(scene))
         for block in scene.blocks:
             draw_on_axes(list(itertools.islice(remaining, _panel_count(block))), block, letters)
         for axes, chart in zip(remaining, scene.charts, strict=True):
+            paper.make_room(axes, right=legend_width(chart))
             draw_chart(axes, chart, next(letters))
-        lowest = min(given, key=lambda axes: (round(axes.bbox.y0), axes.bbox.x0))
-        paper.write_below(lowest, scene_notes(scene))
-    return given[0].figure.figure
+    return figure
 
 
 def scene_figure(scene: Scene | StudyScene, into: Into = None) -> Figure:

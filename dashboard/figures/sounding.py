@@ -14,12 +14,16 @@ from hookecho.dashboard.figures.panels import draw_colour_bar
 from hookecho.dashboard.figures.paper import TICK_SIZE, Letters, Part, Region, words
 from hookecho.dashboard.scenes import sounding as parts
 from hookecho.dashboard.scenes.scales import BLUE, GREEN, ORANGE, RED, largest, signed_scale
+from hookecho.dashboard.plots.charts import tint
 from hookecho.dashboard.scenes.scene import Sounding
 from hookecho.dashboard.scenes.words import attribution_units, number
 
 WIDE = 6.0
 """From this many inches, the hodograph stands beside the skew-T, and not under it."""
-KEY = "The skew-T's dashed line is the mixed-layer parcel's virtual temperature."
+KEY = (
+    "Red is temperature and green is dewpoint. Virtual temperature is dashed for the mixed-layer "
+    "parcel, and dotted for its environment. Barbs are in knots. RM is Bunkers' right mover."
+)
 _SKEW = 35.0
 """Isotherms lean this many degrees Celsius to the right for each e-folding of pressure."""
 _ISOBARS = (1000, 850, 700, 500, 400, 300, 200, 150, 100)
@@ -51,7 +55,7 @@ def _lines(sounding: Sounding, profile: xr.Dataset) -> list[_Line]:
     for trace in sounding.others:
         for name, colour in colours.items():
             label = trace.label if name == "temperature" else None
-            look = {"color": trace.colour or colour, "lw": 0.7, "alpha": 0.7, "label": label}
+            look = {"color": trace.colour or colour, "lw": 0.6, "label": label}
             found.append(_line(f"{trace.label} {name}", trace.profile, name, **look))
     if (indices := sounding.indices) is not None:
         found.append(_line("virtual", indices, "virtual_temperature", color=RED, lw=0.7, ls=":"))
@@ -64,7 +68,8 @@ def _lines(sounding: Sounding, profile: xr.Dataset) -> list[_Line]:
 def _frame(curves: list[_Line]) -> tuple[float, float, float, float]:
     """Return the left and right (°C) and the bottom and top (hPa) of a frame round every curve."""
     hpa = np.concatenate([line.hpa for line in curves])
-    bottom = 1050 if 900 < hpa.max() < 1040 else 50 * np.ceil(hpa.max() / 50 + 0.3)
+    # There is room under the ground for the lowest barb.
+    bottom = 50 * np.ceil(1.08 * hpa.max() / 50)
     top = 150 if hpa.min() > 155 else _HIGHEST
     across = np.concatenate([line.celsius for line in curves]) + _SKEW * np.log(bottom / hpa)
     # The levels' names stand to the left of the curves, and the barbs to their right.
@@ -91,8 +96,8 @@ def _draw_barbs(diagram: Any, profile: xr.Dataset, top: float) -> None:
     if len(known):
         wanted = np.geomspace(hpa[known[0]], 1.1 * top, _BARBS)
         chosen = np.unique(known[np.abs(hpa[known] - wanted[:, None]).argmin(axis=1)])
-        look = {"xloc": 0.93, "x_clip_radius": 0.2, "length": 5, "linewidth": 0.55, "gid": "barbs"}
-        diagram.plot_barbs(hpa[chosen], u[chosen], v[chosen], **look)
+        look = {"xloc": 0.92, "x_clip_radius": 0.2, "length": 5, "linewidth": 0.55, "gid": "barbs"}
+        diagram.plot_barbs(hpa[chosen], u[chosen], v[chosen], pivot="middle", **look)
 
 
 def _draw_strip(axes: Any, strip: parts.Strip, units: str, inch: float) -> None:
@@ -132,8 +137,8 @@ def _draw_skewt(region: Region, sounding: Sounding, profile: xr.Dataset, letter:
     axes.set_xlabel("Temperature (°C)", labelpad=1, **words())
     axes.set_ylabel("Pressure (hPa)", labelpad=1, **words())
     axes.set_title(f"{letter}Skew-T", loc="left", pad=3, **words())
-    for name, colour in (("dry", ORANGE), ("moist", BLUE)):
-        look: dict[str, Any] = {"colors": colour, "linewidths": 0.4, "alpha": 0.55, "zorder": 1}
+    for name, colour in (("dry", tint(ORANGE, 0.55)), ("moist", tint(BLUE, 0.55))):
+        look: dict[str, Any] = {"colors": colour, "linewidths": 0.4, "zorder": 1}
         family = LineCollection(list(_adiabats(name == "moist")), gid=f"{name} adiabats", **look)
         axes.add_collection(family, autolim=False)
     for line in curves:
@@ -155,35 +160,32 @@ def _draw_skewt(region: Region, sounding: Sounding, profile: xr.Dataset, letter:
 def _draw_hodograph(region: Region, winds: parts.Winds, letter: str) -> None:
     from metpy.plots import Hodograph
 
-    axes = region.inside(0.3, 0.08, 0.25, 0.36).add_axes(gid="hodograph")
+    axes = region.inside(0.3, 0.08, 0.25, 0.55).add_axes(gid="hodograph", anchor="N")
     east, north = winds.centre
     diagram = Hodograph(axes, component_range=np.hypot(east, north) + 1.5 * winds.reach)
     ring = 20 if winds.reach < 60 else 40
     diagram.add_grid(increment=ring, color="0.8", linewidth=0.4, linestyle="solid")
     for (u, v, colour), (name, _) in zip(winds.layers(), parts.LAYERS, strict=True):
-        diagram.plot(u, v, color=colour, linewidth=1.6, label=name, gid=f"{name} km")
+        diagram.plot(u, v, color=colour, linewidth=1.6, label=f"{name} km", gid=f"{name} km")
+    # The motions are named in the legend, since they often lie on each other or on the curve.
     for name, at in winds.motions.items():
-        axes.plot(*at, "o" if name == "RM" else "x", color="black", markersize=3.5, gid=name)
-        is_above = winds.label_is_above(name)
-        place = {"ha": "center", "va": "bottom" if is_above else "top"}
-        offset = (0, 3 if is_above else -4)
-        axes.annotate(name, at, offset, textcoords="offset points", **place, **_SMALL)
+        look = {"color": "black", "fillstyle": "none", "markersize": 5, "markeredgewidth": 0.8}
+        axes.plot(*at, "o" if name == "RM" else "+", label=name, gid=name, **look)
     axes.set_xlim(east - winds.reach, east + winds.reach)
     axes.set_ylim(north - winds.reach, north + winds.reach)
     axes.xaxis.set_major_locator(MultipleLocator(ring))
     axes.yaxis.set_major_locator(MultipleLocator(ring))
     axes.set_title(f"{letter}Hodograph (kt)", loc="left", pad=3, **words())
-    tight = {"handlelength": 0.6, "handletextpad": 0.3, "columnspacing": 0.6, "borderaxespad": 1.6}
-    layers = axes.legend(
-        loc="upper center", bbox_to_anchor=(0.47, 0), ncols=4, fontsize=6, frameon=False, **tight
+    tight = {"handlelength": 0.6, "handletextpad": 0.3, "columnspacing": 0.8, "borderaxespad": 2}
+    axes.legend(
+        loc="upper center", bbox_to_anchor=(0.47, 0), ncols=3, fontsize=6, frameon=False, **tight
     )
-    layers.get_texts()[-1].set_text(f"{parts.LAYERS[-1][0]} km")
 
 
 def _write_indices(region: Region, sounding: Sounding) -> None:
     rows = parts.index_rows(sounding)
     titles = [title for title, *_ in rows]
-    values = [number(value, decimals) for _, value, decimals, _ in rows]
+    values = [number(value, decimals).replace("-", "−") for _, value, decimals, _ in rows]
     if sounding.indices is not None and rows[0][1] > 0 and sounding.indices["el_pressure"].isnull():
         # The parcel is still buoyant at the top of the sounding, so there is more CAPE above it.
         values[0] = f"≥ {values[0]}"
@@ -200,11 +202,11 @@ def sounding_part(sounding: Sounding, profile: xr.Dataset, width: float) -> Part
             winds_region = region.cut("right", 1.9)
             indices_region = winds_region.cut("bottom", 1.15)
         else:
-            winds_region = region.cut("bottom", 2)
+            winds_region = region.cut("bottom", 2.1)
             indices_region = winds_region.cut("right", 1.8).inside(top=0.35)
         _draw_skewt(region, sounding, profile, next(letters))
         if winds := parts.winds(sounding):
             _draw_hodograph(winds_region, winds, next(letters))
         _write_indices(indices_region, sounding)
 
-    return Part(width, 3.4 if width >= WIDE else 5.2, draw)
+    return Part(width, 3.4 if width >= WIDE else 5.3, draw)

@@ -34,7 +34,7 @@ from hookecho.dashboard.figures.sounding import KEY, sounding_part
 from hookecho.dashboard.scenes.grid import Grid
 from hookecho.dashboard.scenes.neurons import neurons_scene
 from hookecho.dashboard.scenes.optimisation import Run, optimisation_scene
-from hookecho.dashboard.scenes.scales import signed_scale
+from hookecho.dashboard.scenes.scales import BLUE, RED, signed_scale
 from hookecho.dashboard.scenes.scene import Axis, Chart, Panel, Scene, Series, Sounding
 from hookecho.dashboard.scenes.sounding import source
 from hookecho.dashboard.scenes.storms import Sheet, is_map, sheet_notes, sheets_scene
@@ -72,9 +72,10 @@ def _effects_chart(sheet: Sheet, grid: Grid) -> list[Chart]:
         heights = net[grid.vertical].values if grid.vertical else grid.heights
         names = [grid.height_name(height) or "All" for height in heights][::-1]
         effects = net.get("by_height", net["radar"].mean()).values.ravel()[::-1]
-    bars = Series(np.array(names), effects, kind="bars")
+    raising = Series(np.array(names), effects.clip(min=0), kind="bars", colour=RED)
+    lowering = raising._replace(y=effects.clip(max=0), colour=BLUE)
     units = attribution_units(net.attrs["method"])
-    return [Chart(sheet.title, Axis(), Axis(f"Effect ({units})"), (bars,))]
+    return [Chart(sheet.title, Axis(), Axis(f"Effect on the forecast ({units})"), (raising, lowering))]
 
 
 def _short_name(field: str) -> str:
@@ -154,6 +155,8 @@ def storm_figure(
         sheets.append(Sheet(_title(scan, maps), shown, maps))
     scene = sheets_scene(sheets, grid, display, checked_levels(levels))
     notes = _marked_if_simulated(scene.notes, storms)
+    if smoothing and is_map(attribution):
+        notes = [f"Contours are smoothed by a Gaussian (σ in cells: {smoothing:g}).", *notes]
     bars = [chart for sheet in sheets for chart in _effects_chart(sheet, grid)]
     return scene_figure(Scene(scene.blocks, bars, notes), into)
 
@@ -197,7 +200,8 @@ def sheets_figure(
     known = [name for name in fields or () if name in grid.fields]
     display = grid.display(known, heights, smoothing, palette=palette)
     scene = sheets_scene(shown, grid, display, checked_levels(levels))
-    return scene_figure(Scene(scene.blocks, scene.charts, [note, *scene.notes]), into)
+    notes = _marked_if_simulated([note, *scene.notes], sheets[0][1])
+    return scene_figure(Scene(scene.blocks, scene.charts, notes), into)
 
 
 def _start(result: xr.Dataset, storms: xr.Dataset, model: core.Model | None) -> xr.Dataset:
@@ -222,6 +226,7 @@ def optimisation_figure(
     fields: str | Sequence[str] | None = None,
     height: float | None = None,
     palette: str = "NWS",
+    sounding: bool = True,
     into: Into = None,
 ) -> Figure:
     """Draw storms before and after backward optimisation, with the difference and the curves.
@@ -234,7 +239,7 @@ def optimisation_figure(
         Its result, for one to six storms.
     model : Model, optional
         The model. It is needed only if the seed was not the storm itself, to make that seed again.
-    fields, palette, into
+    fields, palette, sounding, into
         As for `storm_figure`.
     height : float, optional
         The height in metres, or the tilt in degrees. The default is 2 km, or the lowest tilt.
@@ -260,8 +265,9 @@ def optimisation_figure(
     display = checked_display(grid, fields, height, 0, palette)
     runs = [Run(_start(result, storms, model), result) for result in results]
     scenes = [optimisation_scene([run], grid, display) for run in runs]
+    blocks = [block for scene in scenes for block in scene.blocks]
     whole = Scene(
-        [block for scene in scenes for block in scene.blocks],
+        blocks if sounding else [block._replace(sounding=None) for block in blocks],
         [chart for scene in scenes for chart in scene.charts],
         [note for scene in scenes for note in scene.notes],
     )
@@ -308,8 +314,8 @@ def skewt_figure(
         notes = [f"Sounding of {sheet.title}: {source(sounding)}.", *sheet_notes([sheet])]
     if sounding.profile is None:
         raise HookechoError("this storm has no sounding; give it one, or draw a profile")
-    part = sounding_part(sounding, sounding.profile, 7.0)._replace(height=4.2)
-    return paper.draw_sheet(part, [KEY, *notes], into)
+    part = sounding_part(sounding, sounding.profile, paper.PAGE_WIDTH)._replace(height=4.2)
+    return paper.draw_sheet(part, [*notes, KEY], into)
 
 
 def _correlations_part(ranking: xr.Dataset) -> Part:
@@ -318,7 +324,7 @@ def _correlations_part(ranking: xr.Dataset) -> Part:
     panel = Panel(ranking["correlation"].values, signed_scale(1))
 
     def draw(region: Region, letters: Letters) -> None:
-        axes = region.inside(0.55, 0.7, 0.55, 0.6).add_axes(anchor="N")
+        axes = region.inside(0.55, 0.7, 0.3, 0.6).add_axes(anchor="N")
         draw_panel(axes, panel, places, places)
         axes.invert_yaxis()
         axes.set_xticks(places, names, rotation=90)
@@ -327,7 +333,7 @@ def _correlations_part(ranking: xr.Dataset) -> Part:
         axes.set_title(f"{next(letters)}Correlation of activations", **words())
         draw_colour_bar(axes.inset_axes((1.04, 0, 0.04, 1)), panel.scale, "", upright=True)
 
-    return Part(4, 4, draw)
+    return Part(3.4, 2.9, draw)
 
 
 def neurons_figure(
@@ -366,5 +372,5 @@ def neurons_figure(
     grid = grid_of(ranking.drop_vars("storm", errors="ignore").rename_dims(neuron="storm"))
     display = checked_display(grid, field, height, 0, palette)
     scene = neurons_scene(on_plane(ranking), grid, display, ranking.attrs.get("event", "the event"))
-    part = paper.beside([scene_part(scene), _correlations_part(ranking)])
+    part = paper.stacked([scene_part(scene), _correlations_part(ranking)])
     return paper.draw_sheet(part, scene_notes(scene), into)

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.colors import to_hex, to_rgb
 
 from hookecho.dashboard.scenes import lines
 from hookecho.dashboard.scenes.scales import NEUTRAL
@@ -31,6 +32,20 @@ def holoviews(backends: Sequence[str]) -> Any:
     if "matplotlib" in backends:
         importlib.import_module("holoviews.plotting.mpl")
     return importlib.import_module("holoviews")
+
+
+def styled(element: Any, backends: Sequence[str], **options: dict[str, Any]) -> Any:
+    """Return an element after giving it the options, named by backend, for each of `backends`."""
+    options["bokeh"] = {"default_tools": []} | options["bokeh"]
+    with HOLOVIEWS_LOCK:
+        for backend in backends:
+            element.opts(backend=backend, **options[backend])
+    return element
+
+
+def tint(colour: str, strength: float) -> str:
+    """Return a colour mixed with white, which print uses because EPS has no transparency."""
+    return to_hex(tuple(1 - strength * (1 - np.array(to_rgb(colour)))))
 
 
 class _Layer(NamedTuple):
@@ -67,8 +82,9 @@ def bar_names(chart: Chart) -> list[str]:
 def _bars(series: Series, chart: Chart) -> dict[str, Any]:
     """Return the edges of a series' bars. Bars of several series in one place stand side by side."""
     names = bar_names(chart)
+    own = series.x[series.y != 0]
     others = [each for each in chart.series if each.kind == "bars"]
-    others = [each for each in others if each is series or np.isin(each.x, series.x).any()]
+    others = [each for each in others if each is series or np.isin(each.x[each.y != 0], own).any()]
     turn = next(k for k, each in enumerate(others) if each is series)
     places = np.array([names.index(x) for x in series.x] if names else series.x, float)
     spacing = 1 if names or len(places) < 2 else np.diff(np.sort(places)).min()
@@ -110,7 +126,8 @@ def _layers(chart: Chart) -> list[_Layer]:
             )
             columns = where | {"note": _readout(series, chart)}
         layers.append(_Layer(series.kind, columns, series.label, series.colour, series.dashed))
-    return layers
+    # Bands go under all else.
+    return sorted(layers, key=lambda layer: layer.kind != "band")
 
 
 def _values(layers: list[_Layer], *names: str) -> np.ndarray:
@@ -145,8 +162,10 @@ def _axes(chart: Chart, layers: list[_Layer]) -> tuple[Axis, Axis]:
     )
 
 
-def _legend_labels(layers: list[_Layer]) -> list[str]:
-    return list(dict.fromkeys(layer.label for layer in layers if layer.label))
+def legend_labels(chart: Chart) -> list[str]:
+    """Return the entries of a chart's legend."""
+    labels = (series.label for series in chart.series if series.kind != "guide")
+    return list(dict.fromkeys(filter(None, labels)))
 
 
 def _element(hv: Any, layer: _Layer, backends: Sequence[str]) -> Any:
@@ -154,47 +173,34 @@ def _element(hv: Any, layer: _Layer, backends: Sequence[str]) -> Any:
     columns = layer.columns
     label = layer.label
     colour = layer.colour
-    styles: dict[str, dict[str, Any]]
+    screen: dict[str, Any]
+    paper: dict[str, Any]
     if layer.kind == "band":
-        element = hv.Polygons(
-            [{"x": np.ravel(columns["xs"]), "y": np.ravel(columns["ys"])}], label=label
-        )
-        styles = {
-            "bokeh": {"fill_color": colour, "fill_alpha": 0.25, "line_alpha": 0},
-            "matplotlib": {"facecolor": colour, "alpha": 0.25, "linewidth": 0},
-        }
+        outline = {"x": np.ravel(columns["xs"]), "y": np.ravel(columns["ys"])}
+        element = hv.Polygons([outline], label=label)
+        screen = {"fill_color": colour, "fill_alpha": 0.25, "line_alpha": 0}
+        paper = {"color": tint(colour, 0.25), "linewidth": 0}
     elif layer.kind == "bars":
         element = hv.Rectangles(columns, list(columns)[:4], "note", label=label)
-        styles = {
-            "bokeh": {"fill_color": colour, "line_alpha": 0},
-            "matplotlib": {"facecolor": colour, "linewidth": 0},
-        }
+        screen = {"fill_color": colour, "line_alpha": 0}
+        paper = {"facecolor": colour, "linewidth": 0}
     elif layer.kind == "labels":
         element = hv.Labels(columns, ["x", "y"], "text")
-        on_screen = {"text_align": "right", "text_baseline": "top", "text_font_size": "0.85em"}
-        in_print = {"horizontalalignment": "right", "verticalalignment": "top", "size": 7}
-        styles = {
-            "bokeh": on_screen | {"text_color": colour},
-            "matplotlib": in_print | {"color": "0.35"},
-        }
+        screen = {"text_align": "right", "text_baseline": "top", "text_font_size": "0.85em"}
+        screen["text_color"] = colour
+        paper = {"horizontalalignment": "right", "verticalalignment": "top", "size": 6}
+        paper["color"] = "0.3"
     elif layer.kind == "points":
         element = hv.Scatter(columns, "x", ["y", "note"], label=label)
-        styles = {
-            "bokeh": {"color": colour, "size": 8},
-            "matplotlib": {"color": colour, "s": 24},
-        }
+        screen = {"color": colour, "size": 8}
+        paper = {"color": colour, "s": 16}
     else:
         element = hv.Curve(columns, "x", list(columns)[1:], label=label)
         width, alpha = (1, 0.5) if layer.kind == "guide" else (2, 1)
         dash = "dashed" if layer.dashed else "solid"
-        both = {"color": colour, "alpha": alpha}
-        styles = {
-            "bokeh": both | {"line_width": width, "line_dash": dash},
-            "matplotlib": both | {"linewidth": 0.75 * width, "linestyle": dash},
-        }
-    for backend in backends:
-        element.opts(backend=backend, show_legend=bool(label), **styles[backend])
-    return element
+        screen = {"color": colour, "alpha": alpha, "line_width": width, "line_dash": dash}
+        paper = {"color": tint(colour, alpha), "linewidth": 0.6 * width, "linestyle": dash}
+    return styled(element, backends, bokeh=screen | {"show_legend": bool(label)}, matplotlib=paper)
 
 
 def plain_text(text: str) -> str:
@@ -257,7 +263,7 @@ def _fill(figure: Any, chart: Chart, layers: list[_Layer]) -> None:
     for extent, axis in zip((figure.x_range, figure.y_range), axes, strict=True):
         start, end = map(float, axis.limits or ())
         extent.update(start=start, end=end, reset_start=start, reset_end=end)
-    labels = _legend_labels(layers)
+    labels = legend_labels(chart)
     for legend in figure.legend:
         for item, label in zip(legend.items, labels, strict=False):
             item.label = {"value": label}
@@ -305,13 +311,13 @@ def _finish_in_print(chart: Chart, layers: list[_Layer], plot: Any, _: Any) -> N
 
     axes = plot.handles["axis"]
     across, up = _axes(chart, layers)
-    words = {"parse_math": False, "fontsize": 9}
+    words = {"parse_math": False, "fontsize": 8}
     axes.set_title(chart.title, **words)
     axes.set(xlim=across.limits, ylim=up.limits, aspect="auto")
     axes.set_box_aspect(1 if chart.square else None)
     axes.tick_params(labelsize=7)
     for drawn, axis in ((axes.xaxis, across), (axes.yaxis, up)):
-        drawn.set_label_text(axis.label, **words | {"fontsize": 8})
+        drawn.set_label_text(axis.label, **words)
         if axis.ticks:
             drawn.set_ticks(*zip(*axis.ticks, strict=True), parse_math=False)
         elif axis.percent:
@@ -322,13 +328,14 @@ def _finish_in_print(chart: Chart, layers: list[_Layer], plot: Any, _: Any) -> N
         style = {"points": "o", "bars": "s", "band": "s"}.get(layer.kind)
         dashes: Any = "none" if style else "--" if layer.dashed else "-"
         keys[layer.label] = Line2D([], [], color=layer.colour, marker=style, linestyle=dashes)
+    texts = list(axes.texts)
     if keys:
         beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
         place = beside if len(keys) > MOST_INSIDE else {}
-        legend = axes.legend(keys.values(), keys, fontsize=8, frameon=False, **place)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
-    for text in axes.texts:
+        tight = {"handlelength": 1.3, "handletextpad": 0.4, "borderpad": 0, "borderaxespad": 0.3}
+        legend = axes.legend(keys.values(), keys, fontsize=7, frameon=False, **tight, **place)
+        texts += legend.get_texts()
+    for text in texts:
         text.set_parse_math(False)
 
 
@@ -338,26 +345,17 @@ def chart_element(chart: Chart, backends: Sequence[str] = BACKENDS) -> Any:
     layers = _layers(chart) or [_Layer("guide", {"x": [], "y": []})]
     across, up = _axes(chart, layers)
     shared = {"logx": across.log, "logy": up.log, "xlim": across.limits, "ylim": up.limits}
-    is_beside = len(_legend_labels(layers)) > MOST_INSIDE
-    options: dict[str, Any] = {
-        "bokeh": {
-            "hooks": [partial(_finish_on_screen, chart, layers)],
-            "legend_position": "right" if is_beside else "top_right",
-            "default_tools": [],
-            "shared_axes": False,
-            "width": 340 if chart.square else 640,
-            "height": 340,
-        },
-        "matplotlib": {"hooks": [partial(_finish_in_print, chart, layers)], "show_legend": False},
+    screen = {
+        "hooks": [partial(_finish_on_screen, chart, layers)],
+        "legend_position": "right" if len(legend_labels(chart)) > MOST_INSIDE else "top_right",
+        "shared_axes": False,
+        "width": 340 if chart.square else 640,
+        "height": 340,
     }
+    paper = {"hooks": [partial(_finish_in_print, chart, layers)], "show_legend": False}
     with HOLOVIEWS_LOCK:
-        elements = [_element(hv, layer, backends) for layer in layers]
-        if "bokeh" in backends:
-            elements = [each.opts(backend="bokeh", default_tools=[]) for each in elements]
-        overlay = hv.Overlay(elements)
-        for backend in backends:
-            overlay.opts(backend=backend, **shared, **options[backend])
-    return overlay
+        overlay = hv.Overlay([_element(hv, layer, backends) for layer in layers])
+    return styled(overlay, backends, bokeh=shared | screen, matplotlib=shared | paper)
 
 
 def bokeh_figure(element: Any) -> Any:
@@ -381,7 +379,7 @@ def empty_pane() -> Any:
 
 def _layout(chart: Chart, layers: list[_Layer]) -> tuple[Any, ...]:
     """Return all that `_fill` can't change."""
-    labels = ["", *_legend_labels(layers)]
+    labels = ["", *legend_labels(chart)]
     looks = [(each.kind, each.colour, each.dashed, labels.index(each.label)) for each in layers]
     return (looks, *(axis._replace(limits=None) for axis in _axes(chart, layers)))
 

@@ -9,7 +9,7 @@ import numpy as np
 from hookecho.dashboard.plots import charts
 from hookecho.dashboard.scenes.scales import NEUTRAL, NOT_OBSERVED, RED, Scale
 from hookecho.dashboard.scenes.scene import Panel
-from hookecho.dashboard.scenes.study import Gallery, StudyScene
+from hookecho.dashboard.scenes.study import Gallery, StudyScene, map_title
 from hookecho.dashboard.scenes.study_map import StudyMap
 
 _NOT_COMPARED = -1.0
@@ -116,8 +116,7 @@ class _MaskedMap:
         self._image.data = {name: [value] for name, value in row.items()}
         self._hatch.data = _columns(place.hatching(panel.hatched))
         self._mapper.update(**_colouring(panel.scale))
-        title = ": ".join(filter(None, [f"{panel.scale.title} {panel.scale.units}", panel.label]))
-        self._figure.title.text = charts.plain_text(title)
+        self._figure.title.text = charts.plain_text(map_title(panel))
 
 
 def gallery_columns(gallery: Gallery, most: int = 10) -> int:
@@ -142,7 +141,7 @@ def _finish_gallery(gallery: Gallery, columns: int, plot: Any, _: Any) -> None:
 
     figure = plot.state
     charts.dress(figure)
-    figure.title.visible = False
+    figure.title.visible = bool(figure.title.text)
     figure.axis.visible = False
     figure.match_aspect = True
     figure.x_range = DataRange1d(range_padding=0)
@@ -152,33 +151,33 @@ def _finish_gallery(gallery: Gallery, columns: int, plot: Any, _: Any) -> None:
 
 
 def gallery_element(
-    gallery: Gallery, columns: int, backends: Sequence[str] = charts.BACKENDS
+    gallery: Gallery, columns: int, backends: Sequence[str] = charts.BACKENDS, title: str = ""
 ) -> Any:
-    """Return a study's members as a HoloViews overlay of one image and their names."""
+    """Return a study's members as a HoloViews overlay of one image and their names.
+
+    With a title it stands on its own, and so has a colour bar too.
+    """
     hv = charts.holoviews(backends)
     mosaic, feet = gallery.mosaic(columns)
     high, wide = mosaic.shape
-    colours = {"cmap": list(gallery.scale.palette), "clim": (0, gallery.scale.high)}
-    bare = {"xaxis": None, "yaxis": None}
-    with charts.HOLOVIEWS_LOCK:
-        image = hv.Image(mosaic[::-1], vdims="importance", bounds=(0, 0, wide, high))
-        names = hv.Labels((*feet.T, gallery.names), vdims="name")
-        if "bokeh" in backends:
-            image.opts(backend="bokeh", default_tools=[], **colours)
-            text = {"text_align": "center", "text_baseline": "top", "text_font_size": "0.9em"}
-            names.opts(backend="bokeh", default_tools=[], text_color=NEUTRAL, **text)
-        if "matplotlib" in backends:
-            image.opts(backend="matplotlib", interpolation="nearest", **colours)
-            text = {"horizontalalignment": "center", "verticalalignment": "top"}
-            names.opts(backend="matplotlib", size=7, color="black", **text)
-        overlay = image * names
-        if "bokeh" in backends:
-            size = {"width": 900, "height": round(900 * high / wide)}
-            hooks = [partial(_finish_gallery, gallery, columns)]
-            overlay.opts(backend="bokeh", hooks=hooks, default_tools=[], **size, **bare)
-        if "matplotlib" in backends:
-            overlay.opts(backend="matplotlib", aspect="equal", show_frame=False, **bare)
-    return overlay
+    colours: dict[str, Any] = {"cmap": list(gallery.scale.palette), "clim": (0, gallery.scale.high)}
+    colours["colorbar"] = bool(title)
+    image = hv.Image(mosaic[::-1], vdims="importance", bounds=(0, 0, wide, high))
+    charts.styled(image, backends, bokeh=colours, matplotlib=colours | {"interpolation": "nearest"})
+    names = charts.styled(
+        hv.Labels((*feet.T, gallery.names), vdims="name"),
+        backends,
+        bokeh={"text_baseline": "top", "text_font_size": "0.9em", "text_color": NEUTRAL},
+        matplotlib={"verticalalignment": "top", "size": 6, "color": "black"},
+    )
+    bare = {"xaxis": None, "yaxis": None, "title": title}
+    hooks = [partial(_finish_gallery, gallery, columns)]
+    return charts.styled(
+        image * names,
+        backends,
+        bokeh=bare | {"hooks": hooks, "width": 900, "height": round(900 * high / wide)},
+        matplotlib=bare | {"aspect": "equal", "show_frame": False, "fig_size": 250},
+    )
 
 
 class StudyPlots:

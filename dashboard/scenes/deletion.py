@@ -8,8 +8,6 @@ from hookecho.dashboard.scenes.scales import NEUTRAL
 from hookecho.dashboard.scenes.scene import Axis, Chart, Scene, Series
 from hookecho.dashboard.scenes.words import percent
 
-# These are close to Paul Tol's muted colours, which colour-blind readers can tell apart.
-_COLOURS = ("#6655cc", "#cc6677", "#44aa99", "#c9a227", "#aa4499", "#3f9fd8", "#999933", "#d55e00")
 
 
 def deletion_chart(curves: xr.Dataset) -> Chart:
@@ -20,7 +18,7 @@ def deletion_chart(curves: xr.Dataset) -> Chart:
     for name, area in curves["area"].to_series().dropna().sort_values().items():
         is_control = name not in core.METHODS
         title = "At random" if is_control else core.METHODS[str(name)].title
-        colour = NEUTRAL if is_control else _COLOURS[list(core.METHODS).index(name) % len(_COLOURS)]
+        colour = NEUTRAL if is_control else core.METHODS[str(name)].colour
         left = curves["probability"].sel(attribution=name).values
         notes = tuple(
             f"{title}: {percent(probability)} with {share} deleted"

@@ -1,15 +1,15 @@
 """The scene of a study: a description under its mask, the shares flagged, and every member."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import cycle
 from typing import NamedTuple
-from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 import xarray as xr
 
 from hookecho.core.support.errors import HookechoError
-from hookecho.core.variants.comparison import Comparison, Verdict
+from hookecho.core.variants.comparison import Comparison
 from hookecho.core.variants.distance import EPS, THRESHOLD
 from hookecho.dashboard.scenes.scales import (
     BLUE,
@@ -26,7 +26,7 @@ from hookecho.dashboard.scenes.scene import Axis, Chart, Panel, Series
 from hookecho.dashboard.scenes.study_map import StudyMap
 from hookecho.dashboard.scenes.words import percent
 
-_KIND_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED)
+_KIND_COLOURS = {"sampling": BLUE, "size": ORANGE, "location": GREEN}
 _DISTANCE = Scale("Distance", "", "to the furthest variant", colours("magma", 40), 0, 1)
 _THRESHOLDS = np.linspace(0, 1, 51)
 _REMEMBERED = 8
@@ -51,9 +51,8 @@ class Gallery(NamedTuple):
         bottoms = (row[-1] - row) * (high + name_room) + name_room
         whole = np.full((bottoms[0] + high, lefts.max() + wide), np.nan, np.float32)
         for image, left, bottom in zip(self.images, lefts, bottoms, strict=True):
-            whole[bottom : bottom + high, left : left + wide] = image.repeat(zoom, 0).repeat(
-                zoom, 1
-            )
+            enlarged = image.repeat(zoom, 0).repeat(zoom, 1)
+            whole[bottom : bottom + high, left : left + wide] = enlarged
         return whole, np.c_[lefts + wide / 2, bottoms - 0.01 * wide]
 
 
@@ -77,46 +76,40 @@ class StudyScene(NamedTuple):
     notes: list[str]
 
 
-class _Parts:
-    """What no threshold changes. The slow parts are remembered for the last few settings."""
+class CachedComparison(Comparison):
+    """A comparison that keeps, for its last few settings, the slow parts that no threshold changes."""
 
-    def __init__(self, study: xr.Dataset, comparison: Comparison) -> None:
-        self.map = StudyMap(study, comparison.original)
-        self._comparison = proxy(comparison)
-        shift = study.get(f"shift_{comparison.dims[-1]}")
-        self._shifts = np.zeros(len(comparison.names), int) if shift is None else shift.values
-        self.verdict: Callable[..., Verdict] = lru_cache(_REMEMBERED)(self._verdict)
-        self.distances: Callable[..., list[np.ndarray]] = lru_cache(_REMEMBERED)(self._distances)
-        self.gallery: Callable[..., Gallery] = lru_cache(_REMEMBERED)(self._gallery)
+    def __init__(self, study: xr.Dataset, method: str | None = None) -> None:
+        super().__init__(study, method)
+        self.map = StudyMap(study, self.original)
+        shift = study.get(f"shift_{self.dims[-1]}")
+        self._shifts = np.zeros(len(self.names), int) if shift is None else shift.values
+        self.cached_verdict = lru_cache(_REMEMBERED)(self.verdict)
+        self.distances = lru_cache(_REMEMBERED)(self._distances)
+        self.gallery = lru_cache(_REMEMBERED)(self._gallery)
 
-    def _verdict(
-        self, kinds: tuple[str, ...], eps: float, tolerance: int, at: tuple[int, ...]
-    ) -> Verdict:
-        return self._comparison.verdict(kinds, eps, tolerance, at)
-
-    def _distances(self, eps: float, tolerance: int) -> list[np.ndarray]:
-        """Return the distances of all the points that each type of variant covers, in order."""
-        kinds = self._comparison.kinds
-        found = [self._verdict((kind,), eps, tolerance, ()).distance for kind in kinds]
-        return [np.sort(each[np.isfinite(each)]) for each in found]
+    def _distances(self, eps: float, tolerance: int) -> dict[str, np.ndarray]:
+        """Return the sorted distances of all the points that each type of variant covers."""
+        found = {str(k): self.verdict([k], eps, tolerance).distance for k in self.kinds}
+        return {kind: np.sort(each[np.isfinite(each)]) for kind, each in found.items()}
 
     def _gallery(self, at: tuple[int, ...], scale: Scale) -> Gallery:
-        comparison = self._comparison
         images = []
-        for whole, shift in zip(comparison.all, self._shifts, strict=True):
+        for whole, shift in zip(self.all, self._shifts, strict=True):
             values = whole[at] / (np.nanmean(whole) or 1)
             if values.ndim == 1:
-                values = self.map.image(np.roll(values, int(shift))[comparison.extent[-1]])
+                values = self.map.image(np.roll(values, int(shift))[self.extent[-1]])
             images.append(values)
         names = [
             f"{name} (failed)" if failed else str(name)
-            for name, failed in zip(comparison.names, comparison.failed, strict=True)
+            for name, failed in zip(self.names, self.failed, strict=True)
         ]
-        return Gallery(images, names, comparison.failed, scale)
+        return Gallery(images, names, self.failed, scale)
 
 
-# An entry lasts only as long as its comparison does.
-_PARTS: WeakKeyDictionary[Comparison, _Parts] = WeakKeyDictionary()
+def map_title(panel: Panel) -> str:
+    """Write what one of a study's maps shows, as in "Importance over its mean: vorticity, 2 km"."""
+    return ": ".join(filter(None, [f"{panel.scale.title} {panel.scale.units}", panel.label]))
 
 
 def _share_above(distances: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -129,9 +122,10 @@ def _shares_chart(
     distances: dict[str, np.ndarray], flagged: dict[str, float], threshold: float
 ) -> Chart:
     series = [Series(np.full(2, threshold), np.array([0, 1.02]), kind="guide", colour=NEUTRAL)]
-    for k, (kind, known) in enumerate(distances.items()):
+    spare = cycle((PURPLE, RED, NEUTRAL))
+    for kind, known in distances.items():
         label = f"{kind} {percent(flagged[kind]) if flagged[kind] else '0%'}"
-        colour = _KIND_COLOURS[k % len(_KIND_COLOURS)]
+        colour = _KIND_COLOURS.get(kind) or next(spare)
         series.append(Series(_THRESHOLDS, _share_above(known, _THRESHOLDS), label, colour=colour))
     share = Axis("", (0, 1.02), percent=True)
     return Chart("Share flagged", Axis("Threshold", (0, 1)), share, tuple(series))
@@ -196,17 +190,17 @@ def study_scene(
         A position along each dimension before the map's, such as field and height. The default is
         the most important map.
     comparison
-        The study's `Comparison` for the method, if there is one already. While the same one is
+        The study's comparison, which then decides the method. While the same `CachedComparison` is
         given, only what depends on the threshold is worked out again.
     """
-    comparison = comparison or Comparison(study, method)
-    parts = _PARTS.get(comparison) or _PARTS.setdefault(comparison, _Parts(study, comparison))
+    if not isinstance(comparison, CachedComparison):
+        comparison = CachedComparison(study, comparison.method if comparison else method)
     original = comparison.original
     at = _position(original, at)
     chosen = tuple(kind for kind in comparison.kinds if kinds is None or kind in kinds)
-    verdict = parts.verdict(chosen or tuple(comparison.kinds), eps, tolerance, at)
+    verdict = comparison.cached_verdict(chosen or tuple(comparison.kinds), eps, tolerance, at)
     is_flagged = verdict.distance > threshold
-    image = parts.map.image
+    image = comparison.map.image
 
     values = original.values[at] / (np.nanmean(original.values) or 1)
     scale = Scale(
@@ -214,24 +208,25 @@ def study_scene(
     )
     hatched = image(is_flagged, False) if chosen else None
     flaggers = zip(comparison.kind, comparison.names, strict=True)
-    distances = dict(zip(map(str, comparison.kinds), parts.distances(eps, tolerance), strict=True))
+    distances = comparison.distances(eps, tolerance)
     flagged = {k: _share_above(v, np.array(threshold)).item() for k, v in distances.items()}
 
     notes = [f"Described by {comparison.method}."]
     if chosen:
-        notes.append(f"Hatched: flagged by {' or '.join(chosen)} variants, so probably spurious.")
+        listed = " or ".join(filter(None, [", ".join(chosen[:-1]), chosen[-1]]))
+        notes.append(f"Hatched: flagged by {listed} variants, so probably spurious.")
     notes.append(f"Threshold {threshold:g}, eps {eps:g}, tolerance {tolerance}.")
     if np.isnan(verdict.distance).any():
         notes.append("Grey: not compared.")
     return StudyScene(
         title=str(study.attrs.get("title", "")),
-        map=parts.map,
+        map=comparison.map,
         importance=Panel(image(values), scale, _slice_name(original, at), hatched=hatched),
         distance=Panel(image(verdict.distance), _DISTANCE),
         verdict=image(np.where(is_flagged, verdict.variant + 2, np.isfinite(verdict.distance))),
         verdicts=["Not compared", "Not flagged", *(f"Flagged by {k}: {n}" for k, n in flaggers)],
         shares=_shares_chart(distances, flagged, threshold),
         flagged=flagged,
-        gallery=parts.gallery(at, scale),
-        notes=[*notes, *parts.map.notes, *_caveats(study, comparison)],
+        gallery=comparison.gallery(at, scale),
+        notes=[*notes, *comparison.map.notes, *_caveats(study, comparison)],
     )

@@ -10,7 +10,7 @@ from hookecho.dashboard.scenes import lines
 
 _RIVER_PIXELS = 90
 _FEWEST_DIAGONALS = 24
-_DEGREES = ("Longitude (°E)", "Latitude (°N)")
+DEGREES = ("Longitude (°E)", "Latitude (°N)")
 
 
 class StudyMap:
@@ -52,7 +52,7 @@ class StudyMap:
         self.moved: list[tuple[float, float, str]] = []
         self.outlines = lines.NO_LINE
         self.notes: list[str] = []
-        self.labels = _DEGREES
+        self.labels = DEGREES
         is_on_earth = "latitude" in original.coords and "longitude" in original.coords
         if is_on_earth:
             self.aspect = 1 / max(np.cos(np.radians(original["latitude"].mean().item())), 0.1)
@@ -70,7 +70,7 @@ class StudyMap:
             self.moved = list(zip(longitude, moved.values, moved["variant"].values, strict=True))
         if self.target is not None:
             name = str(study.attrs.get("target_name", "target"))
-            named = "" if name == "target" else f", {name}"
+            named = "" if name == "target" else f" ({name})"
             self.notes.append(f"The red square is the target{named}.")
         if self.moved:
             self.notes.append("Dots are the location variants' targets.")
