@@ -45,5 +45,7 @@ PLOTS = {
         "axis_line_color": NEUTRAL,
         "axis_label_text_font_size": "0.9em",
         "axis_label_text_color": NEUTRAL,
-    }
+    },
+    "Legend": {"label_text_font_size": "1em", "label_text_color": NEUTRAL},
+    "Title": {"text_font_size": "1.1em", "text_color": NEUTRAL},
 }

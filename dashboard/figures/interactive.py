@@ -108,4 +108,5 @@ def gallery_plot(
         One image of all the members, and their names.
     """
     gallery = study_scene(study, method=method, at=at).gallery
-    return gallery_element(gallery, gallery_columns(gallery), title=_marked("Importance over its mean", study))
+    title = _marked("Importance over its mean", study)
+    return gallery_element(gallery, gallery_columns(gallery), title=title)

@@ -12,7 +12,17 @@ from matplotlib.patches import FancyArrow
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from hookecho.dashboard.figures.paper import (PAGE_WIDTH, TICK_SIZE, Letters, Part, Region, make_room, small_ticks, words, wrapped)
+from hookecho.dashboard.figures.paper import (
+    PAGE_WIDTH,
+    TICK_SIZE,
+    Letters,
+    Part,
+    Region,
+    make_room,
+    small_ticks,
+    words,
+    wrapped,
+)
 from hookecho.dashboard.scenes import lines
 from hookecho.dashboard.scenes.grid import Grid
 from hookecho.dashboard.scenes.scales import NOT_OBSERVED, Scale
@@ -239,7 +249,9 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
         region.inside(top=0.08).write(wrapped(block.title, 0.8 * room), fontsize=9, weight="bold")
 
     # Panels fill the least width, and shrink to as little as an inch to stay within a page.
-    filling, fitting = (np.array([max(least_width, 3.4), PAGE_WIDTH]) - _LEFT - 0.1) / columns - _GAP
+    filling, fitting = (
+        np.array([max(least_width, 3.4), PAGE_WIDTH]) - _LEFT - 0.1
+    ) / columns - _GAP
     side = min(max(filling, min(fitting, 1.38), 1), 2.8, 2.8 / shape)
     width = max(_LEFT + columns * (side + _GAP) + 0.1, least_width, 3.4)
     return Part(width, top + rows * (side * shape + _GAP) + bottom, draw)

@@ -217,7 +217,9 @@ def write_below(given: Sequence[Axes], notes: Sequence[str]) -> None:
     # A layout engine would widen one column for the notes, so it is shown blank lines instead.
     lowest[0].annotate("\n".join(" " * len(lines)), (0, 0), (0, -8), xycoords=label, **style)
     frame: Any = (sheet.transSubfigure, label)
-    sheet.add_artist(Annotation("\n".join(lines), (whole.x0, 0), (0, -4), xycoords=frame, gid="notes", **style))
+    sheet.add_artist(
+        Annotation("\n".join(lines), (whole.x0, 0), (0, -4), xycoords=frame, gid="notes", **style)
+    )
 
 
 def draw_sheet(part: Part, notes: Sequence[str], into: Into) -> Figure:

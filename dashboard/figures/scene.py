@@ -76,6 +76,9 @@ def _draw_on_axes(scene: Scene, given: list[Axes]) -> Figure:
         for axes, chart in zip(remaining, scene.charts, strict=True):
             paper.make_room(axes, right=legend_width(chart))
             draw_chart(axes, chart, next(letters))
+        if engine := figure.get_layout_engine():
+            # Panels of a fixed shape need more passes of the layout than one saving gives them.
+            engine.execute(figure)
     return figure
 
 

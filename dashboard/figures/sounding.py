@@ -12,9 +12,9 @@ from matplotlib.ticker import MultipleLocator
 from hookecho.core.weather.thermo import FREEZING, KNOT
 from hookecho.dashboard.figures.panels import draw_colour_bar
 from hookecho.dashboard.figures.paper import TICK_SIZE, Letters, Part, Region, words
+from hookecho.dashboard.plots.charts import tint
 from hookecho.dashboard.scenes import sounding as parts
 from hookecho.dashboard.scenes.scales import BLUE, GREEN, ORANGE, RED, largest, signed_scale
-from hookecho.dashboard.plots.charts import tint
 from hookecho.dashboard.scenes.scene import Sounding
 from hookecho.dashboard.scenes.words import attribution_units, number
 
@@ -163,7 +163,7 @@ def _draw_hodograph(region: Region, winds: parts.Winds, letter: str) -> None:
     axes = region.inside(0.3, 0.08, 0.25, 0.55).add_axes(gid="hodograph", anchor="N")
     east, north = winds.centre
     diagram = Hodograph(axes, component_range=np.hypot(east, north) + 1.5 * winds.reach)
-    ring = 20 if winds.reach < 60 else 40
+    ring = 20 * np.ceil(winds.reach / 55)
     diagram.add_grid(increment=ring, color="0.8", linewidth=0.4, linestyle="solid")
     for (u, v, colour), (name, _) in zip(winds.layers(), parts.LAYERS, strict=True):
         diagram.plot(u, v, color=colour, linewidth=1.6, label=f"{name} km", gid=f"{name} km")

@@ -8,7 +8,6 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from hookecho import core
-from hookecho.core.dataset.fields import SOUNDING_FIELDS
 from hookecho.core.dataset.schema import as_batch, is_optimised, is_simulated
 from hookecho.core.dataset.values import clean_storms
 from hookecho.core.explain.optimize.seeds import seeded
@@ -31,14 +30,14 @@ from hookecho.dashboard.figures.panels import draw_colour_bar, draw_panel
 from hookecho.dashboard.figures.paper import Into, Letters, Part, Region, words
 from hookecho.dashboard.figures.scene import scene_figure, scene_notes, scene_part
 from hookecho.dashboard.figures.sounding import KEY, sounding_part
-from hookecho.dashboard.scenes.grid import Grid
+from hookecho.dashboard.scenes.net import net_chart
 from hookecho.dashboard.scenes.neurons import neurons_scene
 from hookecho.dashboard.scenes.optimisation import Run, optimisation_scene
-from hookecho.dashboard.scenes.scales import BLUE, RED, signed_scale
-from hookecho.dashboard.scenes.scene import Axis, Chart, Panel, Scene, Series, Sounding
+from hookecho.dashboard.scenes.scales import signed_scale
+from hookecho.dashboard.scenes.scene import Panel, Scene, Sounding
 from hookecho.dashboard.scenes.sounding import source
 from hookecho.dashboard.scenes.storms import Sheet, is_map, sheet_notes, sheets_scene
-from hookecho.dashboard.scenes.words import attribution_units, percent
+from hookecho.dashboard.scenes.words import percent
 
 
 def _marked_if_simulated(notes: list[str], storms: xr.Dataset) -> list[str]:
@@ -55,31 +54,6 @@ def _title(scan: xr.Dataset, maps: xr.Dataset | None) -> str:
     if maps is not None and "probability" in maps.coords:
         return f"{name}: {percent(maps['probability'].item())}"
     return name
-
-
-def _effects_chart(sheet: Sheet, grid: Grid) -> list[Chart]:
-    """Return bars for an attribution that has one number for each field, or for each height."""
-    if sheet.attribution is None or is_map(sheet.attribution):
-        return []
-    net = core.net_attribution(sheet.attribution).squeeze("storm")
-    if net.attrs["separates"] == "field":
-        names = [grid.scale(name).title for name in net["field"].values]
-        effects = net["by_field"].values
-        if "sounding" in net and net["sounding"].notnull().any():
-            names += [f"Sounding {_short_name(name)}" for name in net["sounding_field"].values]
-            effects = np.r_[effects, net["sounding"].values]
-    else:
-        heights = net[grid.vertical].values if grid.vertical else grid.heights
-        names = [grid.height_name(height) or "All" for height in heights][::-1]
-        effects = net.get("by_height", net["radar"].mean()).values.ravel()[::-1]
-    raising = Series(np.array(names), effects.clip(min=0), kind="bars", colour=RED)
-    lowering = raising._replace(y=effects.clip(max=0), colour=BLUE)
-    units = attribution_units(net.attrs["method"])
-    return [Chart(sheet.title, Axis(), Axis(f"Effect on the forecast ({units})"), (raising, lowering))]
-
-
-def _short_name(field: str) -> str:
-    return SOUNDING_FIELDS[field].short if field in SOUNDING_FIELDS else field
 
 
 def storm_figure(
@@ -157,7 +131,11 @@ def storm_figure(
     notes = _marked_if_simulated(scene.notes, storms)
     if smoothing and is_map(attribution):
         notes = [f"Contours are smoothed by a Gaussian (σ in cells: {smoothing:g}).", *notes]
-    bars = [chart for sheet in sheets for chart in _effects_chart(sheet, grid)]
+    bars = [
+        net_chart(sheet.attribution, grid)._replace(title=sheet.title)
+        for sheet in sheets
+        if sheet.attribution is not None and not is_map(sheet.attribution)
+    ]
     return scene_figure(Scene(scene.blocks, bars, notes), into)
 
 

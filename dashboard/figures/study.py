@@ -8,7 +8,17 @@ from matplotlib.patheffects import withStroke
 
 from hookecho.dashboard.figures.charts import chart_part, draw_element
 from hookecho.dashboard.figures.panels import draw_colour_bar, draw_panel
-from hookecho.dashboard.figures.paper import PAGE_WIDTH, Letters, Part, Region, beside, padded, stacked, words, wrapped
+from hookecho.dashboard.figures.paper import (
+    PAGE_WIDTH,
+    Letters,
+    Part,
+    Region,
+    beside,
+    padded,
+    stacked,
+    words,
+    wrapped,
+)
 from hookecho.dashboard.plots.study import gallery_columns, gallery_element
 from hookecho.dashboard.scenes.scales import RED
 from hookecho.dashboard.scenes.scene import Panel

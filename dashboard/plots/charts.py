@@ -179,7 +179,8 @@ def _element(hv: Any, layer: _Layer, backends: Sequence[str]) -> Any:
         outline = {"x": np.ravel(columns["xs"]), "y": np.ravel(columns["ys"])}
         element = hv.Polygons([outline], label=label)
         screen = {"fill_color": colour, "fill_alpha": 0.25, "line_alpha": 0}
-        paper = {"color": tint(colour, 0.25), "linewidth": 0}
+        # HoloViews has a default for each of these, and either would override the other.
+        paper = dict.fromkeys(("color", "facecolor"), tint(colour, 0.25)) | {"linewidth": 0}
     elif layer.kind == "bars":
         element = hv.Rectangles(columns, list(columns)[:4], "note", label=label)
         screen = {"fill_color": colour, "line_alpha": 0}
@@ -213,6 +214,7 @@ def plain_text(text: str) -> str:
 def dress(figure: Any) -> None:
     """Give a Bokeh figure no toolbar, and colours that read on both light and dark."""
     figure.update(
+        output_backend="canvas",
         toolbar_location=None,
         min_border=4,
         frame_align=False,
@@ -222,7 +224,7 @@ def dress(figure: Any) -> None:
         styles={"font-size": "calc(11px * var(--text, 1))"},
     )
     figure.title.update(text_color=NEUTRAL, text_font_size="1.1em", standoff=4)
-    figure.grid.visible = False
+    figure.center = [each for each in figure.center if each not in figure.grid]
     for axis in figure.axis:
         axis.update(
             axis_label_text_color=NEUTRAL,
@@ -234,6 +236,15 @@ def dress(figure: Any) -> None:
             major_tick_line_color=NEUTRAL,
             minor_tick_line_color=None,
         )
+
+
+def trim_renderers(figure: Any) -> None:
+    """Drop or share the models for selecting and muting, which no plot here does, to lighten a tab."""
+    first = figure.renderers[0]
+    for renderer in figure.renderers:
+        renderer.update(selection_glyph=None, nonselection_glyph=None, muted_glyph=None)
+        renderer.view.filter = first.view.filter
+        renderer.data_source.selection_policy = first.data_source.selection_policy
 
 
 def _emptiest_corner(layers: list[_Layer], across: Axis, up: Axis) -> str:
@@ -299,9 +310,7 @@ def _finish_on_screen(chart: Chart, layers: list[_Layer], plot: Any, _: Any) -> 
     pairs = zip(figure.renderers, layers, strict=True)
     readable = [renderer for renderer, layer in pairs if "note" in layer.columns]
     figure.add_tools(models.HoverTool(renderers=readable, tooltips="@note"))
-    for renderer in figure.renderers:
-        # Nothing is selected or muted, and each of these would be one more model in every tab.
-        renderer.update(selection_glyph=None, nonselection_glyph=None, muted_glyph=None)
+    trim_renderers(figure)
     _fill(figure, chart, layers)
 
 

@@ -63,6 +63,7 @@ class _MaskedMap:
         draw(models.Scatter(size=4, fill_color="black", line_color="white"), self._moved)
         square = {"marker": "square", "size": 9, "fill_alpha": 0, "line_width": 2}
         draw(models.Scatter(line_color=RED, **square), self._target)
+        charts.trim_renderers(figure)
         for extent in (figure.x_range, figure.y_range):
             extent.update(range_padding=0, renderers=[image])
         bar = models.ColorBar(
@@ -80,7 +81,6 @@ class _MaskedMap:
             models.HoverTool(renderers=[image], tooltips=_READOUT, formatters=formatters)
         )
         self.view = charts.empty_pane()
-        self.view.object = figure
 
     def _move_to(self, place: StudyMap) -> None:
         self._map = place
@@ -117,6 +117,9 @@ class _MaskedMap:
         self._hatch.data = _columns(place.hatching(panel.hatched))
         self._mapper.update(**_colouring(panel.scale))
         self._figure.title.text = charts.plain_text(map_title(panel))
+        # The figure goes on the page only now, since it can't find its ranges without an image.
+        if self.view.object is None:
+            self.view.object = self._figure
 
 
 def gallery_columns(gallery: Gallery, most: int = 10) -> int:
@@ -147,6 +150,7 @@ def _finish_gallery(gallery: Gallery, columns: int, plot: Any, _: Any) -> None:
     figure.x_range = DataRange1d(range_padding=0)
     figure.y_range = DataRange1d(range_padding=0.02)
     figure.renderers[0].data_source.name = "gallery"
+    charts.trim_renderers(figure)
     _fill_gallery(figure, gallery, columns)
 
 

@@ -9,7 +9,6 @@ from hookecho.dashboard.scenes.scene import Axis, Chart, Scene, Series
 from hookecho.dashboard.scenes.words import percent
 
 
-
 def deletion_chart(curves: xr.Dataset) -> Chart:
     """Return the curves of `core.deletion_curves`, each labelled with its mean, the lowest first."""
     shares = [f"{100 * share:g}%" for share in curves["deleted"].values]
