@@ -84,7 +84,7 @@ def attribute(
         for values, each in zip(maps, found, strict=True):
             values[:, rows] = each.numpy().swapaxes(0, 1)
 
-    over_batches(spec, window, work, progress)
+    over_batches(spec, window, work, progress, model.engine.block)
     columns = forecasts.columns()
     if spec.sounding:
         maps[1][:, ~forecasts.sounding_used] = np.nan

@@ -41,16 +41,20 @@ class Autograd:
         self._module = module.eval().requires_grad_(False)
         self._device = next(module.parameters(), torch.empty(0)).device
 
+    def _run(self, inputs: Sequence[Tensor]) -> Tensor:
+        # The module gets copies, since it may work in place.
+        return self._module(*(x.to(self._device, copy=True) for x in inputs))
+
     def module(self) -> nn.Module:
         return copy.deepcopy(self._module).cpu()
 
     @torch.no_grad()
     def logit(self, inputs: Sequence[Tensor]) -> Tensor:
-        return self._module(*(x.to(self._device) for x in inputs)).cpu()
+        return self._run([x.detach() for x in inputs]).cpu()
 
     @torch.enable_grad()
     def gradient(self, inputs: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        leaves = [x.detach().to(self._device).requires_grad_() for x in inputs]
-        logit = self._module(*leaves)
+        leaves = [x.detach().requires_grad_() for x in inputs]
+        logit = self._run(leaves)
         gradients = torch.autograd.grad(logit.sum(), leaves, materialize_grads=True)
-        return logit.detach().cpu(), [gradient.cpu() for gradient in gradients]
+        return logit.detach().cpu(), list(gradients)

@@ -164,12 +164,13 @@ def over_batches(
     window: xr.Dataset,
     work: Callable[[slice, Batch], object],
     progress: Progress = silent,
+    together: Callable[[list[torch.Tensor]], int] = lambda tensors: CACHE_BLOCK,
 ) -> None:
-    """Call `work` with every storm, a few at a time and from several threads."""
+    """Call `work` with every storm, from several threads. `together` says how many at a time."""
 
     def block(rows: slice) -> int:
         batch = read_batch(spec, window, rows)
-        for part in spans(rows.stop - rows.start, CACHE_BLOCK):
+        for part in spans(rows.stop - rows.start, together(batch.tensors)):
             work(slice(rows.start + part.start, rows.start + part.stop), batch.part(part))
         return rows.stop
 

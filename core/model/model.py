@@ -14,7 +14,8 @@ from dask.base import tokenize
 from torch import Tensor, nn
 
 from hookecho.core.dataset.schema import is_simulated, scan_marks
-from hookecho.core.model.engine import Autograd, Calibrated, Engine
+from hookecho.core.model.engine import Calibrated
+from hookecho.core.model.fast.engines import FastEngine
 from hookecho.core.model.inputs import why_unobserved
 from hookecho.core.model.probe import Neuron, Probe, parts
 from hookecho.core.model.spec import Spec
@@ -63,8 +64,8 @@ class Model:
         self._network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
         self.engine = self._engine()
 
-    def _engine(self) -> Engine:
-        return Autograd(
+    def _engine(self) -> FastEngine:
+        return FastEngine(
             Calibrated(self._network, self.spec.output.slope, self.spec.output.intercept)
         )
 
@@ -170,7 +171,7 @@ class Model:
 
     def probe(self, layer: str) -> Callable[[Sequence[Tensor]], np.ndarray]:
         """Return the function from inputs to a layer's activations, as (storm, neuron)."""
-        engine = Autograd(self._probed(layer))
+        engine = FastEngine(self._probed(layer))
         return lambda inputs: engine.logit(inputs).numpy()
 
     def aimed_at(self, layer: str, neuron: int, mean: float = 0, deviation: float = 1) -> "Model":

@@ -1,7 +1,6 @@
 """Models of the paper's architecture, and their folders of weights and spec."""
 
 import json
-from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,8 +9,6 @@ import safetensors.numpy
 import safetensors.torch
 from torch import Tensor
 
-from hookecho.core.model.engine import Engine
-from hookecho.core.model.fast_engine import FastEngine
 from hookecho.core.model.model import Model
 from hookecho.core.model.network import TornadoNet
 from hookecho.core.model.spec import Spec
@@ -25,7 +22,7 @@ TRACKS_FILE = "trained_on.safetensors"
 
 
 class NativeModel(Model):
-    """A model of the paper's architecture. Its layers are known, so it has a fast engine."""
+    """A model of the paper's architecture. Its layers are known, so they have plain names."""
 
     @classmethod
     def from_weights(
@@ -37,10 +34,6 @@ class NativeModel(Model):
         network.load_state_dict(state, assign=True)
         return cls(spec, network, trained_on)
 
-    def _engine(self) -> Engine:
-        self._fast = FastEngine(self.network(), self.spec)
-        return self._fast
-
     def _hashed(self) -> list[Tensor]:
         return [weight for _, weight in sorted(self._network.state_dict().items())]
 
@@ -48,13 +41,18 @@ class NativeModel(Model):
     def cache_key(self) -> str:
         return self.hash
 
+    @property
+    def _branches(self) -> list[tuple[int, ...]]:
+        """The widths of the blocks of each branch."""
+        return [self.spec.architecture.radar_maps, self.spec.architecture.sounding_maps]
+
     @cached_property
     def _blocks(self) -> dict[str, tuple[int, int]]:
         """The branch and the depth of each convolutional block, by its name."""
         return {
             f"{name} {depth + 1}": (branch, depth)
             for branch, name in enumerate(("radar", "sounding")[: len(self.spec.inputs)])
-            for depth in range(len(self._fast.branches[branch]))
+            for depth in range(len(self._branches[branch]))
         }
 
     @cached_property
@@ -69,16 +67,11 @@ class NativeModel(Model):
 
     @property
     def default_kernel(self) -> str:
-        return f"radar {len(self._fast.branches[0])}"
+        return f"radar {len(self._branches[0])}"
 
     def downstream(self, kernel: str) -> list[str]:
         beside = "sounding" if kernel.startswith("radar") else "radar"
         return [name for name in super().downstream(kernel) if not name.startswith(beside)]
-
-    def probe(self, layer: str) -> Callable[[Sequence[Tensor]], np.ndarray]:
-        if layer not in self._blocks:
-            return super().probe(layer)
-        return lambda inputs: self._fast.block_output(inputs, *self._blocks[layer])
 
     def save(self, folder: PathOrText, overwrite: bool = False) -> None:
         """Write the model's folder. With `overwrite`, only another model's own files are replaced."""

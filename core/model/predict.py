@@ -49,7 +49,7 @@ def forecast_columns(
     def work(rows: slice, batch: Batch) -> None:
         found.note(rows, batch, model.engine.logit(batch.tensors).numpy())
 
-    over_batches(model.spec, window, work, progress)
+    over_batches(model.spec, window, work, progress, model.engine.block)
     return found.columns() | {"worst_field": found.worst_field}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hookecho.core.model.fast_engine import channels_last
+from hookecho.core.model.fast.convolution import channels_last
 
 _compiled = numba.njit(cache=True, nogil=True)
 _NOBODY = 4  # This is the winner of a window in which nothing is above zero.

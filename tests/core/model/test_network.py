@@ -10,7 +10,6 @@ from scipy.special import logit
 
 from benchmarks import plain
 from hookecho import core, data
-from hookecho.core.model import fast_engine
 from hookecho.core.model.network import TornadoNet
 from hookecho.core.model.spec import Architecture, Output
 from hookecho.core.weather.profile import without_sounding
@@ -43,12 +42,11 @@ def test_saliency_is_captums(model, hits):
         assert np.linalg.norm(ours - expected.numpy()) < 2e-3 * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize("onednn", [True, False])
 @given(
     grid=st.lists(st.integers(1, 11), min_size=2, max_size=3),
     widths=st.lists(st.integers(1, 20), min_size=1, max_size=3),
 )
-def test_any_grid_widths_and_batch_norm_signs_agree_with_autograd(model, onednn, grid, widths):
+def test_any_grid_widths_and_batch_norm_signs_agree_with_autograd(model, grid, widths):
     torch.manual_seed(sum(grid))
     names = ("height", "y", "x")[-len(grid) :]
     axes = {axis: list(range(size)) for axis, size in zip(names, grid, strict=True)}
@@ -61,10 +59,8 @@ def test_any_grid_widths_and_batch_norm_signs_agree_with_autograd(model, onednn,
             value.uniform_(0.5, 2) if name.endswith("var") else value.normal_()
     random = type(model).from_weights(spec, weights)
     inputs = tuple(torch.randn(3, *source.shape) for source in spec.inputs)
-    with pytest.MonkeyPatch.context() as patch:
-        if not onednn:
-            patch.setattr(fast_engine, "_convolve", None)
-        logits, gradients = random.engine.gradient(inputs)
+    logits, gradients = random.engine.gradient(inputs)
+    assert random.engine.plan(inputs).summary.startswith("a traced graph")
     network = plain.Calibrated(random)
     torch.testing.assert_close(logits, network(*inputs), rtol=1e-4, atol=1e-4)
     torch.testing.assert_close(
@@ -100,20 +96,22 @@ def test_a_confident_forecast_still_has_saliency(model, hits, confident):
 
 
 def arrays_in(value):
-    """Every array that can be reached from an object: for an engine, all that it computes with."""
-    if isinstance(value, torch.nn.Module):
-        return arrays_in(list(value.state_dict().values()))
-    if isinstance(value, torch.Tensor | np.ndarray):
-        return [torch.from_numpy(np.asarray(value).astype(float))]
+    """A copy of every array that can be reached from an object."""
+    if isinstance(value, torch.Tensor):
+        return [value.to_dense().double().clone()]
+    if isinstance(value, np.ndarray):
+        return [torch.from_numpy(value.astype(float))]
     if isinstance(value, list | tuple):
         return [array for item in value for array in arrays_in(item)]
-    return arrays_in(list(vars(value).values())) if hasattr(value, "__dict__") else []
+    is_step = type(value).__module__.startswith("hookecho")
+    return arrays_in(list(vars(value).values())) if is_step else []
 
 
 def test_explaining_is_repeatable_and_safe_from_many_threads(model, hits):
-    before = arrays_in(model.engine)
-    first_kernel = model.engine.branches[0][0].kernel
-    assert any(torch.equal(array, first_kernel.double()) for array in before)
+    inputs = plain.z_scores(model, hits)
+    graph = model.engine.plan(inputs).one.graph
+    working = [(node.target, node.args) for node in graph.nodes]
+    before = arrays_in(working)
 
     def explain(row):
         storm = hits.isel(storm=[row % 5])
@@ -124,7 +122,18 @@ def test_explaining_is_repeatable_and_safe_from_many_threads(model, hits):
         for row, results in enumerate(pool.map(explain, range(15))):
             for found, expected in zip(results, serial[row % 5], strict=True):
                 xr.testing.assert_allclose(found, expected, atol=1e-6)
-    torch.testing.assert_close(arrays_in(model.engine), before, rtol=0, atol=0)
+    torch.testing.assert_close(arrays_in(working), before, rtol=0, atol=0)
+
+
+def test_the_arrays_that_are_watched_are_those_that_the_engine_uses(model, hits):
+    spoilt = model.revised(name="spoilt")
+    inputs = plain.z_scores(model, hits)
+    traced = spoilt.engine.plan(inputs).one
+    first = next(node.target for node in traced.graph.nodes if hasattr(node.target, "scatter"))
+    before = arrays_in(first)
+    first.scatter.tiles *= 2
+    assert not all(map(torch.equal, arrays_in(first), before))
+    torch.testing.assert_close(traced.gradient(inputs)[1][0], 2 * model.engine.gradient(inputs)[1][0])
 
 
 def test_a_saliency_result_is_a_sound_dataset(model, hits, tmp_path):

@@ -13,8 +13,6 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from hookecho.core.model.network import LEAK
-
 PLACES = 8
 """The cells in a pooling window. A smaller window repeats some."""
 LANES, PIECES = 16, 9
@@ -25,11 +23,12 @@ _compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_mode
 
 @_compiled
 def pool_and_activate(
-    maps: np.ndarray, corners: np.ndarray, places: np.ndarray, scale: np.ndarray, shift: np.ndarray
+    maps: np.ndarray, corners: np.ndarray, places: np.ndarray, scale: np.ndarray, shift: np.ndarray, leak: np.float32
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Max-pool, leaky ReLU and batch norm, for maps that were negated where `scale` is negative.
 
     It returns the output, its slope against the winning value, and the first place that has that value.
+    As in PyTorch, a window with a NaN gives NaN.
     """
     shape = (len(maps), len(corners), len(scale))
     output = np.empty(shape, np.float32)
@@ -45,8 +44,8 @@ def pool_and_activate(
                 for place in range(1, PLACES):
                     value = maps[storm, corner + at[place] + c]
                     winner = np.uint32(place) if value > best else winner
-                    best = value if value > best else best
-                slope = abs(scale[c]) * (np.float32(1) if best * scale[c] > 0 else np.float32(LEAK))
+                    best = value if value > best or value != value else best
+                slope = abs(scale[c]) * (np.float32(1) if best * scale[c] > 0 else leak)
                 output[storm, cell, c] = best * slope + shift[c]
                 slopes[storm, cell, c] = slope
                 winners[storm, cell, c] = winner
@@ -104,41 +103,58 @@ def scatter_back(
 ) -> None:
     """Add the gradient of a convolution's input to `result`, given that of the pool's winners.
 
-    Only a window's winner has a gradient, so only it adds its kernel to the input: an eighth
-    of the work of a transposed convolution. `tiles` is (tile, map, piece, lane), and `offsets`
+    Only a window's winner has a gradient, so only it adds its kernel to the input: at most an
+    eighth of the work of a transposed convolution, for windows of 8. `tiles` is (tile, map, piece, lane), and `offsets`
     says where in `result` each (tile, piece) lands.
     """
     storms, cells, count = amounts.shape
-    # These hold each cell's maps, sorted by the place that won, and where each place's run ends.
+    # These hold, for each cell that has a gradient, its corner, its maps sorted by the place that
+    # won, and where each place's run ends. Maps without a gradient are left out.
+    starts = np.empty(cells, np.uint64)
     maps = np.empty((cells, count), np.int64)
     weights = np.empty((cells, count), np.float32)
     ends = np.empty((cells, PLACES), np.uint32)
+    chosen = np.empty(count + 1, np.uint32)
     for storm in range(storms):
-        ends[:] = 0
+        used = 0
         for cell in range(cells):
+            has_gradient = False
             for c in range(count):
-                ends[cell, winners[storm, cell, c]] += 1
+                has_gradient |= amounts[storm, cell, c] != 0
+            if not has_gradient:
+                continue
+            found = np.uint64(0)
+            for c in range(count):
+                chosen[found] = c
+                found += np.uint64(amounts[storm, cell, c] != 0)
+            for place in range(PLACES):
+                ends[used, place] = 0
+            for k in range(found):
+                ends[used, winners[storm, cell, chosen[k]]] += 1
             total = np.uint32(0)
             for place in range(PLACES):
-                won = ends[cell, place]
-                ends[cell, place] = total
+                won = ends[used, place]
+                ends[used, place] = total
                 total += won
-            for c in range(count):
-                slot = ends[cell, winners[storm, cell, c]]
-                maps[cell, slot] = c
-                weights[cell, slot] = amounts[storm, cell, c]
-                ends[cell, winners[storm, cell, c]] = slot + 1
+            for k in range(found):
+                winner = winners[storm, cell, chosen[k]]
+                slot = ends[used, winner]
+                maps[used, slot] = chosen[k]
+                weights[used, slot] = amounts[storm, cell, chosen[k]]
+                ends[used, winner] = slot + 1
+            starts[used] = corners[cell]
+            used += 1
 
         origin = np.int64(result.ctypes.data) + storm * result.strides[0]
         # Tiles are the outer loop, so that each stays in the nearest cache.
         for tile in range(len(tiles)):
-            for cell in range(cells):
+            for cell in range(used):
                 start = np.int64(0)
                 for place in range(PLACES):
                     end = np.int64(ends[cell, place])
                     if end > start:
                         _add_kernels(
-                            origin + 4 * np.int64(corners[cell] + places[place]),
+                            origin + 4 * np.int64(starts[cell] + places[place]),
                             np.int64(offsets.ctypes.data) + tile * offsets.strides[0],
                             np.int64(tiles.ctypes.data) + tile * tiles.strides[0],
                             np.int64(maps.ctypes.data) + 8 * (cell * count + start),
