@@ -56,8 +56,8 @@ class _Kernels:
             maps = convolve(x, self.weight, self.bias, *self.geometry, "none", [], "")
         else:
             padding, stride, dilation, groups = self.geometry
-            convolve = functional.conv2d if x.ndim == 4 else functional.conv3d
-            maps = convolve(x, self.weight, self.bias, stride, padding, dilation, groups)
+            portable = functional.conv2d if x.ndim == 4 else functional.conv3d
+            maps = portable(x, self.weight, self.bias, stride, padding, dilation, groups)
         if self.leak != 1:  # oneDNN could do this, but would turn NaN into zero.
             functional.leaky_relu_(maps, self.leak) if self.leak else maps.relu_()
         return maps.squeeze(2) if self.is_profile else maps

@@ -23,7 +23,12 @@ _compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_mode
 
 @_compiled
 def pool_and_activate(
-    maps: np.ndarray, corners: np.ndarray, places: np.ndarray, scale: np.ndarray, shift: np.ndarray, leak: np.float32
+    maps: np.ndarray,
+    corners: np.ndarray,
+    places: np.ndarray,
+    scale: np.ndarray,
+    shift: np.ndarray,
+    leak: np.float32,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Max-pool, leaky ReLU and batch norm, for maps that were negated where `scale` is negative.
 
@@ -104,8 +109,8 @@ def scatter_back(
     """Add the gradient of a convolution's input to `result`, given that of the pool's winners.
 
     Only a window's winner has a gradient, so only it adds its kernel to the input: at most an
-    eighth of the work of a transposed convolution, for windows of 8. `tiles` is (tile, map, piece, lane), and `offsets`
-    says where in `result` each (tile, piece) lands.
+    eighth of the work of a transposed convolution, for windows of 8. `tiles` is (tile, map, piece,
+    lane), and `offsets` says where in `result` each (tile, piece) lands.
     """
     storms, cells, count = amounts.shape
     # These hold, for each cell that has a gradient, its corner, its maps sorted by the place that

@@ -67,7 +67,7 @@ def fuse_layers(graph: Graph) -> None:
             with graph.inserting_after(node):
                 permuted = graph.call_function(torch.permute, (node, order))
             permuted.meta = dict(node.meta)
-            node.replace_all_uses_with(permuted, lambda user, own=permuted: user is not own)  # type: ignore[misc]
+            node.replace_all_uses_with(permuted, lambda user, own=permuted: user is not own)
 
 
 def _join_channels(tensors: Sequence[Tensor]) -> Tensor:

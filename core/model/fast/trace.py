@@ -167,7 +167,9 @@ def _for_any_batch(count: Node, few: Any, more: Any) -> Any:
         return few
     elif isinstance(few, int) and few * _MORE == more * RECORDED_STORMS:
         return count.graph.call_function(operator.mul, (count, few // RECORDED_STORMS))
-    raise UntraceableError("it uses a value that is random, or that depends on the size of the batch")
+    raise UntraceableError(
+        "it uses a value that is random, or that depends on the size of the batch"
+    )
 
 
 def trace(module: nn.Module, shapes: Shapes) -> Graph:

@@ -54,7 +54,9 @@ def random_step(draw, x):
         nn.LeakyReLU(draw.choice([0.2, 2.0, -0.3])),
         draw.choice([nn.ELU(), nn.ELU(-1.0), nn.Tanh(), nn.GELU(), nn.Dropout()]),
         Function(draw.choice([torch.relu, functional.relu, lambda x: x.clone().relu_()])),
-        Function(draw.choice([lambda x: x * each_map, lambda x: 1 - x, lambda x: x / 2 - each_map])),
+        Function(
+            draw.choice([lambda x: x * each_map, lambda x: 1 - x, lambda x: x / 2 - each_map])
+        ),
         Function(lambda x, twice: twice(twice(x).relu()).add_(x), shared),
         pool(window),
         pool(window, ceil_mode=True),
@@ -137,7 +139,9 @@ def test_a_block_becomes_one_step_and_ties_go_to_the_first_cell(order):
 
 @pytest.mark.parametrize("pool", [nn.MaxPool2d(2), nn.Identity()])
 def test_a_nan_is_not_hidden_by_a_relu_or_a_pool(pool):
-    network = nn.Sequential(nn.Conv2d(1, 3, 1), nn.ReLU(), pool, Function(lambda x: x.sum((1, 2, 3))))
+    network = nn.Sequential(
+        nn.Conv2d(1, 3, 1), nn.ReLU(), pool, Function(lambda x: x.sum((1, 2, 3)))
+    )
     x = torch.ones(2, 1, 4, 4)
     x[1, 0, 1, 1] = torch.nan
     assert Traced(network, ((1, 4, 4),)).logit([x]).isnan().tolist() == [False, True]
@@ -200,15 +204,24 @@ PLACES = torch.linspace(0, 1, 4).view(1, 1, 4)
     ("network", "summary"),
     [
         (Function(write_to_a_slice), "a traced graph"),
-        (Function(lambda x: x.transpose(0, 1).reshape(4 * len(x), 4)[: len(x), 1]), "a traced graph"),
-        (Function(lambda x, lstm: lstm(x)[0][:, -1, 0], nn.LSTM(4, 3, batch_first=True)), "a traced"),
+        (
+            Function(lambda x: x.transpose(0, 1).reshape(4 * len(x), 4)[: len(x), 1]),
+            "a traced graph",
+        ),
+        (
+            Function(lambda x, lstm: lstm(x)[0][:, -1, 0], nn.LSTM(4, 3, batch_first=True)),
+            "a traced",
+        ),
         (
             Function(lambda x: torch.cat([x, PLACES.repeat(len(x), 1, 1)], 1).prod(1).sum(1)),
             "a traced graph",
         ),
         (Function(lambda x: x.sum((1, 2)) * (2 if x.max() > 50 else 1)), "values, with `bool`"),
         (Function(lambda x: x.sum((1, 2)) * max(50, x.detach().numpy().max())), "with `numpy`"),
-        (Function(lambda x, wide: wide(x).sum((1, 2)), nn.Conv1d(4, 2, 1, padding=1)), "as wide as"),
+        (
+            Function(lambda x, wide: wide(x).sum((1, 2)), nn.Conv1d(4, 2, 1, padding=1)),
+            "as wide as",
+        ),
         (Function(write_through_a_view), "through a view"),
         (Function(lambda x: x.sum((1, 2)) / len(x)), "a traced graph"),
         (Function(lambda x: x[torch.arange(len(x)), 0].sum(1)), "size of the batch"),

@@ -133,7 +133,9 @@ def test_the_arrays_that_are_watched_are_those_that_the_engine_uses(model, hits)
     before = arrays_in(first)
     first.scatter.tiles *= 2
     assert not all(map(torch.equal, arrays_in(first), before))
-    torch.testing.assert_close(traced.gradient(inputs)[1][0], 2 * model.engine.gradient(inputs)[1][0])
+    torch.testing.assert_close(
+        traced.gradient(inputs)[1][0], 2 * model.engine.gradient(inputs)[1][0]
+    )
 
 
 def test_a_saliency_result_is_a_sound_dataset(model, hits, tmp_path):
