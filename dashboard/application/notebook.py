@@ -9,7 +9,6 @@ import panel as pn
 import xarray as xr
 
 from hookecho import core, data
-from hookecho.core.dataset.conform import conform
 from hookecho.dashboard.application.server import free_port, listen
 from hookecho.dashboard.state.library import Library, Store
 from hookecho.data.bundled import archive_forecasts, teaching_model
@@ -75,5 +74,5 @@ def app(
     if storms is None:
         store = Store(data.default_archive(), forecasts=archive_forecasts())
     else:
-        store = Store(conform(storms))
+        store = Store(storms)
     return App(Library({"storms": store}, {model.spec.name: model}), height)

@@ -93,7 +93,7 @@ class StormsPage(Page):
         self._section = SectionPlot() if self._has_section else None
         self._trend = Live(self._go_to, styles=grids.DENSE, **grids.FILL)
         self.environment = EnvironmentColumn(state) if uses_soundings(workspace) else None
-        self._map = StormMap(state) if workspace.table["latitude"].notna().any() else None
+        self.map = StormMap(state) if workspace.table["latitude"].notna().any() else None
         self._detailed: Request | None = None
         self.right_column = "Sounding" if self.environment else ""
         self.view = self._layout()
@@ -121,8 +121,8 @@ class StormsPage(Page):
         rows = "auto 1fr clamp(142px,19vh,230px)"
         centre = grids.grid(self.headline, self._middle, below, rows=rows, gap=4)
         side = self.cases.view
-        if self._map:
-            side = grids.grid(side, self._map.view, rows="1fr auto")
+        if self.map:
+            side = grids.grid(side, self.map.view, rows="1fr auto")
         return grids.columns(side, centre, self.environment and self.environment.view, self.cover)
 
     def _widen_sums(self, for_bars: bool) -> None:
@@ -260,15 +260,15 @@ class StormsPage(Page):
         """Return a paint of the parts that depend on the storm, and not on which panels show."""
         request: Request = shown.request
         case: Case = shown.result.case
-        amounts = {}
+        sentence = ""
         if case.explanation is not None:
-            amounts = net.net_amounts(case.explanation, self.workspace.grid)
+            sentence = net.net_sentence(case.explanation, self.workspace.grid)
         track = trend(self.workspace, request.storm, request.environment)
 
         def paint() -> None:
             self._detailed = request
             self._trend.html = track
-            self.net.html = note("", net.net_sentence(amounts))
+            self.net.html = note("", sentence)
             self._widen_sums(bool(shown.scene.charts))
             for chart in shown.scene.charts:
                 self._bars.show(chart)
@@ -279,8 +279,8 @@ class StormsPage(Page):
             paints.append(
                 self.environment.painter(sounding, case.remark, bool(request.environment))
             )
-        if self._map:
-            paints.append(self._map.painter(request.storm))
+        if self.map:
+            paints.append(self.map.painter(request.storm))
         return in_turn(*paints)
 
     def details(self, shown: Shown) -> Paint:

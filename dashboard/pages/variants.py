@@ -91,12 +91,13 @@ class VariantsPage(Page):
         self._titles = {title: name for name, title in state.library.study_titles.items()}
         self.menu = controls.select(state.param.study, "Task and model", self._titles)
         small = controls.menu("A small study", list(_SMALL_STUDIES), value="River, MLP")
+        self.threshold = controls.slider(state.param.threshold, "Threshold", 0.01)
         side = grids.stack(
             self.menu,
             choosers.method(state)[0],
             self._slice,
             self._toggles.view,
-            controls.slider(state.param.threshold, "Threshold", 0.01),
+            self.threshold,
             controls.notched(state.param.eps, "eps"),
             controls.notched(state.param.tolerance, "Tolerance, cells"),
             grids.row(

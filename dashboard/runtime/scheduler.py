@@ -108,14 +108,6 @@ def size_of(value: Any) -> int:
     return 1000 + (len(value) if isinstance(value, bytes) else getattr(value, "nbytes", 0))
 
 
-def explain_failure(error: Exception) -> str:
-    """Return a user's mistake in its own words. Anything else is logged."""
-    if isinstance(error, HookechoError):
-        return str(error)
-    _log.error("A job failed", exc_info=error)
-    return f"Something failed ({type(error).__name__}); the terminal has the details."
-
-
 def _lower_priority() -> None:
     if sys.platform == "linux":  # Elsewhere a thread has no priority of its own.
         os.nice(10)
@@ -293,6 +285,13 @@ class Scheduler:
             self._last_served.update(dict.fromkeys(job.listeners.values(), next(self._turns)))
             self._announce(job.urgency)
 
+    def _failure(self, error: Exception) -> str:
+        """Return a user's mistake in its own words. Anything else is logged."""
+        if isinstance(error, HookechoError):
+            return str(error)
+        _log.error("A job failed", exc_info=error)
+        return f"Something failed ({type(error).__name__}); the terminal has the details."
+
     def _run(self, job: Job) -> None:
         try:
             if job.title:
@@ -301,7 +300,7 @@ class Scheduler:
         except Abandoned:
             update = Update()
         except Exception as error:
-            update = Update() if self.stopped else Update(error=explain_failure(error))
+            update = Update() if self.stopped else Update(error=self._failure(error))
         with self._changed:
             is_kept = job.key is not None and update.value is not None
             if is_kept and size_of(update.value) <= self._results.maxsize:

@@ -29,16 +29,21 @@ def net_amounts(attribution: xr.Dataset, grid: Grid) -> dict[str, float]:
     return {}
 
 
-def net_sentence(amounts: dict[str, float]) -> str:
+def net_sentence(attribution: xr.Dataset, grid: Grid) -> str:
     """Say which part most raises the forecast, and which most lowers it."""
+    amounts = net_amounts(attribution, grid)
+    # A gradient says what a change would do, and other methods say what the storm as it is does.
+    is_gradient = " per " in core.METHODS[attribution.method].units
     clauses: list[str] = []
-    for sign, verb in ((1, "raises"), (-1, "lowers")):
+    for sign, verb in ((1, "raise"), (-1, "lower")):
         pulling = {name: net for name, net in amounts.items() if sign * net > 0}
         if pulling:
             name = max(pulling, key=lambda each: abs(amounts[each]))
-            what = "it" if clauses else "the forecast"
-            words = name if name[1:2].isupper() else name[:1].lower() + name[1:]
-            clauses.append(f"{words} most {verb} {what} (net {amounts[name]:+.3g})")
+            part = name if name[1:2].isupper() else name[:1].lower() + name[1:]
+            does = f"more {part} would most {verb}" if is_gradient else f"{part} most {verb}s"
+            clauses.append(
+                f"{does} {'it' if clauses else 'the forecast'} (net {amounts[name]:+.3g})"
+            )
     return capitalised(", and ".join(clauses) + ".") if clauses else ""
 
 

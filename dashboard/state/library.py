@@ -13,6 +13,7 @@ import xarray as xr
 from cachetools import LRUCache, cached
 
 from hookecho import core
+from hookecho.core.dataset.conform import conform
 from hookecho.core.variants.comparison import Comparison
 from hookecho.dashboard.classroom.lessons import read_lessons
 from hookecho.dashboard.classroom.stage import Stage
@@ -38,9 +39,10 @@ class Store(NamedTuple):
 
     def placed(self, model: core.Model) -> xr.Dataset:
         """Return the storms, in the given environment if there is one."""
+        storms = conform(self.storms)
         if self.profile is None:
-            return self.storms
-        return core.with_sounding(self.storms, self.profile, model.levels)
+            return storms
+        return core.with_sounding(storms, self.profile, model.levels)
 
     def workspace(self, model: core.Model, scheduler: Scheduler) -> Workspace:
         """Open the storms under a model, and begin to score them."""

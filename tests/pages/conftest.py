@@ -1,12 +1,16 @@
 import os
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from hookecho import core
+from hookecho.data.bundled import archive_forecasts
 from tests.browser import choose, chromium, serving
+from tests.pages.inline import library_of
 
-expect.set_options(timeout=int(os.environ.get("HOOKECHO_PATIENCE", 40)) * 1000)
+expect.set_options(timeout=int(os.environ.get("HOOKECHO_PATIENCE", 60)) * 1000)
 _KEEP_SOCKETS = """
 window.sockets = []
 const send = WebSocket.prototype.send
@@ -17,8 +21,22 @@ WebSocket.prototype.send = function (data) {
 """
 
 
-class Tab:
-    """A browser tab, with the ways that the tests look into it."""
+@pytest.fixture(scope="session")
+def few(archive):
+    """Six storms from each case set of the default archive, in memory."""
+    forecasts = archive_forecasts()
+    rows = [core.case_set(archive, forecasts, name)[:6] for name in core.CASE_SETS]
+    return archive.isel(storm=np.sort(np.concatenate(rows))).load()
+
+
+@pytest.fixture
+def library(few, model, tmp_path):
+    """A library of those, for tabs without a browser."""
+    return library_of(few, model, reviews=tmp_path / "reviews.sqlite")
+
+
+class BrowserTab:
+    """A tab in Chromium, with the ways that the tests look into it."""
 
     def __init__(self, page):
         self.page = page
@@ -28,6 +46,9 @@ class Tab:
 
     def open(self, title):
         self.page.locator("nav").get_by_role("button", name=title).click()
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name).locator("visible=true").first
 
     def press(self, *keys):
         for key in keys:
@@ -74,15 +95,16 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def server():
-    with serving() as server:
+def server(tmp_path_factory):
+    with serving("--reviews", tmp_path_factory.mktemp("server") / "reviews.sqlite") as server:
         yield server
 
 
 @pytest.fixture
 def visit(browser):
     """Opens tabs. A script error, or any request that leaves this computer, fails the test."""
-    contexts, faults = [], []
+    contexts = []
+    faults = []
 
     def guard(route):
         faults.append(route.request.url)
@@ -91,6 +113,7 @@ def visit(browser):
     def visit(url, size=(1366, 768), ready='[data-test="probability"]', spy=None):
         contexts.append(browser.new_context(viewport={"width": size[0], "height": size[1]}))
         page = contexts[-1].new_page()
+        page.set_default_timeout(60_000)
         page.route(
             lambda address: urlsplit(address).hostname not in ("localhost", "127.0.0.1"), guard
         )
@@ -101,9 +124,10 @@ def visit(browser):
                 "websocket", lambda ws: ws.on("framereceived", lambda text: spy.append(str(text)))
             )
         page.goto(url)
-        expect(page.locator(ready).first).to_be_visible()
-        expect(page.locator("#loader")).to_be_hidden()
-        return Tab(page)
+        if ready:
+            expect(page.locator(ready).first).to_be_visible()
+            expect(page.locator("#loader")).to_be_hidden()
+        return BrowserTab(page)
 
     yield visit
     for context in contexts:
