@@ -46,6 +46,6 @@ PLOTS = {
         "axis_label_text_font_size": "0.9em",
         "axis_label_text_color": NEUTRAL,
     },
-    "Legend": {"label_text_font_size": "1em", "label_text_color": NEUTRAL},
-    "Title": {"text_font_size": "1.1em", "text_color": NEUTRAL},
+    "Legend": {"label_text_font_size": "0.8em", "label_text_color": NEUTRAL},
+    "Title": {"text_font_size": "0.9em", "text_color": NEUTRAL},
 }

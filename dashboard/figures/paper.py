@@ -198,7 +198,7 @@ def make_room(axes: Axes, right: float = 0, top: float = 0, bottom: float = 0) -
     """Take some inches off a user's Axes, unless their figure has a layout engine to do that."""
     if axes.figure.figure.get_layout_engine() is None:
         place = axes.get_position(original=True)
-        inches = axes.figure.bbox.size / axes.figure.dpi
+        inches = np.array(axes.figure.bbox.size) / axes.figure.dpi
         region = Region(axes.figure, *(np.array(place.bounds) * np.tile(inches, 2)))
         axes.set_position(region.inside(0, right, top, bottom).fractions())
 

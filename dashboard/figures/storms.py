@@ -173,6 +173,8 @@ def sheets_figure(
     matplotlib.figure.Figure
         The new figure, or the one that `into` belongs to.
     """
+    if not sheets:
+        raise HookechoError("there are no sheets to draw; give at least one")
     grid = grid_of(sheets[0][1])
     shown = [Sheet(title, *map(_flattened, rest)) for title, *rest in sheets]
     known = [name for name in fields or () if name in grid.fields]

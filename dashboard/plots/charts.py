@@ -23,7 +23,6 @@ HOLOVIEWS_LOCK = threading.RLock()
 """HoloViews keeps every object's options in one table, which threads must not change together."""
 MOST_INSIDE = 4
 """A legend with more entries than this stands beside its chart."""
-_TEXT_SIZE = "1em"
 
 
 def holoviews(backends: Sequence[str]) -> Any:
@@ -223,16 +222,16 @@ def dress(figure: Any) -> None:
         outline_line_alpha=0,
         styles={"font-size": "calc(11px * var(--text, 1))"},
     )
-    figure.title.update(text_color=NEUTRAL, text_font_size="1.1em", standoff=4)
+    figure.title.update(text_color=NEUTRAL, text_font_size="0.9em", standoff=4)
     figure.center = [each for each in figure.center if each not in figure.grid]
     for axis in figure.axis:
         axis.update(
             axis_label_text_color=NEUTRAL,
-            axis_label_text_font_size=_TEXT_SIZE,
+            axis_label_text_font_size="0.9em",
             axis_label_text_font_style="normal",
             axis_line_color=NEUTRAL,
             major_label_text_color=NEUTRAL,
-            major_label_text_font_size="0.9em",
+            major_label_text_font_size="0.8em",
             major_tick_line_color=NEUTRAL,
             minor_tick_line_color=None,
         )
@@ -298,7 +297,7 @@ def _finish_on_screen(chart: Chart, layers: list[_Layer], plot: Any, _: Any) -> 
     for legend in figure.legend:
         legend.update(
             label_text_color=NEUTRAL,
-            label_text_font_size=_TEXT_SIZE,
+            label_text_font_size="0.8em",
             background_fill_alpha=0,
             border_line_alpha=0,
             click_policy="none",
