@@ -5,6 +5,7 @@ from .explain.attribution import saliency as saliency
 from .explain.composites import composite as composite
 from .explain.composites import pmm as pmm
 from .explain.deletion import deletion_curves as deletion_curves
+from .explain.layers import grad_cam_layers as grad_cam_layers
 from .explain.method import Method as Method
 from .explain.methods import METHODS as METHODS
 from .explain.net import net_attribution as net_attribution
@@ -23,6 +24,7 @@ from .model.forecast_cache import score as score
 from .model.load import load_model as load_model
 from .model.load import wrap as wrap
 from .model.model import Model as Model
+from .model.output_map import predict_map as predict_map
 from .model.predict import predict as predict
 from .support.errors import HookechoError as HookechoError
 from .support.files import save_result as save_result

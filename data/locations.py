@@ -11,6 +11,7 @@ from hookecho.data import bundled
 from hookecho.data.download.samples import samples_folder
 
 _SAMPLES = "$SAMPLES"
+SAMPLE_NETWORKS = ("ai2es", "tornet-small")
 
 
 def locate(folder: Path, path: Path) -> Path:
@@ -30,7 +31,8 @@ def open_model(name: PathOrText) -> Model:
     ----------
     name : str or path
         A model's folder or .toml spec. Unless there is a file of that name, "teaching" is the
-        bundled model that learned on simulated storms, and "ai2es" is AI2ES's sample network.
+        bundled model that learned on simulated storms, and "ai2es" and "tornet-small" are
+        the sample networks, which `hookecho fetch` downloads.
 
     Returns
     -------
@@ -49,8 +51,8 @@ def open_model(name: PathOrText) -> Model:
     path = Path(name)
     if str(name) == "teaching" and not path.exists():
         return bundled.teaching_model()
-    if str(name) == "ai2es" and not path.exists():
-        path = bundled.FOLDER / "ai2es.toml"
+    if str(name) in SAMPLE_NETWORKS and not path.exists():
+        path = bundled.FOLDER / f"{name}.toml"
     if path.suffix == ".toml":
         return load_wrapped(path, partial(locate, path.parent))
     return load_model(path)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
+from hookecho.core.explain.layers import chosen_layer
 from hookecho.core.explain.maps import predictor_maps
 from hookecho.core.explain.method import Method
 from hookecho.core.explain.method import baselines as baselines
@@ -12,6 +13,7 @@ from hookecho.core.explain.methods import METHODS
 from hookecho.core.model.inputs import Batch, model_window, over_batches
 from hookecho.core.model.model import Model
 from hookecho.core.model.predict import Forecasts
+from hookecho.core.model.region import Place
 from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.errors import HookechoError
 
@@ -21,6 +23,7 @@ def attribute(
     storms: xr.Dataset,
     method: str | Method = "saliency",
     *,
+    at: Place | None = None,
     progress: Progress = silent,
     **settings: Any,
 ) -> xr.Dataset:
@@ -34,6 +37,9 @@ def attribute(
         Storms, or one scan, that have the model's fields.
     method
         The method's name, or a `Method`.
+    at
+        For a network that gives a map, the point or region to explain, as for `Model.at`. The
+        default is the whole map. The result records it as the attribute `at`.
     progress
         Called with the storms done and the storms in all. It cancels by raising.
     **settings
@@ -44,7 +50,8 @@ def attribute(
     xarray.Dataset
         A variable for each predictor, on the model's grid and in `METHODS[name].units`. Positive
         values raise the forecast, which is the coordinate `probability`. A storm without a
-        forecast has NaN, and so has a sounding that the forecast didn't use.
+        forecast has NaN, and so has a sounding that the forecast didn't use. A model that resamples
+        gives its maps on the storms' own grid. Grad-CAM's layer is the attribute `layer`.
 
     Raises
     ------
@@ -68,9 +75,15 @@ def attribute(
     ((1, 12, 32, 32), 'logit')
     """
     explain = Method.of(method, **settings)
-    spec = model.spec
+    recorded = explain.model_dump(exclude={"name", "layer"})
+    if at is not None:
+        model = model.at(at)
+    if "layer" in METHODS[explain.name].settings:
+        recorded["layer"], path = chosen_layer(model, explain.layer)
+        explain = explain.model_copy(update={"layer": path})
+    window = model_window(model.spec, storms)
+    spec = model.spec.on_grid_of(window)
     nothing = explain.baselines_for(spec)
-    window = model_window(spec, storms)
     count = window.sizes["storm"]
     units = METHODS[explain.name].units
     # A confident forecast's probability changes by less than float32 can hold.
@@ -90,7 +103,7 @@ def attribute(
         maps[1][:, ~forecasts.sounding_used] = np.nan
     for values in maps:
         values[:, np.isnan(columns["probability"])] = np.nan
-    attrs = model.provenance(storms, explain.name, columns) | explain.model_dump(exclude={"name"})
+    attrs = model.provenance(storms, explain.name, columns) | recorded
     return predictor_maps(spec, window, maps, {"units": units}, columns, attrs)
 
 

@@ -75,11 +75,11 @@ def deletion_curves(
     .. [1] Petsiuk, Das and Saenko (2018), "RISE: randomized input sampling for explanation of
        black-box models".
     """
-    spec = model.spec
+    window = model_window(model.spec, storms)
+    spec = model.spec.on_grid_of(window)
     nothing = baselines(spec, checked(Method, {"baseline": baseline}).baseline)
     explainers = [Method.taking(name, baseline=baseline) for name in methods]
     suited = {k: method for k, method in enumerate(explainers) if not method.refusal(model)}
-    window = model_window(spec, storms)
     if not window.sizes["storm"]:
         raise HookechoError("there are no storms to draw deletion curves of")
     curves = np.full((len(methods) + 1, window.sizes["storm"], len(SHARES)), np.nan)

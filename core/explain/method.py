@@ -8,12 +8,15 @@ import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor
 
+from hookecho.core.dataset.polar import is_polar
 from hookecho.core.explain.methods import METHODS
 from hookecho.core.explain.methods.protocol import Explained, UnsuitedError
 from hookecho.core.explain.names import Name
 from hookecho.core.model.engine import Engine
+from hookecho.core.model.held import Holding
 from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Frozen, Spec
+from hookecho.core.support.blocks import spans
 from hookecho.core.support.errors import HookechoError, checked
 
 Baseline = Literal["no-echo", "mean", "climatology"]
@@ -22,7 +25,9 @@ Baseline = Literal["no-echo", "mean", "climatology"]
 def baselines(spec: Spec, kind: Baseline) -> list[Tensor]:
     """Return each input's z-scores for "nothing there". With "no-echo" the sounding is withheld."""
     scores = [np.zeros(source.shape, np.float32) for source in spec.inputs]
-    if kind == "no-echo":
+    if kind == "no-echo" and is_polar(spec.radar.axes) and isinstance(spec.missing, float):
+        scores[0] += spec.missing  # On this grid, a gate without echo is a missing value.
+    elif kind == "no-echo":
         scores[0] += spec.radar.standardise(spec.radar.nothing())
     elif kind == "climatology":
         scores = [source.standardise(source.climatology()) for source in spec.inputs]
@@ -50,6 +55,8 @@ class Method(Frozen):
         LRP's stabiliser.
     patch
         The side of an occluded patch, in cells.
+    layer
+        The layer of Grad-CAM, one of `grad_cam_layers`. By default it is the last feature map.
 
     Examples
     --------
@@ -66,6 +73,7 @@ class Method(Frozen):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     epsilon: PositiveFloat = 0.01
     patch: Annotated[int, Field(ge=1, le=10_000)] = 4
+    layer: str = ""
 
     @classmethod
     def taking(cls, name: str, **offered: Any) -> Self:
@@ -84,18 +92,19 @@ class Method(Frozen):
             raise HookechoError(f"{made.name} takes no {key}; leave it out, or choose {takers}")
         return made
 
-    def _unsuited(self) -> HookechoError:
+    def _unsuited(self, cause: str = "") -> HookechoError:
         record = METHODS[self.name]
-        return HookechoError(
-            f"{record.title} needs {record.needs}, which this model lacks; choose another method"
-        )
+        cause = f"but this model {cause}" if cause else "which this model lacks"
+        return HookechoError(f"{record.title} needs {record.needs}, {cause}; choose another method")
 
     def baselines_for(self, spec: Spec) -> list[Tensor]:
         """Return the baselines to call the method with, and refuse a grid that it can't divide."""
         record = METHODS[self.name]
         if record.result == "height" and not spec.radar.vertical:
             raise self._unsuited()
-        return baselines(spec, self.baseline) if record.uses_baseline else []
+        if record.uses_baseline:
+            return baselines(spec, self.baseline)
+        return [torch.empty(0)] * len(spec.inputs)
 
     def refusal(self, model: Model) -> str:
         """Return why the method doesn't suit a model, or "" if it does."""
@@ -110,12 +119,24 @@ class Method(Frozen):
     def __call__(
         self, engine: Engine, inputs: Sequence[Tensor], baselines: Sequence[Tensor]
     ) -> Explained:
-        """Return the logits, and a map for each input. `baselines` have no storm axis."""
+        """Return the logits, and a map for each input that has a baseline.
+
+        `baselines` have no storm axis. Any inputs beyond them are held as they are.
+        """
         record = METHODS[self.name]
+        count = len(baselines)
+        if len(inputs) > count:
+            storms = len(inputs[0])
+            results = []
+            for rows in spans(storms, storms if record.keeps_batch else 1):
+                part = [x[rows] for x in inputs]
+                results.append(self(Holding(engine, part[count:]), part[:count], baselines))
+            logits, maps = zip(*results, strict=True)
+            return torch.cat(logits), [torch.cat(each) for each in zip(*maps, strict=True)]
         settings = {key: getattr(self, key) for key in record.settings}
         if record.uses_baseline:
             settings["baseline"] = baselines
         try:
             return record.function(engine, inputs, **settings)
-        except UnsuitedError:
-            raise self._unsuited() from None
+        except UnsuitedError as error:
+            raise self._unsuited(str(error)) from None

@@ -1,139 +1,167 @@
 """A user's network, made to take hookecho's tensors and to give one logit a storm."""
 
-import math
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
+from torch.nn import functional
 
-from hookecho.core.model.wrapping import Layout, Reading
+from hookecho.core.model.feed import Feed
+from hookecho.core.model.probe import tapped
+from hookecho.core.model.resample import to_store
+from hookecho.core.model.squash import Squashes
+from hookecho.core.model.wrapping import Reading
 from hookecho.core.support.errors import HookechoError
 
 _TINY = 1e-37
-_SIGMOIDS = (torch.sigmoid, Tensor.sigmoid, torch.special.expit, nn.functional.sigmoid)
 
 
-class Arrangement:
-    """Turns (storm, field, *axes) into the order, direction and folding that a layout states."""
-
-    def __init__(self, layout: Layout, sizes: dict[str, int]) -> None:
-        self.names = list(sizes)
-        self.groups = [axis.split("*") for axis in layout.axes]
-        self.flattened = bool(getattr(layout, "column_maximum", False))
-        self.sizes = sizes | ({"height": 1} if self.flattened else {})
-        listed = [name for group in self.groups for name in group]
-        if odd := {*listed, *layout.descending} - sizes.keys():
-            raise HookechoError(f"there is no axis {odd.pop()!r}; use {', '.join(sizes)}")
-        unlisted = [name for name in sizes if name not in listed]
-        if len(set(listed)) < len(listed) or any(self.sizes[name] > 1 for name in unlisted):
-            needed = [name for name, size in self.sizes.items() if size > 1]
-            raise HookechoError(f"`axes` must name each of {', '.join(needed)} once")
-        self.order = [1 + self.names.index(name) for name in listed + unlisted]
-        self.flips = [1 + self.names.index(name) for name in layout.descending]
-
-    def __call__(self, x: Tensor) -> Tensor:
-        x = x.amax(dim=2, keepdim=True) if self.flattened else x
-        shape = [math.prod(self.sizes[name] for name in group) for group in self.groups]
-        return x.flip(self.flips).permute(0, *self.order).reshape(len(x), *shape)
-
-    def undo(self, arranged: Tensor, like: Tensor) -> Tensor:
-        """Return a map over the network's own tensor in the layout of hookecho's tensor `like`."""
-        sizes = [self.sizes[self.names[axis - 1]] for axis in self.order]
-        back = arranged.reshape(len(arranged), *sizes).movedim(
-            list(range(1, like.ndim)), self.order
-        )
-        return back.flip(self.flips).expand_as(like)
+def _member(output: Any, key: int | str | None) -> Tensor:
+    """Return the forecast among what a network returns."""
+    if isinstance(output, tuple) and hasattr(output, "_asdict") and isinstance(key, str):
+        output = output._asdict()
+    if isinstance(output, Mapping | tuple | list):
+        members = dict(output if isinstance(output, Mapping) else enumerate(output))
+        if key is None and len(members) == 1:
+            (key,) = members
+        if key not in members:
+            raise HookechoError(
+                f"it gives several outputs; set `key` under [output] to one of {list(members)}"
+            )
+        output = members[key]
+    elif key is not None:
+        raise HookechoError("it gives one output; leave out `key` under [output]")
+    if not (isinstance(output, Tensor) and output.is_floating_point()):
+        kind = output.dtype if isinstance(output, Tensor) else type(output).__name__
+        raise HookechoError(f"its output is {kind}; make it return a tensor of floats")
+    return output
 
 
-class _LastSigmoid(TorchFunctionMode):
-    """Notes what goes into and comes out of the last sigmoid that this thread runs in the block.
+def _takes_one_dict(network: nn.Module, feed: Feed) -> bool:
+    """Return whether named inputs go in one dict, because `forward` has one parameter for them."""
+    names = [argument.name for argument in feed.arguments]
+    if None in names or isinstance(network, torch.jit.ScriptModule):
+        return False
+    signature = inspect.signature(network.forward)
+    required = [each for each in signature.parameters.values() if each.default is each.empty]
+    return len(required) == 1 and required[0].name not in names
 
-    A probability rounds to 1 at a logit of 17, and then has no gradient. What went into the sigmoid
-    still has one.
+
+def _stretched(logits: Tensor, size: Sequence[int]) -> Tensor:
+    """Return (storm, 1, row, column) with the nearest pixel's value in each cell of a grid.
+
+    A map that is only a little smaller has lost its border to unpadded convolutions, so it is
+    centred. Any other is taken to cover the grid evenly.
     """
-
-    logit = torch.empty(0, 0)
-    probability = torch.empty(0, 0)
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if args and func in _SIGMOIDS and result.ndim:
-            self.logit = args[0].reshape(len(result), -1)
-            self.probability = result.detach().reshape(len(result), -1).clone()
-        return result
-
-    def logit_of(self, output: Tensor) -> Tensor | None:
-        """Return the logit of an output that is that sigmoid's result or its maximum, else None."""
-        flat = output.reshape(len(output), -1)
-        if len(flat) != len(self.probability):
-            return None
-        if torch.equal(flat, self.probability):
-            return self.logit
-        if torch.equal(flat, self.probability.amax(dim=1, keepdim=True)):
-            return self.logit.max(dim=1).values
-        return None
-
-
-def one_logit(output: Tensor, reading: Reading) -> Tensor:
-    """Return the logit of the event, given whatever a network puts out.
-
-    The work is done in logarithms throughout, so that a confident class keeps its gradient.
-    """
-    if reading.kind == "probability" and not ((output >= 0) & (output <= 1.0001)).all():
-        raise HookechoError("its output leaves 0 to 1, so it is no probability; set kind = 'logit'")
-    if reading.class_axis is None:
-        if reading.kind == "probability":
-            output = output.clamp_min(_TINY).log() - (1 - output).clamp_min(1e-7).log()
-    else:
-        classes = output.clamp_min(_TINY).log() if reading.kind == "probability" else output
-        others = list(classes.unbind(reading.class_axis))
-        output = others.pop(reading.class_index) - torch.stack(others).logsumexp(dim=0)
-    output = output.reshape(len(output), -1)
-    if output.shape[1] > 1 and not reading.reduce:
-        raise HookechoError(
-            f"it gives {output.shape[1]} numbers a storm; set `class_axis` or `reduce` under [output]"
-        )
-    if reading.reduce == "mean":
-        log_event = nn.functional.logsigmoid(output).logsumexp(dim=1)
-        log_no_event = nn.functional.logsigmoid(-output).logsumexp(dim=1)
-        return log_event - log_no_event
-    return output.max(dim=1).values
+    margins = []
+    for pixels, cells in zip(logits.shape[:1:-1], size[::-1], strict=True):
+        lost = cells - pixels if cells + 1 < 2 * pixels < 2 * cells else 0
+        margins += [lost // 2, lost - lost // 2]
+    padded = functional.pad(logits, margins, mode="replicate")
+    return functional.interpolate(padded, tuple(size), mode="nearest-exact")
 
 
 class Adapter(nn.Module):
-    """A user's network between its arrangements and the reading of its output.
+    """A user's network between its `Feed` and the reading of its output.
 
-    Keras takes several inputs `as_list`, and PyTorch takes them as arguments. `code_version`
-    identifies the source code that the network was built from.
+    `code_version` identifies the source code that the network was built from. The trial at load
+    sets the last three attributes, so that no step here depends on the values of a tensor.
+
+    Attributes
+    ----------
+    output_shape
+        The shape of one storm's output, which a final `squeeze` would hide.
+    needs_two
+        Whether the network fails on one storm, which is then given to it twice.
+    skipped
+        The number of the final sigmoid or softmax, which gives its logit instead.
     """
 
     def __init__(
-        self,
-        wrapped: nn.Module,
-        reading: Reading,
-        as_list: bool,
-        arrangements: Sequence[Arrangement],
-        code_version: str = "",
+        self, wrapped: nn.Module, feed: Feed, reading: Reading, code_version: str = ""
     ) -> None:
         super().__init__()
         self.wrapped = wrapped
+        self.feed = feed
         self.reading = reading
-        self.arrangements = arrangements
         self.code_version = code_version
-        self.as_list = as_list and len(arrangements) > 1
+        self.as_dict = _takes_one_dict(wrapped, feed)
+        self.output_shape: tuple[int, ...] | None = None
+        self.needs_two = False
+        self.skipped: int | None = None
+
+    def output(self, *inputs: Tensor) -> Tensor:
+        """Return the tensor that the spec reads, with a storm axis."""
+        count = len(inputs[0])
+        if self.needs_two and count == 1:
+            return self.output(*(torch.cat([x, x]) for x in inputs))[:1]
+        positional, named = self.feed(*inputs)
+        if self.as_dict:
+            positional = [named]
+            named = {}
+        with nullcontext() if self.skipped is None else Squashes(self.skipped):
+            if self.reading.layer:
+                output = tapped(self.wrapped, self.reading.layer, *positional, **named)
+            else:
+                output = self.wrapped(*positional, **named)
+        output = _member(output, self.reading.key)
+        return output if self.output_shape is None else output.reshape(count, *self.output_shape)
+
+    def logits(self, *inputs: Tensor) -> Tensor:
+        """Return the logit of the event at each of the output's pixels, if it has any.
+
+        The work is done in logarithms throughout, so that a confident class keeps its gradient.
+        """
+        reading = self.reading
+        output = self.output(*inputs)
+        is_probability = reading.kind == "probability" and self.skipped is None
+        if is_probability and ((output < 0) | (output > 1.0001)).any():
+            raise HookechoError(
+                "its output leaves 0 to 1, so it is no probability; set kind = 'logit'"
+            )
+        if reading.class_axis is not None:
+            if self.skipped is None and not reading.independent:
+                classes = output.clamp_min(_TINY).log() if is_probability else output
+                others = list(classes.unbind(reading.class_axis))
+                return others.pop(reading.class_index) - torch.stack(others).logsumexp(dim=0)
+            output = output.select(reading.class_axis, reading.class_index)
+        if is_probability:
+            return output.clamp_min(_TINY).log() - (1 - output).clamp_min(1e-7).log()
+        return output
+
+    def _reduced(self, logits: Tensor, counted: Tensor | None = None) -> Tensor:
+        """Return the logit of the greatest or the mean probability along the last axis."""
+
+        def kept(values: Tensor) -> Tensor:
+            return values if counted is None else torch.where(counted, values, -torch.inf)
+
+        if self.reading.reduce != "mean":
+            return kept(logits).max(dim=-1).values
+        log_event = kept(functional.logsigmoid(logits)).logsumexp(dim=-1)
+        log_no_event = kept(functional.logsigmoid(-logits)).logsumexp(dim=-1)
+        return log_event - log_no_event
+
+    def logit_map(self, *inputs: Tensor) -> Tensor:
+        """Return the logit at each cell of the input's horizontal grid."""
+        arrangement = self.feed.arguments[0].arrangement
+        logits = self.logits(*inputs)
+        axes = arrangement.map_axes(logits.shape[1:])
+        logits = logits.reshape(len(logits), *(size for size in logits.shape[1:] if size > 1))
+        horizontal = arrangement.names[-2:]
+        logits = logits.movedim([1 + axes.index(name) for name in horizontal], [1, 2])
+        if logits.ndim > 3:
+            logits = self._reduced(logits)
+        logits = _stretched(logits[:, None], [arrangement.sizes[name] for name in horizontal])
+        logits = logits.flip([2 + k for k in (0, 1) if horizontal[k] in arrangement.descending])
+        if self.feed.resampler:
+            placement = inputs[self.feed.count - 1].detach()
+            logits = to_store(logits, placement, inputs[0].shape[-2:], "nearest")
+        return logits[:, 0]
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        own = [arrange(x) for arrange, x in zip(self.arrangements, inputs, strict=True)]
-        arguments = [own] if self.as_list else own
-        if self.reading.kind == "logit" or self.reading.class_axis is not None:
-            return one_logit(self.wrapped(*arguments), self.reading)
-        with _LastSigmoid() as sigmoid:
-            output = self.wrapped(*arguments)
-        logit = sigmoid.logit_of(output)
-        if logit is None:
-            return one_logit(output, self.reading)
-        return one_logit(logit, self.reading.model_copy(update={"kind": "logit"}))
+        if len(inputs) > self.feed.count:
+            return self._reduced(self.logit_map(*inputs).flatten(1), inputs[-1].flatten(1) > 0.5)
+        return self._reduced(self.logits(*inputs).reshape(len(inputs[0]), -1))

@@ -13,6 +13,8 @@ from hookecho.core.dataset.schema import SOUNDING_AXES, as_batch, is_radar_volum
 from hookecho.core.dataset.units import require_units
 from hookecho.core.dataset.values import Rows, name_scan
 from hookecho.core.dataset.values import read_fields as read_fields
+from hookecho.core.model.held import held_variables, read_held
+from hookecho.core.model.resample import ascending
 from hookecho.core.model.soundings import read_soundings
 from hookecho.core.model.spec import Input, Spec
 from hookecho.core.support.blocks import Progress, silent, spans
@@ -26,7 +28,7 @@ CACHE_BLOCK = 4
 
 
 class Batch(NamedTuple):
-    """Z-scores for each of a network's inputs. An absent sounding is all zeros."""
+    """Z-scores for each of a network's inputs, then any held tensors. An absent sounding is zeros."""
 
     tensors: list[torch.Tensor]
     has_sounding: np.ndarray
@@ -95,8 +97,23 @@ def _require_input(source: Input, storms: xr.Dataset) -> None:
             )
 
 
+def _require_held(spec: Spec, storms: xr.Dataset) -> None:
+    for name, extra in zip(held_variables(spec), spec.extras.values(), strict=True):
+        if name not in storms.variables:
+            raise HookechoError(
+                f"the storms have no {name}, which the model needs; use other storms"
+            )
+        needed = ("storm", *spec.radar.axes) if extra.field else ("storm",)
+        dims = storms.variables[name].dims
+        if set(dims) - {spec.radar.vertical} != set(needed) - {spec.radar.vertical}:
+            raise HookechoError(f"{name} has dimensions {dims}; the model needs {needed}")
+
+
 def model_window(spec: Spec, storms: xr.Dataset) -> xr.Dataset:
-    """Return the storms on the model's grid, still lazy. A mismatch is refused by name."""
+    """Return the storms on the model's grid, still lazy. A mismatch is refused by name.
+
+    If the model resamples, the storms keep their own horizontal grid.
+    """
     storms = as_batch(storms)
     cuts: dict[str, np.ndarray] = {}
     for source in spec.inputs:
@@ -107,10 +124,15 @@ def model_window(spec: Spec, storms: xr.Dataset) -> xr.Dataset:
             fix = "give one with --sounding" if source is spec.sounding else "use other storms"
             raise HookechoError(f"the storms have no {absent[0]}, which the model needs; {fix}")
         _require_input(source, storms)
+        if source is spec.radar and spec.resampling:
+            vertical = {axis: at for axis, at in source.axes.items() if axis == source.vertical}
+            cuts |= positions(storms, vertical) | ascending(spec, storms)
+            continue
         anchored = source is spec.sounding or is_radar_volume(source.names, source.axes)
         if not anchored:
             storms = with_cell_coordinates(storms, list(source.axes))
         cuts |= positions(storms, source.axes, source.units, anchored)
+    _require_held(spec, storms)
     return storms.isel(cuts) if cuts else storms
 
 
@@ -135,6 +157,7 @@ def observed_shares(values: np.ndarray) -> np.ndarray:
 def read_batch(spec: Spec, window: xr.Dataset, rows: Rows) -> Batch:
     """Return some storms of a `model_window` as the network sees them."""
     radar = read_input(spec.radar, window, rows)
+    held = read_held(spec, window, rows, radar)
     shares = observed_shares(radar)
     observed = shares.min(axis=1)
     worst_field = np.full(len(radar), -1)
@@ -143,6 +166,8 @@ def read_batch(spec: Spec, window: xr.Dataset, rows: Rows) -> Batch:
         worst_field = np.where(shares.max(axis=1) < LEAST_OBSERVED, -1, shares.argmin(axis=1))
     if is_polar(spec.radar.axes):
         observed[:] = 1  # There NaN means that there was no echo.
+    elif spec.missing is not None:
+        observed[observed > 0] = 1  # The network was trained on gaps, and is shown them as such.
     scores = [spec.radar.standardise(radar)]
     present = np.zeros(len(radar), bool)
     if spec.sounding:
@@ -156,7 +181,7 @@ def read_batch(spec: Spec, window: xr.Dataset, rows: Rows) -> Batch:
             )
         sounding[~present] = 0.0
         scores.append(sounding)
-    return Batch([torch.from_numpy(values) for values in scores], present, observed, worst_field)
+    return Batch([*map(torch.from_numpy, scores), *held], present, observed, worst_field)
 
 
 def over_batches(

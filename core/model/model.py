@@ -13,9 +13,11 @@ import xarray as xr
 from dask.base import tokenize
 from torch import Tensor, nn
 
-from hookecho.core.dataset.schema import is_simulated, scan_marks
+from hookecho.core.dataset.schema import as_batch, is_simulated, scan_marks
+from hookecho.core.model import region, resample
 from hookecho.core.model.engine import Calibrated
 from hookecho.core.model.fast.engines import FastEngine
+from hookecho.core.model.held import blank_held, trial_inputs
 from hookecho.core.model.inputs import why_unobserved
 from hookecho.core.model.probe import Neuron, Probe, parts
 from hookecho.core.model.spec import Spec
@@ -111,10 +113,9 @@ class Model:
         the network's answers to fixed noise, which reveal changes made anywhere else.
         """
         versions = [getattr(part, "code_version", "") for part in self._network.modules()]
-        generator = torch.Generator().manual_seed(0)
-        noise = [torch.randn(2, *source.shape, generator=generator) for source in self.spec.inputs]
+        noise = trial_inputs(self.spec)
         answers = [f"{logit:.5g}" for logit in self.engine.logit(noise).flatten().tolist()]
-        return tokenize(self.hash, versions, answers)
+        return tokenize(self.hash, versions, answers, self.spec.at)
 
     def _hashed(self) -> list[Tensor]:
         return [*self._network.parameters(), *self._network.buffers()]
@@ -125,8 +126,53 @@ class Model:
         return np.array(self.spec.sounding.axes["level"]) if self.spec.sounding else None
 
     def blank_inputs(self) -> list[Tensor]:
-        """Return one storm's inputs, all zeros and without a storm axis."""
-        return [torch.zeros(source.shape) for source in self.spec.inputs]
+        """Return one storm's inputs, without a storm axis: zeros, and then any held tensors."""
+        return [torch.zeros(source.shape) for source in self.spec.inputs] + blank_held(self.spec)
+
+    def require_map(self) -> None:
+        """Refuse a network that gives no map."""
+        if not self.spec.gives_map:
+            raise HookechoError(
+                f"{self.spec.name} gives one number a storm and no map, so it has no point to aim "
+                "at; use a network whose spec has `reduce`"
+            )
+
+    @torch.no_grad()
+    def logit_map(self, inputs: Sequence[Tensor]) -> Tensor:
+        """Return the logit at each cell of the inputs' horizontal grid, if the network gives a map."""
+        adapter: Any = self._network
+        return self.spec.output.slope * adapter.logit_map(*inputs) + self.spec.output.intercept
+
+    def at(self, place: region.Place | None) -> Self:
+        """Return the model whose forecast is that of one point or region of its map.
+
+        Every function takes the result as it takes any model, and records the place as `at`.
+
+        Parameters
+        ----------
+        place : dict, str or None
+            For each horizontal axis, a coordinate or the two ends of a span, in the store's own
+            units: `{"x": 3000, "y": (-1500, 4500)}`, or "x=3000,y=-1500:4500". A point is its
+            nearest cell. A region is reduced as the whole map is. None is the whole map.
+
+        Returns
+        -------
+        Model
+
+        Raises
+        ------
+        HookechoError
+            If the network gives no map, or the place isn't written like that.
+        """
+        text = None
+        if place is not None:
+            self.require_map()
+            text = region.as_text(place, list(self.spec.radar.axes)[-2:])
+        # The place is one more input, so the network and its engine are shared.
+        aimed = object.__new__(type(self))
+        vars(aimed).update(vars(self), spec=self.spec.model_copy(update={"at": text}))
+        vars(aimed).pop("cache_key", None)
+        return aimed
 
     @cached_property
     def kernels(self) -> dict[str, str]:
@@ -182,7 +228,8 @@ class Model:
         event = f"neuron {neuron} of {layer}"
         scaling = {"slope": 1 / deviation, "intercept": -mean / deviation - NEURON_MIDPOINT}
         output = self.spec.output.model_copy(update={"event": event, **scaling})
-        return Model(self.spec.model_copy(update={"output": output}), Neuron(probe, neuron))
+        spec = self.spec.model_copy(update={"output": output, "gives_map": None, "at": None})
+        return Model(spec, Neuron(probe, neuron))
 
     def has_seen(self, storms: xr.Dataset) -> np.ndarray:
         """Return whether each scan is known to be from a track that the model trained on."""
@@ -191,6 +238,11 @@ class Model:
 
     def caveat(self, storms: xr.Dataset) -> str:
         """Return what a reader must know before believing this model's number for these storms."""
+        resampled = self.spec.resampling and {"y", "x"} <= storms.variables.keys()
+        assumed = resample.remark(self.spec, as_batch(storms)) if resampled else ""
+        return " ".join(filter(None, (self._simulation_caveat(storms), self.spec.caveat, assumed)))
+
+    def _simulation_caveat(self, storms: xr.Dataset) -> str:
         if not self.spec.simulated:
             return "Simulated storms." if is_simulated(storms) else ""
         if is_simulated(storms):
@@ -217,6 +269,8 @@ class Model:
             "simulated": int(is_simulated(storms)),
             "caveat": self.caveat(storms),
         }
+        if self.spec.at:
+            attrs["at"] = self.spec.at
         if "sounding_source" in storms.attrs:
             attrs["sounding_source"] = storms.attrs["sounding_source"]
         if forecasts is None:

@@ -6,6 +6,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from hookecho.core.support.errors import HookechoError
+
 _seen = threading.local()
 
 
@@ -20,6 +22,25 @@ def parts(network: nn.Module) -> dict[str, Any]:
 
 def _remember(layer: nn.Module, arguments: Any, output: Tensor) -> None:
     _seen.output = output.clone()  # The next layer may work in place.
+
+
+def _remember_tapped(layer: nn.Module, arguments: Any, output: Any) -> None:
+    _seen.tapped = output.clone() if isinstance(output, Tensor) else output
+
+
+def tapped(network: nn.Module, name: str, /, *positional: Any, **named: Any) -> Any:
+    """Run a network, and return the output of one of its layers. This keeps a hook on the layer."""
+    layers = parts(network)
+    layer = layers.get(name, layers.get(f"keras/{name}"))
+    _seen.tapped = None
+    if layer is not None:
+        if _remember_tapped not in layer._forward_hooks.values():
+            layer.register_forward_hook(_remember_tapped)
+        network(*positional, **named)
+    output = vars(_seen).pop("tapped")
+    if output is None:
+        raise HookechoError(f"it runs no layer named {name!r}; correct `layer` under [output]")
+    return output
 
 
 class Probe(nn.Module):

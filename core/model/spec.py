@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pydantic
@@ -159,8 +160,59 @@ class Output(Frozen):
     intercept: float = 0.0
 
 
-class Spec(Frozen):
+Frame = Literal["motion", "north-up"]
+
+
+class Resampling(Frozen):
+    """The window that a network sees, where it may differ from a store's."""
+
+    frame: Frame
+    reach: dict[str, float]
+    """The metres from the storm to the window's edge, along `y` and `x`."""
+
+
+class Extra(Hashed):
+    """An input that is no predictor, so that explanations hold it as it is."""
+
+    OPTIONAL_KEYS = ("field", "coordinates", "file", "value", "axes")
+
+    field: str | None = None
+    """A gridded variable of the store, such as a mask."""
+    coordinates: Literal["tornet"] | None = None
+    """TorNet's two channels of range, which differ from scan to scan."""
+    file: Path | None = None
+    """A .npy file with the array that every storm gets."""
+    value: float | list[Any] | None = None
+    """The same array, written out."""
+    axes: list[str] | None = None
+    """The order of a field or of coordinates, if it isn't that of the predictors."""
+
+    @pydantic.field_validator("value", mode="before")
+    @classmethod
+    def _as_lists(cls, value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else value
+
+    @pydantic.model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (
+            sum(each is not None for each in (self.field, self.coordinates, self.file, self.value))
+            != 1
+        ):
+            raise ValueError("give one of `field`, `coordinates`, `file` and `value`")
+        if self.axes is not None and self.is_fixed:
+            raise ValueError("a fixed array is passed as it is; leave out `axes`")
+        return self
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it is the same for every storm."""
+        return self.field is None and self.coordinates is None
+
+
+class Spec(Hashed):
     """Everything about a model but its weights."""
+
+    OPTIONAL_KEYS = ("resampling", "missing", "extras", "gives_map", "at", "caveat")
 
     format_version: Literal[1] = 1
     name: str
@@ -177,8 +229,28 @@ class Spec(Frozen):
     """For a user's own network, all that its spec file says."""
     training: dict[str, Any] = {}
     scores: dict[str, float] = {}
+    resampling: Resampling | None = None
+    """If this is set, the storms' horizontal grid is resampled to the network's."""
+    missing: float | Literal["nan"] | None = None
+    """What the network is given for a missing value, if not the field's "nothing there"."""
+    extras: dict[str, Extra] = {}
+    """The inputs that are read from each scan beside the predictors."""
+    gives_map: Literal[True] | None = None
+    """Set if the forecast is the greatest or the mean value of a map."""
+    at: str | None = None
+    """The point or region of that map which stands as the forecast, such as "x=0,y=0:3000"."""
+    caveat: str | None = None
+    """What its author says a reader must know about every forecast."""
 
     @property
     def inputs(self) -> list[Input]:
         """The network's arguments, in order."""
         return [self.radar, self.sounding] if self.sounding else [self.radar]
+
+    def on_grid_of(self, window: xr.Dataset) -> Self:
+        """Return the spec with the axes of a `model_window`, which differ if the model resamples."""
+        if not self.resampling:
+            return self
+        axes = self.radar.axes | {axis: window[axis].values.tolist() for axis in ("y", "x")}
+        radar = Input(fields=self.radar.fields, axes=axes, units=self.radar.units)
+        return self.model_copy(update={"radar": radar})

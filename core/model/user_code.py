@@ -1,84 +1,94 @@
 """Building the network that a spec names: a Keras file, or a PyTorch class with its weights."""
 
-import os
 import pkgutil
 import runpy
 import site
 import sys
 import sysconfig
-import warnings
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
+from types import FunctionType
+from typing import Any
 
-import safetensors.torch
+import numpy as np
 from dask.base import tokenize
 from torch import nn
 
+from hookecho.core.model.keras_network import import_keras, load_keras
+from hookecho.core.model.weights import load_weights
 from hookecho.core.model.wrapping import Wrapping
-from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.errors import HookechoError, decoding
 from hookecho.core.support.fingerprint import stamp
 
 Locate = Callable[[Path], Path]
 """Turns a path in a spec into the path of the file."""
 
 
-def load_keras(path: Path) -> nn.Module:
-    """Return the network in a .keras or .h5 file, as a PyTorch module."""
-    if not path.exists():
-        raise HookechoError(f"there is no file {path}; check `keras`")
-    os.environ["KERAS_BACKEND"] = "torch"
-    try:
-        import keras
-    except ImportError as error:
-        raise HookechoError(
-            "Keras models need the extra: pip install '.[keras]' in hookecho's folder"
-        ) from error
-    if keras.backend.backend() != "torch":
-        raise HookechoError("Keras is running on another backend; set KERAS_BACKEND=torch first")
-    try:
-        # Old files use arguments that the user can't change.
-        warnings.filterwarnings("ignore", "Argument .* is deprecated", module="keras")
-        return keras.saving.load_model(path, compile=False, safe_mode=True)
-    except Exception as error:  # A damaged file gives errors of every kind.
-        reason = str(error).strip().partition("\n")[0]
-        raise HookechoError(f"{path.name} can't be loaded: {reason}") from error
+def _source(wrapping: Wrapping) -> str:
+    """Return the module or file that has the user's code, or "" if there is none."""
+    return wrapping.custom_layers or wrapping.module.rpartition(":")[0]
 
 
 def source_file(wrapping: Wrapping, locate: Locate) -> Path | None:
-    """Return the Python file that a spec names, or None if it names a package or a Keras file."""
-    source = wrapping.module.rpartition(":")[0]
+    """Return the Python file that a spec names, or None if it names a package or no code."""
+    source = _source(wrapping)
     return locate(Path(source)) if source.endswith(".py") else None
 
 
-def load_torch(wrapping: Wrapping, locate: Locate) -> nn.Module:
-    """Return the module that a spec names, with its weights. This runs the user's code."""
-    if not (wrapping.module and wrapping.weights):
-        raise HookechoError("give either `keras`, or both `module` and `weights`")
+def _custom_objects(wrapping: Wrapping, locate: Locate) -> dict[str, Any]:
+    """Return the classes and functions in the spec's `custom_layers`. This runs the user's code."""
+    if not wrapping.custom_layers:
+        return {}
+    import_keras()
     file = source_file(wrapping, locate)
-    weights = locate(wrapping.weights)
-    if not weights.is_file():
-        raise HookechoError(f"there is no file {weights}; check `weights`")
     try:
-        if file:
-            build = runpy.run_path(str(file))[wrapping.module.rpartition(":")[2]]
-        else:
-            build = pkgutil.resolve_name(wrapping.module)
-        network = build(**wrapping.arguments)
+        names = runpy.run_path(str(file)) if file else vars(import_module(wrapping.custom_layers))
+    except Exception as error:  # The user's own code may raise anything.
+        raise HookechoError(f"{wrapping.custom_layers} can't be imported: {error!r}") from error
+    return {name: each for name, each in names.items() if isinstance(each, type | FunctionType)}
+
+
+def named_object(name: str, locate: Locate) -> Any:
+    """Return what "package.module:name" or "file.py:name" stands for. This runs the user's code."""
+    source, _, attribute = name.rpartition(":")
+    if source.endswith(".py"):
+        return runpy.run_path(str(locate(Path(source))))[attribute]
+    return pkgutil.resolve_name(name)
+
+
+def _load_torch(wrapping: Wrapping, locate: Locate) -> nn.Module:
+    if not (wrapping.module and wrapping.weights) or wrapping.custom_layers:
+        raise HookechoError(
+            "give either `keras`, with any `custom_layers`, or both `module` and `weights`"
+        )
+    weights = locate(wrapping.weights)
+    try:
+        network = named_object(wrapping.module, locate)(**wrapping.arguments)
     except Exception as error:  # The user's own code may raise anything.
         raise HookechoError(f"{wrapping.module} can't be built: {error!r}") from error
     if not isinstance(network, nn.Module):
         raise HookechoError(f"{wrapping.module} must give a torch.nn.Module")
-    try:
-        safetensors.torch.load_model(network, weights)
-    except safetensors.SafetensorError as error:
-        raise HookechoError(
-            f"{wrapping.weights} is not safetensors, and pickles are never opened; "
-            "save it with safetensors.torch.save_model"
-        ) from error
-    except RuntimeError as error:
-        reason = " ".join(str(error).split())[:200]
-        raise HookechoError(f"{wrapping.weights} doesn't fit: {reason}") from error
+    load_weights(network, weights, wrapping.weights_prefix)
     return network
+
+
+def load_network(wrapping: Wrapping, locate: Locate) -> nn.Module:
+    """Return the network that a spec names, with its weights. This runs the user's code."""
+    if wrapping.keras:
+        return load_keras(locate(wrapping.keras), _custom_objects(wrapping, locate))
+    return _load_torch(wrapping, locate)
+
+
+def fixed_arrays(wrapping: Wrapping, locate: Locate) -> dict[str, np.ndarray]:
+    """Return the extra inputs that are the same for every storm, by name."""
+    arrays = {}
+    for name, extra in wrapping.extra.items():
+        if extra.is_fixed:
+            with decoding(f"extra.{name}: {extra.file or 'its value'} is no array of numbers"):
+                values = np.load(locate(extra.file)) if extra.file else extra.value
+                arrays[name] = np.array(values, np.float32)
+    return arrays
 
 
 def code_version(wrapping: Wrapping, network: nn.Module) -> str:
@@ -87,7 +97,7 @@ def code_version(wrapping: Wrapping, network: nn.Module) -> str:
     Those are the imported files of the packages that its layers come from, and every imported file
     that belongs neither to an installed library nor to hookecho.
     """
-    named = [wrapping.module.partition(":")[0]]
+    named = [_source(wrapping)]
     named += [type(layer).__module__ for layer in network.modules()]
     packages = {name.partition(".")[0] for name in named} - {"torch", "keras"}
     libraries = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())

@@ -1,13 +1,14 @@
 """The spec file that wraps a user's own network."""
 
+import math
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from hookecho.core.dataset.fields import OVERRIDES
 from hookecho.core.dataset.schema import HEIGHTS, LEVELS, SPACING
-from hookecho.core.model.spec import TORNADO_EVENT, Frozen, Hashed
+from hookecho.core.model.spec import TORNADO_EVENT, Extra, Frame, Hashed
 
 Cells = Annotated[int, Field(ge=1, le=8192)]
 
@@ -18,7 +19,7 @@ class Predictor(Hashed):
     The other keys amend the field's record. Bounds and `nothing` are in `units` too.
     """
 
-    OPTIONAL_KEYS = (*OVERRIDES, "flat")
+    OPTIONAL_KEYS = (*OVERRIDES, "flat", "argument")
 
     name: str
     units: str
@@ -34,25 +35,61 @@ class Predictor(Hashed):
     colour_high: float | None = None
     flat: bool | None = None
     """Whether the store has the field without heights, to be repeated at each."""
+    argument: str | None = None
+    """The name of the network's input that takes this field, if not the layout's."""
 
 
-class Layout(Frozen):
+class Layout(Hashed):
     """The fields of one tensor, and the order and direction of its axes."""
+
+    OPTIONAL_KEYS: ClassVar[tuple[str, ...]] = ("argument", "scaled")
 
     fields: Annotated[list[Predictor], Field(min_length=1)]
     axes: list[str]
     """After the batch. "field*height" folds two into one; an axis of length 1 may be left out."""
     descending: tuple[str, ...] = ()
+    argument: str | None = None
+    """The name of the network's input, if it takes them by name."""
+    scaled: bool | None = None
+    """False if the network scales its own inputs, and so is given values in their `units`."""
 
 
 class RadarLayout(Layout):
     """The tensor of gridded fields."""
+
+    OPTIONAL_KEYS = (*Layout.OPTIONAL_KEYS, "frame", "missing", "tilts")
 
     size: Cells | tuple[Cells, Cells] = 32
     spacing: PositiveFloat = SPACING
     heights: Annotated[list[float], Field(min_length=1)] = HEIGHTS.tolist()
     column_maximum: bool = False
     """A 2-D network that takes each column's greatest value."""
+    frame: Frame | None = None
+    """Which way its grid faced in training."""
+    missing: float | Literal["nan"] | None = None
+    """What it was given, after scaling, where a value was missing."""
+    tilts: Annotated[list[float], Field(min_length=1)] | None = None
+    """The elevations of a polar grid, in degrees."""
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _nan_as_text(cls, value: Any) -> Any:
+        return "nan" if isinstance(value, float) and math.isnan(value) else value
+
+    @model_validator(mode="after")
+    def _suits_its_grid(self) -> Self:
+        if self.is_polar:
+            unused = self.model_fields_set & {"spacing", "heights", "column_maximum", "frame"}
+        else:
+            unused = self.model_fields_set & {"tilts"}
+        if unused:
+            raise ValueError(f"`{min(unused)}` doesn't apply to these `axes`; leave it out")
+        return self
+
+    @property
+    def is_polar(self) -> bool:
+        """Whether the grid is of rays and gates."""
+        return any("azimuth" in axis.split("*") for axis in self.axes)
 
     @property
     def has_heights(self) -> bool:
@@ -69,8 +106,10 @@ class SoundingLayout(Layout):
     """Whether it was trained to take zeros for a missing sounding."""
 
 
-class Reading(Frozen):
+class Reading(Hashed):
     """How the network's output becomes one probability."""
+
+    OPTIONAL_KEYS = ("key", "layer", "independent")
 
     kind: Literal["logit", "probability"]
     class_axis: int | None = None
@@ -78,10 +117,18 @@ class Reading(Frozen):
     reduce: Literal["max", "mean"] | None = None
     """Over whatever axes remain, such as the pixels of a map."""
     event: str = TORNADO_EVENT
+    key: int | str | None = None
+    """Which member of a tuple or a dict is the forecast."""
+    layer: str | None = None
+    """A layer whose output is read in place of the network's, such as a map before its maximum."""
+    independent: bool | None = None
+    """Whether each class is an event of its own, so that they don't share one probability."""
 
 
-class Wrapping(Frozen):
+class Wrapping(Hashed):
     """All the keys of a spec file."""
+
+    OPTIONAL_KEYS = ("weights_prefix", "custom_layers", "extra", "caveat")
 
     format_version: Literal[1] = 1
     name: str
@@ -95,3 +142,10 @@ class Wrapping(Frozen):
     radar: RadarLayout
     sounding: SoundingLayout | None = None
     output: Reading
+    weights_prefix: str | None = None
+    """What a checkpoint has before each of the network's keys, if that can't be told."""
+    custom_layers: str | None = None
+    """The module or .py file that has a Keras network's own layers."""
+    extra: dict[str, Extra] = Field(default_factory=dict)
+    """The inputs that aren't predictors, by name."""
+    caveat: str | None = None

@@ -32,6 +32,8 @@ class MethodRecord(NamedTuple):
         "height", or each "column" through all fields and heights, and repeat it over that part.
     mixes_fields
         Whether all the fields get the same values.
+    keeps_batch
+        Whether it runs the network only on the storms as they come, and never on copies of one.
     """
 
     title: str
@@ -42,6 +44,7 @@ class MethodRecord(NamedTuple):
     needs: str = ""
     result: Literal["map", "field", "height", "column"] = "map"
     mixes_fields: bool = False
+    keeps_batch: bool = False
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -56,9 +59,12 @@ class MethodRecord(NamedTuple):
 
 _PER_DEVIATION = "logit per standard deviation"
 METHODS = {
-    "saliency": MethodRecord("Saliency", _PER_DEVIATION, "saliency:of_logit", "#6655cc"),
+    "saliency": MethodRecord(
+        "Saliency", _PER_DEVIATION, "saliency:of_logit", "#6655cc", keeps_batch=True
+    ),
     "dp/dx": MethodRecord(
-        "Saliency, dp/dx", "probability per standard deviation", "saliency:of_probability", "#332288"
+        "Saliency, dp/dx", "probability per standard deviation", "saliency:of_probability", "#332288",
+        keeps_batch=True,
     ),
     "integrated-gradients": MethodRecord(
         "Integrated gradients", "logit", "sampled:integrated_gradients", "#cc6677",
@@ -69,11 +75,11 @@ METHODS = {
     ),
     "lrp": MethodRecord(
         "Relevance (LRP)", "logit", "lrp:lrp", "#c9a227", ("epsilon",),
-        needs="PyTorch layers with ReLU-like activations",
+        needs="weighted layers with ReLU-like activations", keeps_batch=True,
     ),
     "grad-cam": MethodRecord(
-        "Grad-CAM", "logit", "gradcam:grad_cam", "#aa4499",
-        needs="a PyTorch convolution over the grid's axes", mixes_fields=True,
+        "Grad-CAM", "logit", "gradcam:grad_cam", "#aa4499", ("layer",),
+        needs="a convolution over the grid's axes", mixes_fields=True, keeps_batch=True,
     ),
     "occlusion-field": MethodRecord(
         "Occlusion by field", "logit", "occlusion:by_field", "#3f9fd8", ("baseline",),

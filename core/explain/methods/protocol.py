@@ -7,4 +7,7 @@ Explained = tuple[Tensor, list[Tensor]]
 
 
 class UnsuitedError(Exception):
-    """The network lacks what the method's record says that it needs."""
+    """The network lacks what the method's record says that it needs.
+
+    Any message says what the network does instead, such as "runs gelu".
+    """

@@ -10,7 +10,7 @@ from scipy.special import expit
 from torch import Tensor
 
 from hookecho.core.explain.optimize.settings import Settings
-from hookecho.core.model.model import Model
+from hookecho.core.model.engine import Engine
 from hookecho.core.model.spec import Input
 
 SOFT_SHARE = 0.5
@@ -122,13 +122,13 @@ def _stride(number: int, settings: Settings) -> tuple[float, float]:
     return settings.rate * min(1.0, 4 * (1 - number / settings.steps)), MOMENTUM
 
 
-def descend(model: Model, inputs: Sequence[Predictors], settings: Settings) -> Iterator[Step]:
+def descend(engine: Engine, inputs: Sequence[Predictors], settings: Settings) -> Iterator[Step]:
     """Change `inputs` in place, yielding the start and then the state after each step."""
     exact = settings.has_exact_bounds
     unconstrained = all(x.constrain is None for x in inputs) and not exact
     in_bounds = False
     for number in range(settings.steps + 1):
-        logits, gradients = model.engine.gradient([x.now for x in inputs])
+        logits, gradients = engine.gradient([x.now for x in inputs])
         logit = logits.numpy().astype(float)
         penalties = [x.penalty(settings, in_bounds) for x in inputs]
         loss = np.square(expit(logit) - settings.target) + sum(value for value, _ in penalties)

@@ -14,6 +14,7 @@ from hookecho.core.explain.optimize.physical import PhysicalSounding
 from hookecho.core.explain.optimize.seeds import as_variables
 from hookecho.core.explain.optimize.seeds import seeded as seeded
 from hookecho.core.explain.optimize.settings import Settings
+from hookecho.core.model.held import Holding
 from hookecho.core.model.inputs import (
     CACHE_BLOCK,
     model_window,
@@ -43,10 +44,10 @@ class Optimisation:
     def __init__(
         self, model: Model, storms: xr.Dataset, settings: Settings, part_of_more: bool = False
     ) -> None:
-        spec = model.spec
         self.model = model
         self.settings = settings
         self.start = seeded(model, storms, settings)
+        spec = model.spec.on_grid_of(self.start)
         batch = read_batch(spec, self.start, slice(None))
         if not (batch.readable.any() or part_of_more):
             raise HookechoError(why_unobserved(spec, self.start))
@@ -54,6 +55,7 @@ class Optimisation:
         self._has_sounding = batch.has_sounding
         self._rows = np.flatnonzero(batch.readable)
         tensors = batch.part(self._rows).tensors
+        self._engine = Holding(model.engine, tensors[len(spec.inputs) :])
 
         # What was not observed stays so.
         observed = np.isfinite(self._seeds[0][self._rows])
@@ -82,7 +84,7 @@ class Optimisation:
 
     def __iter__(self) -> Iterator[Step]:
         if len(self._rows):
-            steps = descend(self.model, self._inputs, self.settings)
+            steps = descend(self._engine, self._inputs, self.settings)
         else:
             nothing = np.empty(0)
             steps = (Step(k, nothing, nothing, False) for k in range(self.settings.steps + 1))

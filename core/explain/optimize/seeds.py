@@ -8,6 +8,7 @@ import xarray as xr
 from hookecho.core.dataset.schema import DETAILS, SOUNDING_AXES, complete
 from hookecho.core.dataset.values import read_fields
 from hookecho.core.explain.optimize.settings import Settings
+from hookecho.core.model.held import held_variables
 from hookecho.core.model.inputs import model_window, read_input
 from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Input
@@ -38,10 +39,10 @@ def as_variables(source: Input, values: np.ndarray, like: xr.Dataset) -> dict[st
 
 def seeded(model: Model, storms: xr.Dataset, settings: Settings) -> xr.Dataset:
     """Return the storms as an optimisation starts from them: on the model's grid, and in memory."""
-    spec = model.spec
-    window = model_window(spec, storms)
+    window = model_window(model.spec, storms)
+    spec = model.spec.on_grid_of(window)
     is_real = settings.seed == "storm"
-    details = [name for name in (*DETAILS, "mirrored") if name in window]
+    details = [name for name in (*DETAILS, "mirrored", *held_variables(spec)) if name in window]
     start = window[[*details, "storm", *spec.radar.axes]]
     for source in spec.inputs:
         if not is_real:

@@ -29,7 +29,9 @@ def window_offsets(
     window = np.array(layer.window or [1] * axes)
     pooled = np.floor_divide(layer.maps_grid, window).tolist()
     corners = np.indices(pooled).reshape(axes, -1) * window[:, None]
-    places = np.indices(window.tolist()).reshape(axes, -1).take(np.arange(PLACES), axis=1, mode="wrap")
+    places = (
+        np.indices(window.tolist()).reshape(axes, -1).take(np.arange(PLACES), axis=1, mode="wrap")
+    )
     step = np.array(stride)[:, None]
     return [_offsets(points * step, grid, channels) for points in (corners, places)]
 

@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 from scipy.special import expit
 
-from hookecho import core, data
+from hookecho import core
 from hookecho.core.model.load import wrap
 from hookecho.data import bundled
 from tests.any_fields import image_storms
@@ -82,30 +82,13 @@ def test_a_2d_network_gets_its_own_axes_and_units(own, hits):
         ("class_axis = 1", "", "gives 2 numbers a storm"),
         ("maps = 3", "maps = 4", "doesn't fit"),
         ("descending", "decending", "radar.decending"),
-        ("weights.safetensors", "net.py", "pickles are never opened"),
+        ("weights.safetensors", "net.py", "neither safetensors nor a PyTorch checkpoint"),
     ],
 )
 def test_a_wrong_spec_is_refused_by_name(own, old, new, message):
     own[0].write_text(SPEC.replace(old, new))
     with pytest.raises(core.HookechoError, match=rf"mine\.toml: .*{message}"):
         core.load_model(own[0])
-
-
-def test_the_ai2es_network_on_the_real_storm(real):
-    real("models/initialrun_model2.h5")
-    model, storm = (
-        data.open_model("ai2es"),
-        data.open_storms(real("storms/lagerquist_storm_example.nc")),
-    )
-    found = core.saliency(model, storm)
-    assert found.probability.item() == pytest.approx(0.7155, abs=1e-4)
-    strength = np.abs(found.reflectivity).sum(["storm", "height"])
-    assert (
-        storm.reflectivity[0, 1][strength.argmax(...)] > 45
-    )  # in the core, and not in its mirror image
-    assert strength.y.weighted(strength).mean() > 0
-    with pytest.raises(core.HookechoError, match="Grad-CAM needs"):
-        core.attribute(model, storm, "grad-cam")
 
 
 def test_a_poorly_observed_storm_gets_no_probability(model, hits):

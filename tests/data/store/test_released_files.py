@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from hookecho import core, data
+from hookecho.data import bundled
 
 STORES = ["nulls.zarr", "unsounded.zarr", "optimised.zarr"]
 
@@ -31,7 +32,10 @@ def test_a_released_model_keeps_its_hash_and_its_forecasts(released, name):
 def test_the_bundled_models_keep_their_hashes(model, real):
     assert model.hash == "57ac2799446c6389f7469999a843a5a3916b16cf3e8960b73a189b65a0ba2b41"
     real("models/initialrun_model2.h5")
-    sample = data.open_model("ai2es")
+    spec = (bundled.FOLDER / "ai2es.toml").read_text()
+    as_released = spec.replace('frame = "north-up"\nspacing = 2000', 'descending = ["y"]')
+    (tmp_path / "ai2es.toml").write_text(as_released)
+    sample = data.open_model(tmp_path / "ai2es.toml")
     assert sample.hash == "6277e3544c33269c327ccc8ef37203f00b842c5058cd87ec72873da74d0d04b4"
 
 
