@@ -1,4 +1,7 @@
-"""The paper's 158,781 storms against a tenth of them. It needs 55 GB under .cache/scale, and keeps 21."""
+"""The paper's 158,781 storms against a tenth of them. It needs 55 GB under .cache/scale, and keeps 24.
+
+`python -m benchmarks.scale` runs only the row on long chunks, which needs 3 GB.
+"""
 
 import tempfile
 import timeit
@@ -11,7 +14,7 @@ import torch
 import xarray as xr
 
 from benchmarks import pages, plain
-from benchmarks.timing import Result, cache_in, command
+from benchmarks.timing import Result, cache_in, command, report
 from hookecho import data
 from tests.browser import choose, chromium, serving
 
@@ -85,7 +88,24 @@ def _commands(stores: list[Path], folder: Path) -> Iterator[Result]:
         yield Result(f"`hookecho {name}`, 158,781 storms", large, baseline, 3, note)
 
 
+def long_chunks(count: int = 10_000) -> Result:
+    """Scoring a store that plain `to_zarr` wrote in chunks of 2,500 storms, against our layout."""
+    ours = _store(count)
+    theirs = FOLDER / f"{count}-long-chunks.zarr"
+    if not theirs.exists():
+        storms = data.open_storms(ours).drop_encoding().chunk(storm=2500)
+        storms.to_zarr(theirs, consolidated=False, compute=False).compute(scheduler="synchronous")
+    with tempfile.TemporaryDirectory() as folder, cache_in(folder):
+        options = ("--out", Path(folder, "p.csv"), "--overwrite")
+        usual, _ = command("predict", ours, *options)
+        seconds, peak = command("predict", theirs, *options)
+    note = f"against our layout; peak {peak:.1f} GB (limit 3)"
+    job = f"`hookecho predict`, {count:,} storms in chunks of 2,500"
+    return Result(job, seconds, usual, 1 / 1.5, note)
+
+
 def run() -> Iterator[Result]:
+    yield long_chunks()
     stores = [_store(size) for size in SIZES]
     with tempfile.TemporaryDirectory(dir=FOLDER) as folder, cache_in(f"{folder}/unfinished"):
         with chromium() as browser, serving(stores[1]) as server:
@@ -98,3 +118,7 @@ def run() -> Iterator[Result]:
     for name, seconds in large.items():
         note = f"{seconds / small[name]:.2f}x the time for a tenth (limit 1.5x)"
         yield Result(f"{name}, with 158,781 storms listed", seconds, note=note)
+
+
+if __name__ == "__main__":
+    report([long_chunks()])

@@ -14,7 +14,7 @@ from hookecho.core.dataset.schema import TORNADIC, is_optimised, labels_of
 from hookecho.core.model.inputs import model_window
 from hookecho.core.model.model import Model
 from hookecho.core.model.predict import as_forecasts, forecast_columns
-from hookecho.core.support.blocks import Progress, silent, spans
+from hookecho.core.support.blocks import Progress, longest_chunk, silent, spans
 from hookecho.core.support.files import writing
 from hookecho.core.support.fingerprint import fingerprint
 from hookecho.core.support.spread import spread
@@ -63,16 +63,19 @@ def _forecast(shared: tuple[Model, xr.Dataset], rows: np.ndarray) -> np.ndarray:
 
 
 class Scores:
-    """A model's forecasts for a store, as far as they have got. Storms with the event come first."""
+    """A model's forecasts for a store, as far as they have got.
+
+    Storms with the event come first, unless that would mean reading long chunks twice.
+    """
 
     def __init__(self, model: Model, storms: xr.Dataset) -> None:
         self.model = model
         self.storms = model_window(model.spec, storms)
         self._table = _open_table(model, self.storms, "stamp" in storms.encoding)
         self.probability: np.ndarray = np.asarray(self._table[0])
-        had_event = labels_of(self.storms) == TORNADIC
+        early = (labels_of(self.storms) == TORNADIC) | (longest_chunk(self.storms) > 0)
         # The blocks depend on nothing but the store, so results are the same however it is scored.
-        kinds = (np.flatnonzero(had_event), np.flatnonzero(~had_event))
+        kinds = (np.flatnonzero(early), np.flatnonzero(~early))
         self._blocks = [rows[span] for rows in kinds for span in spans(len(rows), _BLOCK)]
 
     @property

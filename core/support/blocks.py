@@ -11,6 +11,8 @@ Progress = Callable[[int, int], None]
 """A function that is told the work done and the work in all. It cancels the job by raising."""
 
 BLOCK = 64
+_LONG_CHUNK_STORMS = 32
+_LONG_CHUNK_BYTES = 2**21
 
 
 def silent(done: int, total: int) -> None:
@@ -23,6 +25,19 @@ def spans(count: int, size: int = BLOCK, progress: Progress = silent) -> Iterato
         stop = min(start + size, count)
         yield slice(start, stop)
         progress(stop, count)
+
+
+def long_chunk(variable: xr.Variable) -> int:
+    """Return the storms in a chunk of the variable's file, or 0 if any block is quick to read."""
+    count = variable.sizes.get("storm", 0)
+    storms = min(variable.encoding.get("preferred_chunks", {}).get("storm", 0), count)
+    is_long = storms > _LONG_CHUNK_STORMS and variable.nbytes * storms > _LONG_CHUNK_BYTES * count
+    return storms if is_long else 0
+
+
+def longest_chunk(storms: xr.Dataset) -> int:
+    """Return the greatest `long_chunk` of any variable."""
+    return max(map(long_chunk, storms.variables.values()), default=0)
 
 
 def _computed(

@@ -12,6 +12,7 @@ from hookecho.core.support.errors import HookechoError, decoding
 from hookecho.core.support.fingerprint import stamp
 from hookecho.data.store.chunks import DAMAGED, LOST_NUMBER, require_all_chunks
 from hookecho.data.store.lazy import lazily
+from hookecho.data.store.slabs import Slabs, slabs_of
 from hookecho.data.unpack import NETCDF3, signature
 
 LONGEST_AXIS = 10_000_000
@@ -20,16 +21,17 @@ LONGEST_AXIS = 10_000_000
 class _StoredVariable:
     """Reads parts of one variable of a file, and names the file if it can't."""
 
-    def __init__(self, variable: xr.Variable, name: str, path: Path, opened: str) -> None:
+    def __init__(self, variable: xr.Variable, name: str, path: Path, opened: str, slabs: Slabs | None) -> None:
         self.variable = variable
         self.name = name
         self.path = path
         self._real_path = path.resolve()
         self._stamp_when_opened = opened
+        self._slabs = slabs
 
     def __call__(self, key: tuple[Any, ...]) -> np.ndarray:
         with decoding(f"{self.path}: {DAMAGED}"):
-            values = self._read(*key)
+            values = self._slabs.read(key) if self._slabs else self._read(*key)
         lost = np.float32(LOST_NUMBER)
         if self.variable.encoding.get("fill_value") == lost and lost in values:
             raise HookechoError(f"{self.path}: {DAMAGED}")
@@ -47,6 +49,8 @@ class _StoredVariable:
         path = self._real_path
         files = path / self.name if path.is_dir() else path
         now = stamp(files) if files.exists() else ""
+        if self._slabs:
+            self._slabs.forget()  # What is read from now on must be of this version.
         return (str(path), self.name, self._stamp_when_opened, now)
 
 
@@ -103,10 +107,11 @@ def open_dataset(path: Path, expected: str, **options: Any) -> xr.Dataset:
         if max(file.sizes.values(), default=0) > LONGEST_AXIS:
             raise HookechoError(f"has a dimension of over {LONGEST_AXIS:,}, the limit; split it")
         opened_stamp = stamp(path)
+        slabs = slabs_of(file)
         variables = {}
         for name, variable in file.variables.items():
             if variable.ndim > 1:
-                stored = _StoredVariable(variable, str(name), path, opened_stamp)
+                stored = _StoredVariable(variable, str(name), path, opened_stamp, slabs.get(name))
                 variables[name] = lazily(stored, variable, stored.version)
             else:
                 variables[name] = variable.load()

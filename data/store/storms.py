@@ -13,7 +13,7 @@ from hookecho.core.dataset.conform import conform
 from hookecho.core.dataset.fields import grid_axes, on_grid
 from hookecho.core.dataset.schema import complete
 from hookecho.core.dataset.values import clean_storms
-from hookecho.core.support.blocks import Progress, deferred, silent
+from hookecho.core.support.blocks import Progress, deferred, longest_chunk, silent
 from hookecho.core.support.errors import HookechoError, naming
 from hookecho.core.support.files import PathOrText, require_free, sources_of, write_netcdf, writing
 from hookecho.core.support.folders import STORE_MARKER as ZARR_MARKER
@@ -99,7 +99,8 @@ def open_storms(path: PathOrText) -> xr.Dataset:
             storms = _as_storms(file)
             storms.variables["storm"].encoding.clear()
             # Wrong units show in any scan, so most are refused now and not halfway through a job.
-            rows = np.unique(np.linspace(0, storms.sizes["storm"] - 1, 3).astype(int))
+            sampled = longest_chunk(storms) or storms.sizes["storm"]
+            rows = np.unique(np.linspace(0, sampled - 1, 3).astype(int))
             _checked(storms.isel(storm=rows))
     storms = storms.assign_attrs(source=storms.attrs.get("source", path.name))
     storms.set_close(file.close)
