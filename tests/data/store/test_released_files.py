@@ -29,7 +29,7 @@ def test_a_released_model_keeps_its_hash_and_its_forecasts(released, name):
         np.testing.assert_allclose(found, expected["forecasts"][name][store], rtol=1e-5)
 
 
-def test_the_bundled_models_keep_their_hashes(model, real):
+def test_the_bundled_models_keep_their_hashes(model, real, tmp_path):
     assert model.hash == "57ac2799446c6389f7469999a843a5a3916b16cf3e8960b73a189b65a0ba2b41"
     real("models/initialrun_model2.h5")
     spec = (bundled.FOLDER / "ai2es.toml").read_text()
