@@ -37,7 +37,9 @@ from .variants.run import run_study as run_study
 from .variants.study import Skill as Skill
 from .variants.study import Study as Study
 from .variants.study import Variant as Variant
+from .verify.lead_time import lead_times as lead_times
 from .verify.skill import evaluate as evaluate
+from .weather.events import event_scans as event_scans
 from .weather.indices import sounding_indices as sounding_indices
 from .weather.profile import storm_profile as storm_profile
 from .weather.profile import with_sounding as with_sounding

@@ -4,6 +4,7 @@ from .bundled import teaching_model as teaching_model
 from .download.archives import fetch_gridrad as fetch_gridrad
 from .download.archives import fetch_level2 as fetch_level2
 from .download.samples import fetch_sample as fetch_sample
+from .events.kept import stored_reports as stored_reports
 from .locations import open_model as open_model
 from .radar.importer import import_radar as import_radar
 from .radar.importer import import_to_store as import_to_store

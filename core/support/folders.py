@@ -14,6 +14,8 @@ from hookecho.core.support.errors import HookechoError
 
 MODEL_MARKER = "spec.json"
 STORE_MARKER = "zarr.json"
+ATTACHMENTS = "hookecho_attachments"
+"""The one subgroup of a store that is hookecho's own."""
 _MODEL_FILES = (MODEL_MARKER, "weights.safetensors", "trained_on.safetensors")
 
 
@@ -38,10 +40,11 @@ def model_files(folder: Path) -> list[Path]:
 
 
 def store_files(folder: Path) -> list[Path]:
-    """Return the metadata and then the arrays of a Zarr store, or nothing if it isn't one."""
+    """Return a Zarr store's metadata, arrays and attachments, or nothing if it isn't one."""
     if not (folder / STORE_MARKER).is_file():
         return []
-    return [folder / STORE_MARKER, *filter(_is_array, sorted(folder.iterdir()))]
+    arrays = filter(_is_array, sorted(folder.iterdir()))
+    return [folder / STORE_MARKER, *arrays, *folder.glob(ATTACHMENTS)]
 
 
 def own_files(folder: Path, marker: str) -> list[Path]:

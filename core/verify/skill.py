@@ -97,7 +97,7 @@ def require_both_outcomes(label: np.ndarray) -> None:
         )
 
 
-def _matched(probability: xr.DataArray | np.ndarray, storms: xr.Dataset) -> xr.Dataset:
+def matched(probability: xr.DataArray | np.ndarray, storms: xr.Dataset) -> xr.Dataset:
     """Return the storms that the forecasts are for, in the forecasts' order."""
     if "storm" in getattr(probability, "indexes", ()) and "storm" in storms.indexes:
         ids = xr.DataArray(probability).indexes["storm"]
@@ -205,7 +205,7 @@ def evaluate(
         raise HookechoError(f"draws must be from 0 to {MOST_DRAWS:,}, not {draws:,}")
     if seed < 0:
         raise HookechoError(f"the seed must be 0 or more, not {seed}")
-    storms = _matched(probability, storms)
+    storms = matched(probability, storms)
     forecast = np.asarray(probability, float)
     label = np.broadcast_to(storms.get("label", UNKNOWN), forecast.shape)
     refusal = getattr(probability, "coords", {}).get("refusal", "the probability is NaN")

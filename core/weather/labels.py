@@ -41,12 +41,22 @@ def _on_ground(report: pd.Series, scans: pd.DataFrame) -> np.ndarray:
     return np.linspace(report["first"], end, int((end - report["first"]) // _STEP) + 2)
 
 
-def _linked_times(scans: pd.DataFrame, reports: pd.DataFrame) -> dict[str, list[float]]:
-    """For each track, the times at which it was the nearest storm to a tornado."""
+def tornado_links(scans: pd.DataFrame, reports: pd.DataFrame) -> pd.DataFrame:
+    """Return which of one radar's tracks was nearest to each tornado, minute by minute.
+
+    The columns are `report`, from the index of `reports`, `track`, and `second` since 1970.
+    """
+    scans = scans.assign(second=seconds(scans["time"])).sort_values("second")
+    reports = reports.assign(
+        first=seconds(reports["start_time"]), last=seconds(reports["end_time"])
+    )
+    reports.attrs = {}
+    earliest, latest = scans["second"].iloc[[0, -1]]
+    reports = reports[reports["first"].between(earliest - 86_400, latest + LEAD)]
     spans = scans.groupby("track")["second"].agg(["min", "max"])
     rows = scans.groupby("track").indices
-    linked: dict[str, list[float]] = {}
-    for _, report in reports.iterrows():
+    links = []
+    for number, report in reports.iterrows():
         latest = max(report["last"], report["first"] + report["length"] / _SLOWEST)
         alive = spans[(spans["min"] <= latest) & (spans["max"] + _OVERRUN >= report["first"])]
         if alive.empty:
@@ -63,8 +73,8 @@ def _linked_times(scans: pd.DataFrame, reports: pd.DataFrame) -> dict[str, list[
         away[(when < first) | (when > last + _OVERRUN) | (away > REACH)] = np.inf
         away[when > last] += REACH  # A storm that is still seen comes before one carried on.
         for minute in np.flatnonzero(np.isfinite(away.min(axis=0))):
-            linked.setdefault(alive.index[away[:, minute].argmin()], []).append(when[minute])
-    return linked
+            links.append((number, alive.index[away[:, minute].argmin()], when[minute]))
+    return pd.DataFrame(links, columns=["report", "track", "second"])
 
 
 def label_scans(
@@ -81,9 +91,7 @@ def label_scans(
     ordered = scans.assign(second=seconds(scans["time"])).sort_values("second")
     at = ordered["second"].to_numpy()
     is_covered = covered(ordered, reports, REACH, state_at)
-    timed = reports.assign(first=seconds(reports["start_time"]), last=seconds(reports["end_time"]))
-    timed.attrs = {}
-    linked = _linked_times(ordered, timed[timed["first"].between(at[0] - 86_400, at[-1] + LEAD)])
+    linked = tornado_links(scans, reports).groupby("track")["second"].agg(list)
 
     labels = np.full(len(ordered), UNKNOWN)
     for track, rows in ordered.groupby("track").indices.items():

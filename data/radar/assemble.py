@@ -31,12 +31,13 @@ class Assembled(NamedTuple):
     """New storms, still lazy, and what they mean for the store.
 
     `labels` are those of stored scans that have changed. `replaced` are the ids of stored scans that
-    give way to a fuller copy of their volume.
+    give way to a fuller copy of their volume. `surveys` are those of the volumes that go in.
     """
 
     storms: xr.Dataset
     labels: pd.Series
     replaced: list[str]
+    surveys: list[Path]
 
 
 class _NewVolume(NamedTuple):
@@ -213,4 +214,5 @@ def assemble(
     if store is not None:
         storms = _with_inherited(storms, scans["predecessor"], store)
     replaced = [name for volume in accepted for name in volume.replaces]
-    return Assembled(storms, labels[labels != old["label"]], replaced)
+    used = [surveys[volume.files] for volume in accepted]
+    return Assembled(storms, labels[labels != old["label"]], replaced, used)

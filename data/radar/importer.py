@@ -5,11 +5,13 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import filelock
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from hookecho.core.dataset.fields import grid_axes
@@ -21,6 +23,7 @@ from hookecho.core.support.errors import HookechoError, naming
 from hookecho.core.support.files import PathOrText, require_free
 from hookecho.core.support.folders import STORE_MARKER, is_zarr
 from hookecho.core.support.overlap import real_path, require_apart, same_file
+from hookecho.data.events.kept import keep, reports_near
 from hookecho.data.radar import batch
 from hookecho.data.radar.assemble import Assembled, assemble
 from hookecho.data.radar.formats import holds_storms
@@ -185,7 +188,7 @@ def import_radar(files: Files, *, progress: Progress = silent, **options: Any) -
 
 
 @contextmanager
-def _work_folder(out: Path) -> Iterator[Path]:
+def work_folder(out: Path) -> Iterator[Path]:
     """Yield a folder beside the store, for one import at a time. Surveys stay if it is stopped."""
     target = real_path(out)
     folder = target.with_name(f".{target.name}.import")
@@ -223,6 +226,17 @@ def _change(store: xr.Dataset, assembled: Assembled) -> Change:
         return Change(kept, details, details.isel(storm=slice(0)))
     require_alike(store, new)
     return Change(kept, details.isel(storm=kept), new)
+
+
+def finishing(
+    assembled: Assembled, store: xr.Dataset | None, copied: list[Path], reports: pd.DataFrame | None
+) -> append.Finish:
+    """Return what puts into a draft the radar pictures and the tornadoes that a replay needs."""
+    if reports is not None:
+        parts = [assembled.storms] if store is None else [store, assembled.storms]
+        places = [part[["time", "latitude", "longitude"]].to_dataframe() for part in parts]
+        reports = reports_near(reports, pd.concat(places))
+    return partial(keep, surveys=assembled.surveys, stores=copied, reports=reports)
 
 
 def import_to_store(
@@ -295,7 +309,7 @@ def import_to_store(
         named = set(as_paths(files))
         paths = [path for path in paths if path in named or not same_file(path, out)]
     require_apart([*paths, *settings.files], out)
-    with _work_folder(out) as folder, ExitStack() as opened:
+    with work_folder(out) as folder, ExitStack() as opened:
         store = None
         if not overwrite and (out.is_file() or is_zarr(out)):
             if not os.access(out, os.W_OK):
@@ -312,14 +326,15 @@ def import_to_store(
             assembled, outcome, staged = _gather(
                 paths, samples, store, settings, folder, run, progress
             )
+        finish = finishing(assembled, store, list(filter(holds_storms, paths)), settings.reports)
         if store is None and staged and out.suffix == staged.suffix:
             append.install(out, staged)
         elif store is None and outcome.added:
-            append.create(out, assembled.storms, folder, progress)
+            append.create(out, assembled.storms, folder, finish, progress)
         elif store is not None and (outcome.added or outcome.relabelled):
             with naming(out):
                 change = _change(store, assembled)
-            draft = append.draft_extended(out, change, folder, progress)
+            draft = append.draft_extended(out, change, folder, finish, progress)
             opened.close()
             append.replace(out, draft, folder)
     return outcome

@@ -10,6 +10,7 @@ from hookecho.data.radar import clutter, doppler
 from hookecho.data.radar.centres import CORE, LOWEST_TOP, find_centres
 from hookecho.data.radar.kernels import BIN, interpolate, regrid
 from hookecho.data.radar.phase import with_specific_phase
+from hookecho.data.radar.picture import packed_tilt
 from hookecho.data.radar.sweeps import LONGEST_VOLUME, USUAL_MOMENTS, Scan, Sweep
 
 Tilt = dict[str, Sweep]
@@ -177,6 +178,10 @@ class PolarVolume:
     def _chosen(self, tilts: list[Tilt]) -> list[Tilt]:
         """Return the tilts that are used."""
         return tilts
+
+    def lowest_tilt(self) -> bytes:
+        """Return the lowest tilt, packed for the map."""
+        return packed_tilt(self._radar, self._tilts[0])
 
     def _cleaned(self, tilt: Tilt) -> np.ndarray:
         sweep = tilt["reflectivity"]

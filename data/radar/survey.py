@@ -13,6 +13,7 @@ from hookecho.core.support.files import writing
 from hookecho.core.weather import geo
 from hookecho.data.radar.formats import Volume, open_volume, reading
 from hookecho.data.radar.grouping import VolumeFiles, volume_name
+from hookecho.data.radar.polar import PolarVolume
 from hookecho.data.radar.sectors import SECTOR_DETAILS, SectorVolume
 from hookecho.data.radar.terrain import ground_height
 from hookecho.data.tables.tracks import centres_at
@@ -76,6 +77,8 @@ def survey(files: VolumeFiles, request: Request) -> dict[str, np.ndarray]:
             middle = found["latitude"][:, None, None], found["longitude"][:, None, None]
             places = geo.displace(*middle, *np.meshgrid(axis, axis))
             found |= volume.sample(*places, found["ground_height"][:, None] + HEIGHTS)
+        if isinstance(volume, PolarVolume):
+            found["lowest_tilt"] = np.frombuffer(volume.lowest_tilt(), np.uint8)
     return found | {
         "track": np.array(centres["track"].tolist(), str),
         "site": np.array(volume.site),

@@ -8,12 +8,13 @@ import ctypes
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import xarray as xr
 
-from hookecho.core.support.blocks import Progress, silent
+from hookecho.core.support.blocks import Progress
 from hookecho.core.support.disk import reporting_full_disk
 from hookecho.core.support.errors import naming
 from hookecho.core.support.files import writing
@@ -22,6 +23,8 @@ from hookecho.core.support.overlap import real_path
 from hookecho.data.store.rewrite import Change, rewrite
 from hookecho.data.store.storms import save_storms
 
+Finish = Callable[[Path], None]
+"""Adds whatever else belongs in a draft, once its scans are written."""
 _PREVIOUS = "previous"
 _DRAFT = "draft"
 _AT_FDCWD = -100
@@ -76,10 +79,11 @@ def _new_draft(out: Path, folder: Path) -> Path:
     return folder / _DRAFT / out.name
 
 
-def create(out: Path, storms: xr.Dataset, folder: Path, progress: Progress = silent) -> None:
-    """Write a store, in place of any that is there. `folder` is as in `draft_extended`."""
+def create(out: Path, storms: xr.Dataset, folder: Path, finish: Finish, progress: Progress) -> None:
+    """Write a store, in place of any that is there. The rest is as in `draft_extended`."""
     draft = _new_draft(out, folder)
     save_storms(storms, draft, progress=progress)
+    finish(draft)
     install(out, draft)
 
 
@@ -89,7 +93,9 @@ def install(out: Path, draft: Path) -> None:
         draft.rename(finished)
 
 
-def draft_extended(out: Path, change: Change, folder: Path, progress: Progress = silent) -> Path:
+def draft_extended(
+    out: Path, change: Change, folder: Path, finish: Finish, progress: Progress
+) -> Path:
     """Return a draft of a store with a change made to its scans, and all else in it kept.
 
     `folder` is for drafts. It is on the same file system, and the caller has it to itself.
@@ -97,6 +103,7 @@ def draft_extended(out: Path, change: Change, folder: Path, progress: Progress =
     draft = _new_draft(out, folder)
     with reporting_full_disk(out, draft.parent), naming(out):
         rewrite(real_path(out), draft, change, progress)
+        finish(draft)
         _keep_permissions(real_path(out), draft)
     return draft
 

@@ -1,0 +1,1 @@
+"""Real events: what a store keeps for their replay, and fetching and importing one."""
