@@ -120,6 +120,48 @@ def _keys(session: requests.Session, url: str, prefix: str) -> Iterator[str]:
         query["continuation-token"] = token
 
 
+def download_file(url: str, path: Path) -> bool:
+    """Save one file unless it is there. Return False if the server answers that it has none."""
+    with _connected(url) as session:
+        return _download(session, url, path)
+
+
+def level2_folder(site: str) -> Path:
+    """Return where a radar's volumes are saved by default."""
+    return samples_folder() / "level2" / site.upper()
+
+
+def list_level2(
+    site: str, start: str, end: str, folder: PathOrText | None, url: str
+) -> dict[str, Path]:
+    """Return the address of each volume that `fetch_level2` would get, and where it is saved."""
+    site = site.upper()
+    url = url.rstrip("/")
+    first = typed_time(start)
+    last = typed_time(end)
+    if not re.fullmatch(r"[A-Z][A-Z0-9]{3}", site):
+        raise HookechoError(f"{site!r} is no radar's id; give its four letters, like KTLX")
+    if not first <= last <= first + LONGEST_RANGE:
+        raise HookechoError(
+            f"can't fetch from {start} to {end}; end within 31 days after the start"
+        )
+    folder = Path(folder) if folder else level2_folder(site)
+    files = {}
+    with _connected(url) as session:
+        for day in pd.date_range(first.floor("D"), last):
+            prefix = f"{day:%Y/%m/%d}/{site}/"
+            for key in _keys(session, url, prefix):
+                name = _VOLUME.fullmatch(key.removeprefix(prefix))
+                if name and f"{first:%Y%m%d_%H%M%S}" <= name[1] <= f"{last:%Y%m%d_%H%M%S}":
+                    files[f"{url}/{key}"] = folder / name[0]
+    if not files:
+        raise HookechoError(
+            f"the archive has no volume of {site} from {start} to {end}; check the site, and "
+            "that the times are UTC"
+        )
+    return files
+
+
 def fetch_level2(
     site: str,
     start: str,
@@ -162,30 +204,8 @@ def fetch_level2(
     ----------
     The archive is NOAA's, in Unidata's public bucket `unidata-nexrad-level2`.
     """
-    site = site.upper()
-    url = url.rstrip("/")
-    first = typed_time(start)
-    last = typed_time(end)
-    if not re.fullmatch(r"[A-Z][A-Z0-9]{3}", site):
-        raise HookechoError(f"{site!r} is no radar's id; give its four letters, like KTLX")
-    if not first <= last <= first + LONGEST_RANGE:
-        raise HookechoError(
-            f"can't fetch from {start} to {end}; end within 31 days after the start"
-        )
-    folder = Path(folder) if folder else samples_folder() / "level2" / site
-    files = {}
-    with _connected(url) as session:
-        for day in pd.date_range(first.floor("D"), last):
-            prefix = f"{day:%Y/%m/%d}/{site}/"
-            for key in _keys(session, url, prefix):
-                name = _VOLUME.fullmatch(key.removeprefix(prefix))
-                if name and f"{first:%Y%m%d_%H%M%S}" <= name[1] <= f"{last:%Y%m%d_%H%M%S}":
-                    files[f"{url}/{key}"] = folder / name[0]
-        if not files:
-            raise HookechoError(
-                f"the archive has no volume of {site} from {start} to {end}; check the site, and "
-                "that the times are UTC"
-            )
+    files = list_level2(site, start, end, folder, url)
+    with _connected(url.rstrip("/")) as session:
         return _download_all(session, files, progress, on_missing)
 
 
