@@ -113,7 +113,7 @@ RADAR_FIELDS = _by_name(
 # the edge of an echo is never blended into the low values that mean debris.
 SINGLE_RADAR_FIELDS = _by_name(
     Field("radial_velocity", "Radial velocity", "V", "m/s", _SPEED, nothing=0.0,
-          colours=Colours("velocity", -50, 50), possible=(-500, 500)),
+          colours=Colours("velocity", -40, 40), possible=(-500, 500)),
     Field("correlation_coefficient", "Correlation coefficient", "CC", "1", _FRACTION, 0.0, 1.06,
           nothing=1.0, colours=Colours("correlation", 0.2, 1.05), possible=(-0.5, 2)),
     Field("differential_reflectivity", "Differential reflectivity", "ZDR", "dB", nothing=0.0,

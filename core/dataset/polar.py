@@ -27,6 +27,7 @@ POLAR_AXES = ("tilt", "azimuth", "range")
 POLAR_SHAPE = (len(TILTS), len(AZIMUTHS), len(RANGES))
 POLAR_EVENT = "tornado at the time of the scan"
 CENTRE_UNITS = {"centre_azimuth": "degrees", "centre_range": "m"}
+TORNET_CATEGORIES = {"TOR": "tornadic", "WRN": "warned, no tornado", "NUL": "random null"}
 ZDR_BACKGROUND = -8.0
 """The dB that TorNet has in place of a missing differential reflectivity."""
 

@@ -7,7 +7,8 @@ from typing import Literal, get_args
 import numpy as np
 import xarray as xr
 
-from hookecho.core.dataset.fields import SOUNDING_VARIABLES
+from hookecho.core.dataset.fields import SOUNDING_VARIABLES, field_record
+from hookecho.core.dataset.polar import ZDR_BACKGROUND, is_polar
 from hookecho.core.dataset.schema import as_batch, complete
 from hookecho.core.dataset.values import clean_storms
 from hookecho.core.explain.mean_sounding import mean_sounding
@@ -58,17 +59,20 @@ def _pooled_quantiles(values: np.ndarray, count: int, max_percentile: float) -> 
     return _resampled(pool, count)
 
 
-def _matched(values: np.ndarray, max_percentile: float | None) -> np.ndarray:
+def _matched(values: np.ndarray, max_percentile: float | None, merit: np.ndarray | None = None) -> np.ndarray:
     """Rank the points of one field, given as (storm, point), by their mean, and deal them values.
 
     The values are the members' own quantiles or, with a `max_percentile`, those of their pool.
+    A `merit` ranks the points in place of their mean, and those where it is NaN are dealt nothing.
     """
     known = np.isfinite(values)
-    seen = known.any(axis=0)
+    seen = known.any(axis=0) if merit is None else np.isfinite(merit)
     result = np.full(values.shape[1], np.nan)
     if not seen.any():
         return result
-    means = values.sum(axis=0, dtype=float, where=known)[seen] / known.sum(axis=0)[seen]
+    if merit is None:
+        merit = values.sum(axis=0, dtype=float, where=known) / np.maximum(known.sum(axis=0), 1)
+    means = merit[seen]
     if max_percentile is None:
         dealt = _members_quantiles(values, len(means))
     else:
@@ -149,6 +153,40 @@ def matched_mean(array: xr.DataArray, preset: Preset = "default") -> xr.DataArra
     return _each_field(array, "storm", partial(_matched, max_percentile=None))
 
 
+def _matched_echo(array: xr.DataArray, strength: xr.DataArray | None) -> xr.DataArray:
+    """Return the composite of a field on a polar grid, where NaN means that there is no echo.
+
+    Its echo has the members' mean area, and lies where most of them have one. Among equals it lies
+    where `strength`, their mean reflectivity, is greatest.
+    """
+    is_zdr = array.name == "differential_reflectivity"
+    has_background = is_zdr and bool((array == ZDR_BACKGROUND).any())
+    array = array.where(array != ZDR_BACKGROUND) if has_background else array
+    array = array.transpose("storm", ...)
+    frame = array.isel(storm=0, drop=True)
+    values = array.values.reshape(len(array), -1)
+    counts = np.isfinite(values).sum(axis=0)
+    ties = counts
+    if strength is not None and set(strength.dims) == set(frame.dims):
+        ties = strength.transpose(*frame.dims).values.ravel()
+    nothing = field_record(str(array.name), array.attrs).nothing
+    merit = (array if nothing is None else array.fillna(nothing)).mean("storm", dtype=float)
+    merit = merit.values.flatten()
+    merit[np.lexsort((-ties, -counts))[round(counts.sum() / len(array)) :]] = np.nan
+    matched = frame.copy(data=_matched(values, None, merit).reshape(frame.shape))
+    return matched.fillna(ZDR_BACKGROUND) if has_background else matched
+
+
+def _matched_fields(members: xr.Dataset) -> xr.Dataset:
+    """Return the default composite of storms or attributions that have no soundings."""
+    if not is_polar(members.dims) or members.attrs.get("method") in METHODS:
+        return members.map(matched_mean, keep_attrs=True)
+    strength = None
+    if "reflectivity" in members:
+        strength = members["reflectivity"].fillna(0).mean("storm")
+    return members.map(_matched_echo, keep_attrs=True, strength=strength)
+
+
 def _sounding_names(storms: xr.Dataset) -> list[str]:
     """Return the variables that hold a sounding. An attribution has their names, but holds none."""
     if storms.attrs.get("method") in METHODS:
@@ -171,6 +209,9 @@ def composite(
     the mean over storms of each storm's own r-th value, so the peak is the members' mean peak. A
     sounding is averaged level by level, and stays physical and within its members' range. The
     composite of one storm is that storm. NaN is ignored.
+
+    Polar storms are composited in beam coordinates: ray by ray and gate by gate, from the centre of
+    each sector. The composite has echo over their mean area, where most of them have it.
 
     Parameters
     ----------
@@ -220,7 +261,7 @@ def composite(
         max_percentile = AUTHORS_PERCENTILE
     if max_percentile is None:
         sounding = _sounding_names(members)
-        means = members.drop_vars(sounding).map(matched_mean, keep_attrs=True)
+        means = _matched_fields(members.drop_vars(sounding))
         if sounding:
             means.update(mean_sounding(members[sounding]))
         about: dict[str, object] = {"composite": "default"}

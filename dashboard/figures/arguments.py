@@ -12,7 +12,6 @@ from hookecho.core.dataset.fields import grid_axes, gridded_fields
 from hookecho.core.dataset.schema import as_batch
 from hookecho.core.dataset.values import clean_storms
 from hookecho.core.support.errors import HookechoError
-from hookecho.dashboard.figures.panels import PolarGrid
 from hookecho.dashboard.scenes.grid import Display, Grid
 
 MOST_STORMS = 6
@@ -35,7 +34,7 @@ def require_few(storms: xr.Dataset, most: int = MOST_STORMS) -> None:
 
 
 def on_plane(storms: Labelled) -> Labelled:
-    """Return a dataset whose axes rise, and whose horizontal ones are called y and x."""
+    """Return a dataset whose axes rise, and have coordinates."""
     axes = grid_axes(storms)
     if isinstance(storms, xr.Dataset):
         storms = with_cell_coordinates(storms, axes)
@@ -45,7 +44,7 @@ def on_plane(storms: Labelled) -> Labelled:
     for axis in axes:
         if axis in storms.indexes and not storms.indexes[axis].is_monotonic_increasing:
             storms = storms.sortby(axis)
-    return storms.rename(azimuth="y", range="x") if "azimuth" in axes else storms
+    return storms
 
 
 def scans_of(storms: xr.Dataset, most: int = MOST_STORMS) -> list[xr.Dataset]:
@@ -78,8 +77,7 @@ def grid_of(storms: xr.Dataset) -> Grid:
     """Return the grid of some storms, which may be polar."""
     if not gridded_fields(storms):
         raise HookechoError("there are no fields to draw; give storms with variables over y and x")
-    kind = PolarGrid if "azimuth" in grid_axes(storms) else Grid
-    return kind(on_plane(storms))
+    return Grid(on_plane(storms))
 
 
 def checked_display(

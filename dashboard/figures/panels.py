@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
@@ -25,8 +24,11 @@ from hookecho.dashboard.figures.paper import (
 )
 from hookecho.dashboard.scenes import lines
 from hookecho.dashboard.scenes.grid import Grid
-from hookecho.dashboard.scenes.scales import NOT_OBSERVED, Scale
+from hookecho.dashboard.scenes.scales import FOLDED, NOT_OBSERVED, Scale
 from hookecho.dashboard.scenes.scene import LINE_STYLES, Block, Compass, Panel, Panels, Section
+
+_SECTOR_STEP = 2
+"""Print takes every second pixel of a sector's raster, which still shows each gate."""
 
 # These sizes are in inches.
 _GAP = 0.07
@@ -38,30 +40,18 @@ _BAR = 0.44
 _COMPASS = 1.5
 
 
-class PolarGrid(Grid):
-    """A grid whose x is the range and whose y is the azimuth. It is drawn as a rectangle."""
-
-    def __init__(self, storms: xr.Dataset) -> None:
-        super().__init__(storms)
-        self.y = storms["y"].values
-        self.along_motion = False
-
-
 def _shape(grid: Grid) -> float:
-    """Return a panel's height over its width. Cells of a polar grid are drawn square."""
-    if isinstance(grid, PolarGrid):
-        return float(np.clip(len(grid.y) / len(grid.x), 0.5, 2))
+    """Return a panel's height over its width. Beam coordinates are drawn as a square."""
+    if grid.is_polar:
+        return 1.0
     return float(np.ptp(lines.edges(grid.y)) / np.ptp(lines.edges(grid.x)))
 
 
 def _draw_on_grid(axes: Axes, panel: Panel, grid: Grid, letter: str) -> None:
     draw_panel(axes, panel, grid.x, grid.y, letter)
     axes.set_aspect(_shape(grid) * np.ptp(axes.get_xlim()) / np.ptp(axes.get_ylim()))
-    is_polar = isinstance(grid, PolarGrid)
-    axes.set_xlabel(f"{'Range' if is_polar else 'x'} ({grid.units})", labelpad=1, **words())
-    axes.set_ylabel("Azimuth (°)" if is_polar else f"y ({grid.units})", labelpad=1, **words())
-    if is_polar:
-        axes.yaxis.set_major_formatter(lambda degrees, _: f"{degrees % 360:g}")
+    axes.set_xlabel(grid.axis_labels[0], labelpad=1, **words())
+    axes.set_ylabel(grid.axis_labels[1], labelpad=1, **words())
 
 
 def _colours(scale: Scale) -> dict[str, Any]:
@@ -99,13 +89,15 @@ def _with_units(scale: Scale) -> str:
 def draw_panel(axes: Axes, panel: Panel, x: np.ndarray, y: np.ndarray, letter: str = "") -> None:
     """Draw a panel's image and lines, which are the very lines that the page draws."""
     extent = (*lines.edges(x), *lines.edges(y))
-    axes.imshow(
-        panel.values * panel.scale.factor,
-        origin="lower",
-        extent=extent,
-        interpolation="none",
-        **_colours(panel.scale),
-    )
+    step = _SECTOR_STEP if panel.sector else 1
+    every = slice(step // 2, None, step)
+    shown = panel.raster(panel.values, every, every) * panel.scale.factor
+    options: dict[str, Any] = {"origin": "lower", "extent": extent, "interpolation": "none"}
+    if (np.abs(shown) >= FOLDED).any():
+        # A colour map has too few special colours for the sector's outside, no echo and folding.
+        axes.imshow(panel.scale.picture(shown)[..., None].view(np.uint8), **options)
+    else:
+        axes.imshow(shown, **options, **_colours(panel.scale))
     for name, points in panel.lines(x, y).items():
         colour, dashed = LINE_STYLES[name]
         style = (0, (3.5, 1.8)) if dashed else "solid"

@@ -252,9 +252,8 @@ class ReviewPage(Page):
         grid = workspace.grid
         shares: Any = None, None
         if outline:
-            shares = outline_score(
-                outline, grid.stack(case.explanation), 1000 * grid.x, 1000 * grid.y
-            )
+            corners = grid.north_up(case.storm).unmapped(np.array(outline) / 1000)
+            shares = outline_score(corners.tolist(), grid.stack(case.explanation), grid.x, grid.y)
         label = int(workspace.columns["label"][card.row])
         opinion = draft.note, draft.rating or None, outline
         entry = Entry(probability, case.probability, label, *opinion, *shares)

@@ -135,6 +135,7 @@ class StormsPage(Page):
         if self.shown:
             grid = self.workspace.grid
             display = self.shown.look.display
+            x, y = self.shown.scene.blocks[0].panels.grid.unmapped(np.array([[x, y]]))[0]
             point = int(np.abs(grid.y - y).argmin()), int(np.abs(grid.x - x).argmin())
             focus = {"field": display.fields[column], "height": display.heights[::-1][row]}
             self.state.param.update(point=point, **focus)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hookecho.dashboard.plots.canvas import Stroke, Words
-from hookecho.dashboard.plots.raster import BLANK, Pixels, Places, panel_strokes, pixels
+from hookecho.dashboard.plots.raster import Pixels, Places, panel_strokes, pixels
 from hookecho.dashboard.scenes.lines import NO_LINE, OUTLINE_COLOUR, edges, joined
-from hookecho.dashboard.scenes.scales import round_up
+from hookecho.dashboard.scenes.scales import BLANK, round_up
 from hookecho.dashboard.scenes.scene import Panel, Panels
 
 _WIDEST = 1500
@@ -101,11 +101,14 @@ class Mosaic:
         across = self.x.cells.take(np.arange(self.width) % self.x.pitch, mode="clip")
         up = self.y.cells.take(np.arange(self.height) % self.y.pitch, mode="clip")
         units = [panel.scale.units for panel in self.panels.rows[0]]
+        degrees = "°" if grid.units == "°" else ""
+        digits = ".2f" if grid.is_polar else ".1f"
         return whole, Places(
             [0, 0, self.width, self.height],
-            [f"{x:.1f}" for x in grid.x[across].tolist()],
-            [f"{y:.1f} {grid.units}" for y in grid.y[up].tolist()],
+            [f"{x:{digits}}{degrees}" for x in grid.x[across].tolist()],
+            [f"{y:{digits}} {grid.y_units}" for y in grid.y[up].tolist()],
             [units[column // self.x.pitch] for column in range(self.width)],
+            tuple(grid.sector.radar.tolist()) if grid.sector else (),
         )
 
     def _lines(self, panel: Panel) -> dict[str, np.ndarray]:
@@ -150,7 +153,8 @@ class Mosaic:
         """Return the panels' labels, and the length of the scale bar."""
         distance, bar = self._scale_bar()
         x, y = bar[1] + (0, 0.02 * self.y.size)
-        labels = [Words(x, y, f"{distance:g} {self._grid.units}", "bottom_right", is_boxed=True)]
+        length = f"{distance:g} {self._grid.units}".replace(" °", "°")
+        labels = [Words(x, y, length, "bottom_right", is_boxed=True)]
         for at, panel in self._each.items():
             if panel.label:
                 x, y = self.corner(*at) + np.array([0.01 * self.x.size, 0.99 * self.y.size])

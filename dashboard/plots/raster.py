@@ -1,26 +1,28 @@
 """A picture of a field, with its value and attribution under the cursor."""
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh import models
-from matplotlib.colors import to_rgba_array
 
 from hookecho.dashboard.plots.canvas import Canvas, Layer, Stroke, compact
 from hookecho.dashboard.runtime.tab import Paint
-from hookecho.dashboard.scenes.scales import NOT_OBSERVED, Scale
 from hookecho.dashboard.scenes.scene import LINE_STYLES, Panel
 
-BLANK = -np.inf
-"""The value of a pixel that is no part of any panel."""
 _READOUT = "<b>@value{value}</b><br>attribution @attribution{attribution}<br>$x{place}"
 _FORMAT = """
 const [left, bottom, width, height] = extent
 const column = Math.floor((special_vars.x - left) / width * across.length)
 const row = Math.floor((special_vars.y - bottom) / height * up.length)
+if (format == "place" && radar.length) {
+  const [east, north] = [parseFloat(across[column]) - radar[0], parseFloat(up[row]) - radar[1]]
+  const azimuth = (Math.atan2(east, north) * 180 / Math.PI + 360) % 360
+  return `${azimuth.toFixed(1)}°, ${Math.hypot(east, north).toFixed(1)} km from the radar`
+}
 if (format == "place") return `${across[column]}, ${up[row]}`
 if (format == "attribution") return isFinite(value) ? (value > 0 ? "+" : "") + value.toPrecision(3) : "none"
+if (value == -Infinity) return "outside the panel"
+if (Math.abs(value) > 1e30) return value > 0 ? "range folded" : "no echo"
 return isFinite(value) ? `${+value.toPrecision(4)} ${units[column]}` : "not observed"
 """
 
@@ -41,27 +43,17 @@ class Places(NamedTuple):
     across: list[str]
     up: list[str]
     units: list[str]
-
-
-@lru_cache(64)
-def _colour_table(scale: Scale) -> np.ndarray:
-    """Return the colours for too low, for each step of the scale, for NaN and for `BLANK`."""
-    colouring = scale.colouring()
-    colours = [colouring.low_color, *colouring.palette, NOT_OBSERVED, "none"]
-    return np.round(255 * to_rgba_array(colours)).astype(np.uint8).view(np.uint32)[:, 0]
+    radar: tuple[float, ...] = ()
+    """Where the radar is, if places are to be given by their azimuth and range."""
 
 
 def pixels(panel: Panel, rows: Any = slice(None), columns: Any = slice(None)) -> Pixels:
     """Return some of a panel's rows and columns, coloured by its scale."""
-    value = compact(panel.values[rows][:, columns] * panel.scale.factor)
-    palette, low, high, _ = panel.scale.colouring()
-    step = np.clip(np.floor((value - low) / (high - low) * len(palette)), -1, len(palette) - 1) + 1
-    step[np.isnan(value)] = -2
-    step[value == BLANK] = -1
+    value = compact(panel.raster(panel.values, rows, columns) * panel.scale.factor)
     attribution = np.full_like(value, np.nan)
     if panel.attribution is not None:
-        attribution[:] = panel.attribution[rows][:, columns]
-    return Pixels(_colour_table(panel.scale)[step.astype(int)], value, attribution)
+        attribution[:] = panel.raster(panel.attribution, rows, columns)
+    return Pixels(panel.scale.picture(value), value, attribution)
 
 
 def panel_strokes(lines: dict[str, np.ndarray]) -> list[Stroke]:

@@ -1,5 +1,6 @@
 """The fields and axes of a store, and a choice of which to show."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,13 +8,18 @@ import numpy as np
 import xarray as xr
 
 from hookecho.core.dataset.fields import RADAR_FIELDS, Field, gridded_fields, vertical_axis
+from hookecho.core.dataset.polar import ZDR_BACKGROUND, is_polar
 from hookecho.core.dataset.schema import METRES
 from hookecho.core.support.errors import HookechoError
-from hookecho.dashboard.scenes.scales import PALETTES, Scale, field_scale
+from hookecho.dashboard.scenes.scales import EMPTY, FOLDED, PALETTES, Scale, field_scale
+from hookecho.dashboard.scenes.sector import Sector
 
 _FIRST_HEIGHTS = (2000, 6000, 10000)
 _SAMPLED_SCANS = 16
 _MOST_FIELDS_AT_FIRST = 6
+_DUAL_POL = ("correlation_coefficient", "differential_reflectivity", "specific_differential_phase")
+_POLAR_FIRST = ("reflectivity", "radial_velocity", *_DUAL_POL[:2])
+_WEAKEST_DUAL_POL = 10.0  # dBZ, below which the usual grid has no dual polarisation
 
 
 class Display(NamedTuple):
@@ -66,24 +72,38 @@ class Grid:
         The cells' centres in `units`, which are the store's coordinates times `factor`.
     along_motion : bool
         Whether x points along the storms' motion.
+    is_polar : bool
+        Whether the cells are a radar's gates. The grid is then in beam coordinates: x is degrees of
+        azimuth and y is kilometres of range, both from the centre. `north_up` gives one scan's map.
+    sector : Sector or None
+        On such a map, where the scan lies.
     """
 
     def __init__(self, storms: xr.Dataset, overrides: Mapping[str, Field] | None = None) -> None:
         records = {k: (overrides or {}).get(k, v) for k, v in gridded_fields(storms).items()}
-        self.fields = list(records)
+        self.is_polar = is_polar(storms.dims)
+        self.sector: Sector | None = None
+        self._first_fields = [name for name in _POLAR_FIRST if self.is_polar and name in records]
+        self.fields = list(dict.fromkeys([*self._first_fields, *records]))
         self.vertical = vertical_axis(storms)
         self.heights = storms[self.vertical].values.astype(float) if self.vertical else np.zeros(1)
-        self._axes = {axis: storms[axis].values for axis in (self.vertical, "y", "x") if axis}
+        up, across = ("range", "azimuth") if self.is_polar else ("y", "x")
+        self._axes = {axis: storms[axis].values for axis in (self.vertical, up, across) if axis}
 
-        stated = str(storms["x"].attrs.get("units", ""))
+        stated = str(storms["range" if self.is_polar else "x"].attrs.get("units", ""))
         has_radar = not RADAR_FIELDS.keys().isdisjoint(records)
         in_metres = METRES.measured_in(stated) or (has_radar and not stated)
         self.factor = 1e-3 if in_metres else 1.0
         self.units = "km" if in_metres else "cells" if stated in ("", "1", "cell") else stated
-        self.x = storms["x"].values * self.factor
-        self.y = storms["y"].values * self.factor
+        self.y_units = self.units
+        self.x = storms[across].values * (1.0 if self.is_polar else self.factor)
+        self.y = storms[up].values * self.factor
+        self.axis_labels = f"x ({self.units})", f"y ({self.units})"
+        if self.is_polar:
+            self.units = "°" if storms[across].attrs.get("units", "cell") != "cell" else "cells"
+            self.axis_labels = f"Azimuth ({self.units})", f"Range ({self.y_units})"
         has_motion = "motion_u" in storms and bool(np.isfinite(storms["motion_u"].values).any())
-        self.along_motion = has_radar or has_motion
+        self.along_motion = (has_radar or has_motion) and not self.is_polar
 
         self._scales: dict[tuple[str, str], Scale] = {}
         for name, record in records.items():
@@ -91,6 +111,26 @@ class Grid:
             typical = (0.0, 1.0) if is_fixed else _typical_range(storms[name])
             for palette in PALETTES:
                 self._scales[name, palette] = field_scale(record, palette, typical)
+
+    def north_up(self, storm: xr.Dataset) -> "Grid":
+        """Return the map of a polar scan. Any other scan, or a composite, keeps this grid."""
+        names = ("centre_azimuth", "centre_range")
+        if (self.units, self.y_units) != ("°", "km") or not all(name in storm for name in names):
+            return self
+        azimuth, metres = (float(storm.variables[name].values.flat[0]) for name in names)
+        if not np.isfinite(azimuth + metres):
+            return self
+        mapped = copy.copy(self)
+        mapped.sector = Sector(self.x, self.y, azimuth, metres / 1000)
+        mapped.x = mapped.sector.x
+        mapped.y = mapped.sector.y
+        mapped.units = "km"
+        mapped.axis_labels = "East (km)", "North (km)"
+        return mapped
+
+    def unmapped(self, places: np.ndarray) -> np.ndarray:
+        """Turn (point, xy) on this grid into the coordinates of the grid that it is a map of."""
+        return np.column_stack(self.sector.from_map(*places.T)) if self.sector else places
 
     def scale(self, field: str, palette: str = "NWS") -> Scale:
         """Return a field's colour scale."""
@@ -134,9 +174,11 @@ class Grid:
         if palette not in PALETTES:
             raise HookechoError(f"there is no palette {palette!r}; choose from {PALETTES}")
         if heights is None:
-            heights = _FIRST_HEIGHTS if self.vertical == "height" else self.heights[:3].tolist()
+            lowest = self.heights[: 1 if self.is_polar else 3].tolist()
+            heights = _FIRST_HEIGHTS if self.vertical == "height" else lowest
         nearest = sorted({float(self.heights[self.height_index(each)]) for each in heights})
-        shown = tuple(fields or self.fields[:_MOST_FIELDS_AT_FIRST])
+        usual = self._first_fields if len(self._first_fields) > 1 else self.fields
+        shown = tuple(fields or usual[:_MOST_FIELDS_AT_FIRST])
         return Display(shown, tuple(nearest), smoothing, contours, palette)
 
     def stack(self, result: xr.Dataset | None) -> np.ndarray:
@@ -158,6 +200,28 @@ class Grid:
             theirs, ours = zip(*(shared[axis] for axis in axes), strict=True)
             cells: Any = (..., *np.ix_(*ours))
             field[cells] = values[np.ix_(*theirs)]
+        return stacked
+
+    def images(self, storm: xr.Dataset) -> np.ndarray:
+        """Return the `stack` of a storm, with `EMPTY` and `FOLDED` where a radar display has them."""
+        stacked = self.stack(storm)
+        fields = {name: each for name, each in zip(self.fields, stacked, strict=True) if name in storm}
+        if not self.is_polar:
+            is_weak = fields.get("reflectivity", np.nan) < _WEAKEST_DUAL_POL
+            for name in fields.keys() & _DUAL_POL:
+                fields[name][is_weak] = EMPTY
+            return stacked
+        if (zdr := fields.get("differential_reflectivity")) is not None:
+            zdr[zdr == ZDR_BACKGROUND] = np.nan
+        has_echo = np.isfinite(fields.get("reflectivity", stacked[0])).any(axis=(1, 2))
+        is_folded = fields.get("range_folded", np.nan) >= 0.5
+        for name, values in fields.items():
+            is_missing = np.isnan(values)
+            # A field that has nothing at all in a tilt with echo wasn't measured there.
+            is_measured = ~(is_missing.all(axis=(1, 2)) & has_echo)
+            values[is_missing & is_measured[:, None, None]] = EMPTY
+            if name in ("radial_velocity", "spectrum_width"):
+                values[is_missing & is_folded] = FOLDED
         return stacked
 
     def _shared_cells(self, result: xr.Dataset) -> dict[str, tuple[np.ndarray, np.ndarray]] | None:

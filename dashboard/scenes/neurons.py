@@ -26,12 +26,12 @@ def neurons_scene(ranking: xr.Dataset, grid: Grid, display: Display, event: str)
         row = [blank] * max(map(len, places))
         for column, k in enumerate(row_places):
             label = f"{mark} {ranking['neuron'].values[k]}: AUC {ranking['auc'].values[k]:.2f}"
-            row[column] = Panel(grid.stack(ranking.isel(neuron=[k]))[at], scale, label)
+            row[column] = Panel(grid.images(ranking.isel(neuron=[k]))[at], scale, label)
         rows.append(row)
     caption = (
         f"Each panel is the composite of a neuron's top {ranking.sizes['place']} storms. The top "
         f"row (▲) fires for {event_noun(event)}, and the lower (▽) for the other storms."
     )
-    panels = Panels(grid, rows, caption, Compass() if grid.along_motion else None)
+    panels = Panels(grid, rows, caption, Compass() if grid.along_motion else None).north_up(xr.Dataset())
     title = ", ".join(filter(None, [f"Layer {ranking.layer}", grid.height_name(height)]))
     return Scene([Block(title, panels)], notes=list(filter(None, [ranking.caveat])))

@@ -57,9 +57,11 @@ class Run:
 def _panels(runs: Sequence[Run], grid: Grid, display: Display) -> Panels:
     height = display.heights[0]
     layer = grid.height_index(height)
-    before = grid.stack(runs[0].start)[:, layer]
-    after = grid.stack(runs[0].result)[:, layer]
+    before = grid.images(runs[0].start)[:, layer]
+    after = grid.images(runs[0].result)[:, layer]
     changes = [(grid.stack(run.result) - grid.stack(run.start))[:, layer] for run in runs]
+    if grid.is_polar:
+        changes = [np.nan_to_num(change) for change in changes]
     columns = []
     for name in display.fields:
         k = grid.fields.index(name)
@@ -75,7 +77,7 @@ def _panels(runs: Sequence[Run], grid: Grid, display: Display) -> Panels:
     ]
     rows = [list(row) for row in zip(*columns, strict=True)]
     caption = "The second row of colour bars is for the difference."
-    return Panels(grid, rows, caption, compass(grid, runs[0].start))
+    return Panels(grid, rows, caption, compass(grid, runs[0].start)).north_up(runs[0].start)
 
 
 def _curves(runs: Sequence[Run]) -> list[Chart]:

@@ -11,7 +11,10 @@ import xarray as xr
 from hookecho import core
 from hookecho.dashboard.scenes import lines
 from hookecho.dashboard.scenes.grid import Grid
-from hookecho.dashboard.scenes.scales import BLUE, Scale
+from hookecho.dashboard.scenes.scales import BLANK, BLUE, NEUTRAL, Scale
+from hookecho.dashboard.scenes.sector import Sector
+
+BEAM_COORDINATES = "Beam coordinates: the radar is below, and azimuth rises to the right."
 
 
 class Contours(NamedTuple):
@@ -34,9 +37,19 @@ class Panel(NamedTuple):
     """A second model's contours, which have another colour."""
     hatched: np.ndarray | None = None
     dotted: np.ndarray | None = None
+    sector: Sector | None = None
+    """If it is given, the arrays are (gate, ray), and are drawn where they lie on its map."""
+
+    def raster(self, values: np.ndarray, rows: Any, columns: Any) -> np.ndarray:
+        """Return one of the panel's arrays at some rows and columns of the grid."""
+        if self.sector:
+            return self.sector.raster(values, rows, columns, BLANK)
+        return values[rows][:, columns]
 
     def cropped(self, rows: slice, columns: slice) -> "Panel":
-        """Return a part of the panel."""
+        """Return a part of the panel. A sector stays whole, and its lines are cut as they are made."""
+        if self.sector:
+            return self
         parts: dict[str, Any] = {}
         for name, value in self._asdict().items():
             if isinstance(value, np.ndarray):
@@ -47,6 +60,10 @@ class Panel(NamedTuple):
 
     def lines(self, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         """Return everything that is drawn over the image, by the names of `LINE_STYLES`."""
+        if sector := self.sector:
+            found = self._replace(sector=None).lines(sector.azimuths, sector.ranges)
+            found["edge"] = sector.outline
+            return {name: sector.within(points, x, y) for name, points in found.items()}
         marks = [lines.hatch(x, y, self.hatched), lines.dots(x, y, self.dotted)]
         found = {"over": np.concatenate(marks), "up": lines.NO_LINE, "down": lines.NO_LINE}
         if self.contours:
@@ -57,6 +74,7 @@ class Panel(NamedTuple):
 
 
 LINE_STYLES = {
+    "edge": (NEUTRAL, False),
     "over": (lines.MARK_COLOUR, False),
     "up": (lines.CONTOUR_COLOUR, False),
     "down": (lines.CONTOUR_COLOUR, True),
@@ -85,6 +103,20 @@ class Panels(NamedTuple):
     compass: Compass | None = None
     outlines: tuple[np.ndarray, ...] = ()
     """Closed regions to draw on the bottom left panel, as (corner, xy) in the grid's units."""
+
+    def north_up(self, storm: xr.Dataset) -> "Panels":
+        """Return the panels of a polar scan in its true geometry, and say how they are drawn."""
+        if not self.grid.is_polar:
+            return self
+        grid = self.grid.north_up(storm)
+        where = BEAM_COORDINATES
+        if sector := grid.sector:
+            where = (
+                f"North is up. The centre is at {sector.azimuth:03.0f}°, {sector.distance:.0f} km "
+                "from the radar."
+            )
+        rows = [[panel._replace(sector=sector) for panel in row] for row in self.rows]
+        return self._replace(grid=grid, rows=rows, caption=f"{where} {self.caption}".strip())
 
 
 class Trace(NamedTuple):

@@ -7,9 +7,11 @@ import numpy as np
 import xarray as xr
 
 from hookecho import core
+from hookecho.core.dataset.polar import TILTS
 from hookecho.core.weather.thermo import KNOT
 from hookecho.dashboard.scenes import lines
 from hookecho.dashboard.scenes.grid import Display, Grid
+from hookecho.dashboard.scenes.scales import FOLDED
 from hookecho.dashboard.scenes.scene import (
     Block,
     Compass,
@@ -73,7 +75,7 @@ class Volume:
         self.sheet = sheet
         self.grid = grid
         self.display = display
-        self.values = grid.stack(sheet.storm)
+        self.values = grid.images(sheet.storm)
         self.attribution = grid.stack(sheet.attribution)
         self._marked = self._chosen(sheet.marked)
         self._flagged = self._chosen(sheet.flagged)
@@ -116,9 +118,23 @@ class Volume:
             parts.append(f"Pink: {sheet.rival.model}, from {self._rival.levels[0]:g}.")
         if sheet.flagged is not None:
             parts.append("Hatched: probably spurious.")
-        if np.isnan(self.values).any():
+        shown = self.values
+        if self.grid.is_polar:
+            fields = [self.grid.fields.index(name) for name in self.display.fields]
+            shown = shown[fields][:, list(map(self.grid.height_index, self.display.heights))]
+        if np.isnan(shown).any():
             parts.append("Grey: not observed.")
+        if (shown == FOLDED).any():
+            parts.append("Purple: range folded.")
         return " ".join(parts)
+
+    def _scanned_at(self, height: float) -> float:
+        """Return the true elevation, where another tilt of the radar stands in for the store's."""
+        name = dict(zip(TILTS, ("lower_tilt", "upper_tilt"), strict=True)).get(height)
+        if name not in self.sheet.storm:
+            return height
+        true = self.sheet.storm[name].item()
+        return round(true, 1) if np.isfinite(true) else height
 
     def panels(self) -> Panels:
         """Return the display's fields across, and its heights upward."""
@@ -126,9 +142,10 @@ class Volume:
         rows = []
         for height in self.display.heights[::-1]:
             row = [self._panel(field, grid.height_index(height)) for field in self.display.fields]
-            row[0] = row[0]._replace(label=grid.height_name(height))
+            row[0] = row[0]._replace(label=grid.height_name(self._scanned_at(height)))
             rows.append(row)
-        return Panels(grid, rows, self.caption(), compass(grid, self.sheet.storm))
+        storm = self.sheet.storm
+        return Panels(grid, rows, self.caption(), compass(grid, storm)).north_up(storm)
 
     def section(
         self,

@@ -16,6 +16,7 @@ from cachetools.keys import hashkey
 
 from hookecho import core
 from hookecho.core.dataset.fields import grid_axes
+from hookecho.core.dataset.fields import grid_axes
 from hookecho.core.dataset.schema import is_simulated, track_numbers
 from hookecho.core.dataset.values import clean_storms
 from hookecho.core.model.forecast_cache import Scores
@@ -110,7 +111,8 @@ class Workspace:
         reports: pd.DataFrame | None = None,
     ) -> None:
         window = model_window(model.spec, storms)
-        cuts = {axis: window[axis] for axis in "yx" if not window[axis].equals(storms[axis])}
+        plane = grid_axes(storms)[-2:]
+        cuts = {axis: window[axis] for axis in plane if not window[axis].equals(storms[axis])}
         self.storms = storms.sel(cuts, method="nearest") if cuts else storms
         self.model = model
         self.profile = profile

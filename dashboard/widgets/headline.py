@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hookecho.core.dataset.polar import TORNET_CATEGORIES
 from hookecho.core.dataset.schema import is_simulated
 from hookecho.dashboard.layout.live import render
 from hookecho.dashboard.scenes.scene import Compass
@@ -23,6 +24,9 @@ def _details(workspace: Workspace, scan: dict[str, Any]) -> list[str]:
     if np.isfinite([north, east]).all():
         latitude = f"{abs(north):.2f}°{'S' if north < 0 else 'N'}"
         details.append(f"{latitude} {abs(east):.2f}°{'W' if east < 0 else 'E'}")
+    if scan.get("category") in TORNET_CATEGORIES:
+        rating = f", EF{scan['ef_number']:.0f}" if scan.get("ef_number", -1) >= 0 else ""
+        details.append(f"TorNet: {TORNET_CATEGORIES[scan['category']]}{rating}")
     if scan.get("motion_source") == "bunkers":
         details.append("motion estimated from the sounding")
     if scan.get("mirrored"):

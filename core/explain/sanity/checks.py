@@ -8,7 +8,8 @@ import xarray as xr
 
 from hookecho.core.dataset.fields import OVERRIDES
 from hookecho.core.explain.attribution import attribute
-from hookecho.core.explain.composites import Preset, matched_mean
+from hookecho.core.explain.composites import Preset, composite, matched_mean
+from hookecho.core.dataset.polar import is_polar
 from hookecho.core.explain.method import Method
 from hookecho.core.explain.sanity import dummies, untrained, verdicts
 from hookecho.core.explain.sanity.kinds import CHECKS, Check, choose_check
@@ -266,7 +267,11 @@ def sanity_check(
         result, verdict = _against_dummy(subject, chosen, **settings)
 
     radar = maps.copy(data=read_input(model.spec.radar, window, slice(None)))
-    result = result.assign(radar=matched_mean(radar, preset), actual=matched_mean(maps, preset))
+    mean = matched_mean(radar, preset)
+    if is_polar(radar.dims):
+        fields = composite(window[model.spec.radar.names], preset=preset)[model.spec.radar.names]
+        mean = mean.copy(data=fields.isel(storm=0).to_dataarray("field").transpose(*mean.dims))
+    result = result.assign(radar=mean, actual=matched_mean(maps, preset))
     result = result.assign_coords(_field_details(window, list(model.spec.radar.names)))
     result.attrs = explained.attrs | {"method_seed": explained.attrs["seed"]} | result.attrs
     return result.assign_attrs(
