@@ -11,6 +11,7 @@ from hookecho.core.dataset.fields import (
     on_grid,
     sounding_fields,
 )
+from hookecho.core.dataset.polar import unwrapped
 from hookecho.core.dataset.schema import (
     FORMAT_VERSION,
     RADAR_AXES,
@@ -83,7 +84,7 @@ def conform(storms: xr.Dataset) -> xr.Dataset:
     storms = as_batch(storms)
     if not storms.sizes["storm"]:
         raise HookechoError("holds no storms: its storm dimension is empty")
-    storms = complete(_with_ordered_axes(storms))
+    storms = complete(_with_ordered_axes(unwrapped(storms)))
     for variable in storms.variables.values():
         if variable.dims == ("storm",):
             variable.load()

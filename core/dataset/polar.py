@@ -8,13 +8,15 @@ unobserved, and weak echo keeps its negative dBZ.
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 
 from hookecho.core.dataset.axes import centred_axis
 from hookecho.core.dataset.fields import KNOWN_FIELDS
+
+Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
 RAY = 0.5
 """Degrees between rays."""
@@ -38,6 +40,18 @@ _BOUNDS = {"reflectivity": {"minimum": -33.0}}
 def is_polar(axes: Iterable[Any]) -> bool:
     """Return whether these axes or dimensions include azimuth and range."""
     return {"azimuth", "range"} <= set(axes)
+
+
+def unwrapped(storms: Labelled) -> Labelled:
+    """Return storms whose azimuths run on across north, as 359, 360, 361, so that they sort."""
+    if not is_polar(storms.dims) or storms["azimuth"].dtype.kind not in "fiu":
+        return storms
+    azimuth = storms["azimuth"]
+    values = np.unwrap(azimuth.values.astype(float), period=360)
+    steps = np.diff(values)
+    if np.array_equal(values, azimuth) or not ((steps > 0).all() or (steps < 0).all()):
+        return storms
+    return storms.assign_coords(azimuth=("azimuth", values, azimuth.attrs))
 
 
 def as_polar(fields: dict[str, xr.Variable]) -> xr.Dataset:

@@ -9,6 +9,7 @@ import xarray as xr
 from hookecho import core
 from hookecho.core.dataset.axes import with_cell_coordinates
 from hookecho.core.dataset.fields import grid_axes, gridded_fields
+from hookecho.core.dataset.polar import unwrapped
 from hookecho.core.dataset.schema import as_batch
 from hookecho.core.dataset.values import clean_storms
 from hookecho.core.support.errors import HookechoError
@@ -38,9 +39,7 @@ def on_plane(storms: Labelled) -> Labelled:
     axes = grid_axes(storms)
     if isinstance(storms, xr.Dataset):
         storms = with_cell_coordinates(storms, axes)
-    if "azimuth" in storms.indexes:
-        # A sector may cross north.
-        storms = storms.assign_coords(azimuth=np.unwrap(storms["azimuth"].values, period=360))
+    storms = unwrapped(storms)
     for axis in axes:
         if axis in storms.indexes and not storms.indexes[axis].is_monotonic_increasing:
             storms = storms.sortby(axis)

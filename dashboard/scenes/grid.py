@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from hookecho.core.dataset.fields import RADAR_FIELDS, Field, gridded_fields, vertical_axis
-from hookecho.core.dataset.polar import ZDR_BACKGROUND, is_polar
+from hookecho.core.dataset.polar import CENTRE_UNITS, ZDR_BACKGROUND, is_polar
 from hookecho.core.dataset.schema import METRES
 from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.scenes.scales import EMPTY, FOLDED, PALETTES, Scale, field_scale
@@ -100,7 +100,7 @@ class Grid:
         self.y = storms[up].values * self.factor
         self.axis_labels = f"x ({self.units})", f"y ({self.units})"
         if self.is_polar:
-            self.units = "°" if storms[across].attrs.get("units", "cell") != "cell" else "cells"
+            self.units = "cells" if storms[across].attrs.get("units") == "cell" else "°"
             self.axis_labels = f"Azimuth ({self.units})", f"Range ({self.y_units})"
         has_motion = "motion_u" in storms and bool(np.isfinite(storms["motion_u"].values).any())
         self.along_motion = (has_radar or has_motion) and not self.is_polar
@@ -114,11 +114,13 @@ class Grid:
 
     def north_up(self, storm: xr.Dataset) -> "Grid":
         """Return the map of a polar scan. Any other scan, or a composite, keeps this grid."""
-        names = ("centre_azimuth", "centre_range")
-        if (self.units, self.y_units) != ("°", "km") or not all(name in storm for name in names):
-            return self
-        azimuth, metres = (float(storm.variables[name].values.flat[0]) for name in names)
-        if not np.isfinite(azimuth + metres):
+        azimuth, metres = (
+            float(storm.variables[name].values.flat[0]) if name in storm else np.nan
+            for name in CENTRE_UNITS
+        )
+        if self.is_polar and self.y.min() >= 0 and np.isnan(azimuth + metres):
+            azimuth = metres = 0.0  # The coordinates are measured from the radar itself.
+        if (self.units, self.y_units) != ("°", "km") or np.isnan(azimuth + metres):
             return self
         mapped = copy.copy(self)
         mapped.sector = Sector(self.x, self.y, azimuth, metres / 1000)

@@ -109,12 +109,10 @@ class Panels(NamedTuple):
         if not self.grid.is_polar:
             return self
         grid = self.grid.north_up(storm)
-        where = BEAM_COORDINATES
-        if sector := grid.sector:
-            where = (
-                f"North is up. The centre is at {sector.azimuth:03.0f}°, {sector.distance:.0f} km "
-                "from the radar."
-            )
+        sector = grid.sector
+        where = "North is up." if sector else BEAM_COORDINATES
+        if sector and sector.distance:
+            where += f" The centre is {sector.distance:.0f} km from the radar, at {sector.azimuth:03.0f}°."
         rows = [[panel._replace(sector=sector) for panel in row] for row in self.rows]
         return self._replace(grid=grid, rows=rows, caption=f"{where} {self.caption}".strip())
 

@@ -71,7 +71,8 @@ class Sector:
         """Return the offsets of azimuth and range at places on the map."""
         east = x - self.radar[0]
         north = y - self.radar[1]
-        turn = (np.degrees(np.arctan2(east, north)) - self.azimuth + 180) % 360 - 180
+        opposite = self.azimuths.mean() - 180
+        turn = (np.degrees(np.arctan2(east, north)) - self.azimuth - opposite) % 360 + opposite
         return turn, np.hypot(east, north) - self.distance
 
     def _find_cells(self, rows: tuple[int, ...], columns: tuple[int, ...]) -> np.ndarray:

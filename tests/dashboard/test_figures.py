@@ -182,9 +182,9 @@ def test_a_polar_sector_across_north_stays_in_one_piece():
         {"azimuth": [358, 359, 0, 1], "range": ("range", [4e4, 4.1e4], {"units": "m"})},
     )
     (axes,) = tagged(figures.storm_figure(storms), "panel")
-    assert (axes.images[0].get_array() == values[0]).all()
-    assert axes.images[0].get_extent() == pytest.approx([39.5, 41.5, 357.5, 361.5])
-    assert (axes.get_xlabel(), axes.yaxis.get_major_formatter()(361)) == ("Range (km)", "1")
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("East (km)", "North (km)")
+    # Four degrees at 41.5 km are 2.9 km, and the middle ray is half a degree west of north.
+    assert axes.images[0].get_extent() == pytest.approx([-1.84, 1.12, 39.0, 41.96], abs=0.03)
 
 
 def test_an_optimisation_has_its_difference_curves_and_settings(model, hits, storm):
