@@ -31,9 +31,12 @@ def smoothed(attribution: np.ndarray, cells: float) -> np.ndarray:
     return ndimage.gaussian_filter(attribution, cells, axes=(-2, -1)) if cells else attribution
 
 
-def contour_levels(attribution: np.ndarray) -> tuple[float, ...]:
-    """Return levels that double from a tenth of the strongest value, so that weak features show."""
-    lowest = float(f"{largest(attribution) / 10:.1e}")
+def contour_levels(attribution: np.ndarray, least: float = 0) -> tuple[float, ...]:
+    """Return levels that double from a tenth of the strongest value, so that weak features show.
+
+    They start from `least` if that is greater.
+    """
+    lowest = float(f"{max(largest(attribution) / 10, least):.1e}")
     return tuple(lowest * 2**k for k in range(4)) if lowest else ()
 
 

@@ -25,6 +25,8 @@ from hookecho.dashboard.scenes.scene import (
 from hookecho.dashboard.scenes.words import attribution_units
 
 FindIndices = Callable[[xr.Dataset], xr.Dataset] | None
+_MOST_CONTOURED = 0.005
+"""The share of a polar scan's gates that may lie inside contours."""
 
 
 class Sheet(NamedTuple):
@@ -81,11 +83,18 @@ class Volume:
         self._flagged = self._chosen(sheet.flagged)
         self.smooth = lines.smoothed(self.attribution, display.smoothing)
         is_contoured = display.contours and is_map(sheet.attribution)
-        self.levels = lines.contour_levels(self.smooth) if is_contoured else ()
+        self.levels = self._contour_levels(self.smooth) if is_contoured else ()
         self._rival: Contours | None = None
         if display.contours and is_map(sheet.rival):
             theirs = lines.smoothed(grid.stack(sheet.rival), display.smoothing)
-            self._rival = Contours(theirs, lines.contour_levels(theirs))
+            self._rival = Contours(theirs, self._contour_levels(theirs))
+
+    def _contour_levels(self, smooth: np.ndarray) -> tuple[float, ...]:
+        """Return a map's levels. Gates are so small that a noisy map's contours would hide them."""
+        if not self.grid.is_polar:
+            return lines.contour_levels(smooth)
+        strength = np.nan_to_num(np.abs(smooth[..., ::2, ::2]))
+        return lines.contour_levels(smooth, float(np.quantile(strength, 1 - _MOST_CONTOURED)))
 
     def _chosen(self, points: xr.DataArray | None) -> np.ndarray | None:
         if points is None:

@@ -9,8 +9,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import ndimage
 
 from hookecho.core.dataset import polar
+from hookecho.core.weather import geo
 from hookecho.data.radar import doppler
 from hookecho.data.radar.centres import CORE
 from hookecho.data.radar.phase import with_specific_phase
@@ -33,6 +35,16 @@ SECTOR_DETAILS = {**polar.CENTRE_UNITS, "lower_tilt": "degrees", "upper_tilt": "
 
 _BACKGROUNDS = {"differential_reflectivity": polar.ZDR_BACKGROUND, "range_folded": 0}
 _SAME_TILT = 0.2  # degrees
+_HEAVY = 45.0  # dBZ
+_NEAREST = 10_000.0  # m from the radar
+_MIDDLE = 2 / 3  # of a sector's width and depth
+
+
+def _is_in_middle(place: complex, centres: np.ndarray) -> np.ndarray:
+    """Return whether a place is well inside each sector. Both are metres north + 1j * east."""
+    turn = np.abs(np.angle(place * centres.conj(), deg=True))
+    beyond = np.abs(abs(place) - np.abs(centres))
+    return (turn <= _MIDDLE * polar.AZIMUTHS[-1]) & (beyond <= _MIDDLE * polar.RANGES[-1])
 
 
 def _dealiased(sweep: Sweep) -> Sweep:
@@ -50,9 +62,22 @@ class SectorVolume(PolarVolume):
         return tilts[lower : lower + 2]
 
     def centres(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the latitudes and the longitudes of the peaks of strong low-level echo."""
-        strongest = np.nan_to_num(self._reflectivity).max(axis=0)
-        return self._peaks(strongest[self._nearest_cells(*self._search_grid())], CORE)
+        """Return the latitudes and the longitudes of the peaks of strong low-level echo.
+
+        Near the radar a sector is narrower than a storm, and would cut off its hook. So any core
+        that is in the middle of no sector then gets one of its own, the strongest first.
+        """
+        east, north = self._search_grid()
+        strongest = np.nan_to_num(self._reflectivity).max(axis=0)[self._nearest_cells(east, north)]
+        peak_east, peak_north = self._offsets(*self._peaks(strongest, CORE))
+        centres = list(peak_north + 1j * peak_east)
+        smooth = ndimage.uniform_filter(strongest, 3)
+        is_core = (smooth >= _HEAVY) & (np.hypot(east, north) >= _NEAREST)
+        for core in (north + 1j * east)[is_core][np.argsort(-smooth[is_core], kind="stable")]:
+            if not _is_in_middle(core, np.array(centres, complex)).any():
+                centres.append(core)
+        places = np.array(centres, complex)
+        return geo.displace(self._radar.latitude, self._radar.longitude, places.imag, places.real)
 
     def remark(self) -> str:
         """Say how the samples depart from TorNet's, or return "" if they don't."""
