@@ -7,7 +7,7 @@ Values are as the radar gave them. So NaN means that there was no echo, and not 
 unobserved, and weak echo keeps its negative dBZ.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,8 +27,10 @@ AZIMUTHS = centred_axis(120, RAY)
 RANGES = centred_axis(240, GATE)
 POLAR_AXES = ("tilt", "azimuth", "range")
 POLAR_SHAPE = (len(TILTS), len(AZIMUTHS), len(RANGES))
-POLAR_EVENT = "tornado at the time of the scan"
+POLAR_EVENT = "tornado on the ground"
 CENTRE_UNITS = {"centre_azimuth": "degrees", "centre_range": "m"}
+SECTOR_DETAILS = {**CENTRE_UNITS, "lower_tilt": "degrees", "upper_tilt": "degrees"}
+"""What places a scan, with its units. The tilts are the true ones, if the import knows them."""
 TORNET_CATEGORIES = {"TOR": "tornadic", "WRN": "warned, no tornado", "NUL": "random null"}
 ZDR_BACKGROUND = -8.0
 """The dB that TorNet has in place of a missing differential reflectivity."""
@@ -40,6 +42,17 @@ _BOUNDS = {"reflectivity": {"minimum": -33.0}}
 def is_polar(axes: Iterable[Any]) -> bool:
     """Return whether these axes or dimensions include azimuth and range."""
     return {"azimuth", "range"} <= set(axes)
+
+
+def is_measurement(names: Sequence[str], values: np.ndarray) -> np.ndarray:
+    """Return where polar values over (storm, field, ...) are neither a flag nor a background."""
+    measured = np.isfinite(values)
+    for k, name in enumerate(names):
+        if name == "range_folded":
+            measured[:, k] = False
+        if name == "differential_reflectivity":
+            measured[:, k] &= values[:, k] != ZDR_BACKGROUND
+    return measured
 
 
 def unwrapped(storms: Labelled) -> Labelled:

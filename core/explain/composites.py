@@ -59,7 +59,9 @@ def _pooled_quantiles(values: np.ndarray, count: int, max_percentile: float) -> 
     return _resampled(pool, count)
 
 
-def _matched(values: np.ndarray, max_percentile: float | None, merit: np.ndarray | None = None) -> np.ndarray:
+def _matched(
+    values: np.ndarray, max_percentile: float | None, merit: np.ndarray | None = None
+) -> np.ndarray:
     """Rank the points of one field, given as (storm, point), by their mean, and deal them values.
 
     The values are the members' own quantiles or, with a `max_percentile`, those of their pool.

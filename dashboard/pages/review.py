@@ -10,6 +10,7 @@ import param
 import xarray as xr
 
 from hookecho import core
+from hookecho.core.dataset.polar import SECTOR_DETAILS
 from hookecho.core.support.files import save_table
 from hookecho.core.verify.reviewers import outline_score
 from hookecho.dashboard.layout import controls, grids
@@ -73,7 +74,7 @@ class Card(NamedTuple):
         storm = self.case.storm
         title = f"Case {self.place + 1}"
         if self.hidden:
-            harmless = ("motion_u", "motion_v", "mirrored")
+            harmless = ("motion_u", "motion_v", "mirrored", *SECTOR_DETAILS)
             storm = storm[[name for name, v in storm.items() if v.ndim > 1 or name in harmless]]
             storm = storm.assign_coords(storm=[title])
         return Sheet(title, storm, self.case.explanation, profile=self.case.profile)

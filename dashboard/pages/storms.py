@@ -126,7 +126,8 @@ class StormsPage(Page):
         return grids.columns(side, centre, self.environment and self.environment.view, self.cover)
 
     def _widen_sums(self, for_bars: bool) -> None:
-        width = "clamp(190px,14vw,280px)" if for_bars else "clamp(130px,9vw,170px)"
+        is_wide = for_bars or len(self.workspace.grid.fields) > 5
+        width = "clamp(190px,14vw,280px)" if is_wide else "clamp(130px,9vw,170px)"
         grids.restyle(self._middle, {"grid-template-columns": f"minmax(0,1fr) {width}"})
         grids.show(self._sums, not for_bars)
         grids.show(self._bar_cell, for_bars)

@@ -18,7 +18,8 @@ _FIRST_HEIGHTS = (2000, 6000, 10000)
 _SAMPLED_SCANS = 16
 _MOST_FIELDS_AT_FIRST = 6
 _DUAL_POL = ("correlation_coefficient", "differential_reflectivity", "specific_differential_phase")
-_POLAR_FIRST = ("reflectivity", "radial_velocity", *_DUAL_POL[:2])
+_POLAR_ORDER = ("reflectivity", "radial_velocity", *_DUAL_POL)
+_POLAR_FIELDS_AT_FIRST = 3
 _WEAKEST_DUAL_POL = 10.0  # dBZ, below which the usual grid has no dual polarisation
 
 
@@ -83,8 +84,8 @@ class Grid:
         records = {k: (overrides or {}).get(k, v) for k, v in gridded_fields(storms).items()}
         self.is_polar = is_polar(storms.dims)
         self.sector: Sector | None = None
-        self._first_fields = [name for name in _POLAR_FIRST if self.is_polar and name in records]
-        self.fields = list(dict.fromkeys([*self._first_fields, *records]))
+        in_order = [name for name in _POLAR_ORDER if self.is_polar and name in records]
+        self.fields = list(dict.fromkeys([*in_order, *records]))
         self.vertical = vertical_axis(storms)
         self.heights = storms[self.vertical].values.astype(float) if self.vertical else np.zeros(1)
         up, across = ("range", "azimuth") if self.is_polar else ("y", "x")
@@ -179,8 +180,8 @@ class Grid:
             lowest = self.heights[: 1 if self.is_polar else 3].tolist()
             heights = _FIRST_HEIGHTS if self.vertical == "height" else lowest
         nearest = sorted({float(self.heights[self.height_index(each)]) for each in heights})
-        usual = self._first_fields if len(self._first_fields) > 1 else self.fields
-        shown = tuple(fields or usual[:_MOST_FIELDS_AT_FIRST])
+        most = _POLAR_FIELDS_AT_FIRST if self.is_polar else _MOST_FIELDS_AT_FIRST
+        shown = tuple(fields or self.fields[:most])
         return Display(shown, tuple(nearest), smoothing, contours, palette)
 
     def stack(self, result: xr.Dataset | None) -> np.ndarray:
@@ -207,7 +208,9 @@ class Grid:
     def images(self, storm: xr.Dataset) -> np.ndarray:
         """Return the `stack` of a storm, with `EMPTY` and `FOLDED` where a radar display has them."""
         stacked = self.stack(storm)
-        fields = {name: each for name, each in zip(self.fields, stacked, strict=True) if name in storm}
+        fields = {
+            name: each for name, each in zip(self.fields, stacked, strict=True) if name in storm
+        }
         if not self.is_polar:
             is_weak = fields.get("reflectivity", np.nan) < _WEAKEST_DUAL_POL
             for name in fields.keys() & _DUAL_POL:

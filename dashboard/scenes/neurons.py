@@ -32,6 +32,8 @@ def neurons_scene(ranking: xr.Dataset, grid: Grid, display: Display, event: str)
         f"Each panel is the composite of a neuron's top {ranking.sizes['place']} storms. The top "
         f"row (▲) fires for {event_noun(event)}, and the lower (▽) for the other storms."
     )
-    panels = Panels(grid, rows, caption, Compass() if grid.along_motion else None).north_up(xr.Dataset())
+    panels = Panels(grid, rows, caption, Compass() if grid.along_motion else None).north_up(
+        xr.Dataset()
+    )
     title = ", ".join(filter(None, [f"Layer {ranking.layer}", grid.height_name(height)]))
     return Scene([Block(title, panels)], notes=list(filter(None, [ranking.caveat])))

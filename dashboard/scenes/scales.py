@@ -125,13 +125,22 @@ class Scale:
     def _packed(self) -> np.ndarray:
         """The colours for too low, for each step, and for `FOLDED`, `EMPTY`, NaN and `BLANK`."""
         colouring = self.colouring()
-        every = [colouring.low_color, *colouring.palette, RANGE_FOLDED, NO_ECHO, NOT_OBSERVED, "none"]
+        every = [
+            colouring.low_color,
+            *colouring.palette,
+            RANGE_FOLDED,
+            NO_ECHO,
+            NOT_OBSERVED,
+            "none",
+        ]
         return np.round(255 * to_rgba_array(every)).astype(np.uint8).view(np.uint32)[:, 0]
 
     def picture(self, shown: np.ndarray) -> np.ndarray:
         """Return the colours of values in the units shown, as RGBA bytes packed into integers."""
         palette, low, high, _ = self.colouring()
-        step = np.clip(np.floor((shown - low) / (high - low) * len(palette)), -1, len(palette) - 1) + 1
+        step = (
+            np.clip(np.floor((shown - low) / (high - low) * len(palette)), -1, len(palette) - 1) + 1
+        )
         step[shown >= FOLDED] = -4
         step[shown <= EMPTY] = -3
         step[np.isnan(shown)] = -2

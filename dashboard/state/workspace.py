@@ -16,7 +16,6 @@ from cachetools.keys import hashkey
 
 from hookecho import core
 from hookecho.core.dataset.fields import grid_axes
-from hookecho.core.dataset.fields import grid_axes
 from hookecho.core.dataset.schema import is_simulated, track_numbers
 from hookecho.core.dataset.values import clean_storms
 from hookecho.core.model.forecast_cache import Scores

@@ -83,7 +83,7 @@ class CaseList:
             title=state.picked.title if state.cases == PICKED and state.picked else "",
             outcomes=outcomes(workspace.model.spec.output.event),
             elsewhere=elsewhere.get(state.environment, "in the dropped sounding"),
-            has_heights=bool(workspace.grid.vertical),
+            vertical=workspace.grid.vertical,
         )
 
     def _picked(self, kind: str, number: str) -> None:

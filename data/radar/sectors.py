@@ -12,6 +12,7 @@ import xarray as xr
 from scipy import ndimage
 
 from hookecho.core.dataset import polar
+from hookecho.core.dataset.polar import SECTOR_DETAILS
 from hookecho.core.weather import geo
 from hookecho.data.radar import doppler
 from hookecho.data.radar.centres import CORE
@@ -30,8 +31,6 @@ SECTOR_FIELDS = {
     "range_folded": "range_folded",
 }
 """Each field of a sample, and the moment that it is."""
-SECTOR_DETAILS = {**polar.CENTRE_UNITS, "lower_tilt": "degrees", "upper_tilt": "degrees"}
-"""What is recorded of each sample, with its units."""
 
 _BACKGROUNDS = {"differential_reflectivity": polar.ZDR_BACKGROUND, "range_folded": 0}
 _SAME_TILT = 0.2  # degrees

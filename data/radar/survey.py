@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hookecho.core.dataset.fields import KNOWN_FIELDS
+from hookecho.core.dataset.polar import SECTOR_DETAILS
 from hookecho.core.dataset.schema import HEIGHTS, centred_axis
 from hookecho.core.support.errors import naming
 from hookecho.core.support.files import writing
@@ -14,7 +15,7 @@ from hookecho.core.weather import geo
 from hookecho.data.radar.formats import Volume, open_volume, reading
 from hookecho.data.radar.grouping import VolumeFiles, volume_name
 from hookecho.data.radar.polar import PolarVolume
-from hookecho.data.radar.sectors import SECTOR_DETAILS, SectorVolume
+from hookecho.data.radar.sectors import SectorVolume
 from hookecho.data.radar.terrain import ground_height
 from hookecho.data.tables.tracks import centres_at
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 import xarray as xr
 
+from hookecho.core.dataset.polar import is_measurement, is_polar
 from hookecho.core.dataset.schema import UNKNOWN
 from hookecho.core.explain.optimize.descent import Predictors, Step, descend
 from hookecho.core.explain.optimize.physical import PhysicalSounding
@@ -59,6 +60,8 @@ class Optimisation:
 
         # What was not observed stays so.
         observed = np.isfinite(self._seeds[0][self._rows])
+        if is_polar(spec.radar.axes):
+            observed = is_measurement(spec.radar.names, self._seeds[0][self._rows])
         self._inputs = [Predictors(spec.radar, tensors[0], _mask(observed))]
         if spec.sounding:
             self._inputs.append(self._sounding(spec.sounding, tensors[1]))

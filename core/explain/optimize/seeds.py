@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 import xarray as xr
 
+from hookecho.core.dataset.polar import SECTOR_DETAILS
 from hookecho.core.dataset.schema import DETAILS, SOUNDING_AXES, complete
 from hookecho.core.dataset.values import read_fields
 from hookecho.core.explain.optimize.settings import Settings
@@ -42,7 +43,8 @@ def seeded(model: Model, storms: xr.Dataset, settings: Settings) -> xr.Dataset:
     window = model_window(model.spec, storms)
     spec = model.spec.on_grid_of(window)
     is_real = settings.seed == "storm"
-    details = [name for name in (*DETAILS, "mirrored", *held_variables(spec)) if name in window]
+    kept = dict.fromkeys([*DETAILS, "mirrored", *SECTOR_DETAILS, *held_variables(spec)])
+    details = [name for name in kept if name in window]
     start = window[[*details, "storm", *spec.radar.axes]]
     for source in spec.inputs:
         if not is_real:

@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 
 from hookecho.core.dataset.fields import OVERRIDES
+from hookecho.core.dataset.polar import is_polar
 from hookecho.core.explain.attribution import attribute
 from hookecho.core.explain.composites import Preset, composite, matched_mean
-from hookecho.core.dataset.polar import is_polar
 from hookecho.core.explain.method import Method
 from hookecho.core.explain.sanity import dummies, untrained, verdicts
 from hookecho.core.explain.sanity.kinds import CHECKS, Check, choose_check

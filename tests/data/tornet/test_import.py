@@ -85,7 +85,7 @@ def test_adding_skips_copies_but_not_other_samples_of_the_same_name(made, tmp_pa
     assert (outcome.repeated, outcome.read, outcome.added, outcome.tornadic) == (1, 2, 6, 1)
     with data.open_storms(out) as storms:
         assert len(set(storms["track"].values)) == 3
-        assert storms.attrs["event"] == "tornado at the time of the scan"
+        assert storms.attrs["event"] == "tornado on the ground"
         assert_holds(storms, made[0])
         assert_holds(storms, made[1])
 
