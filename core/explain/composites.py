@@ -172,8 +172,8 @@ def _matched_echo(array: xr.DataArray, strength: xr.DataArray | None) -> xr.Data
     if strength is not None and set(strength.dims) == set(frame.dims):
         ties = strength.transpose(*frame.dims).values.ravel()
     nothing = field_record(str(array.name), array.attrs).nothing
-    merit = (array if nothing is None else array.fillna(nothing)).mean("storm", dtype=float)
-    merit = merit.values.flatten()
+    filled = array if nothing is None else array.fillna(nothing)
+    merit = filled.mean("storm", dtype=float).values.flatten()
     merit[np.lexsort((-ties, -counts))[round(counts.sum() / len(array)) :]] = np.nan
     matched = frame.copy(data=_matched(values, None, merit).reshape(frame.shape))
     return matched.fillna(ZDR_BACKGROUND) if has_background else matched

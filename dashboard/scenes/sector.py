@@ -78,10 +78,10 @@ class Sector:
     def _find_cells(self, rows: tuple[int, ...], columns: tuple[int, ...]) -> np.ndarray:
         offsets = self.from_map(self.x[list(columns)], self.y[list(rows), None])
         indices = []
-        is_inside = np.True_
+        is_inside = np.ones((len(rows), len(columns)), bool)
         for offset, axis in zip(offsets, (self.azimuths, self.ranges), strict=True):
             low, high = edges(axis)
-            is_inside = is_inside & (low <= offset) & (offset < high)
+            is_inside &= (low <= offset) & (offset < high)
             indices.append(((offset - low) / (high - low) * len(axis)).astype(np.int32))
         ray, gate = indices
         return np.where(is_inside, gate * len(self.azimuths) + ray, -1)
