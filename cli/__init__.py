@@ -18,6 +18,7 @@ from hookecho.cli import (
     simulate,
     train,
     variants,
+    wrap,
 )
 from hookecho.cli.console import say
 
@@ -33,6 +34,7 @@ _COMMANDS: list[Callable[..., int | None]] = [
     fetch.fetch,
     importer.import_,
     train.train,
+    wrap.wrap,
     predict.predict,
     evaluate.evaluate,
     explain.explain,

@@ -64,15 +64,16 @@ def _fields(
             )
         field = stored[entry["name"]]
         variable = storms.variables[field.name]
+        is_in_stored_units = field.measured_in(entry.setdefault("units", field.units))
         if not entry.keys() & {"mean", "deviation"}:
             require_units(field.name, variable, field)
-            if not field.measured_in(entry.get("units", field.units)):
+            if not is_in_stored_units:
                 raise HookechoError(
                     f"the storms' {field.name} is in {field.units}; leave out its `units`, or "
                     "state its `mean` and `deviation`"
                 )
             entry |= _scaling(storms, field, layout)
-        if field.measured_in(entry.setdefault("units", field.units)):
+        if is_in_stored_units:
             entry |= {
                 key: np.asarray(variable.attrs[key]).item()
                 for key in OVERRIDES

@@ -128,7 +128,7 @@ def _gridded_input(layout: RadarLayout) -> Input:
     return _input(layout, axes, {} if in_metres else {"y": CELLS, "x": CELLS})
 
 
-def _spec(wrapping: Wrapping, code_stamp: str = "") -> Spec:
+def wrapped_spec(wrapping: Wrapping, code_stamp: str = "") -> Spec:
     """Return the spec of a wrapped network. `code_stamp` goes into the model's hash."""
     sounding = None
     if wrapping.sounding:
@@ -181,7 +181,7 @@ def adapted(
 
     `version` goes into the key of its cached forecasts, and `code_stamp` into its hash.
     """
-    spec = _spec(wrapping, code_stamp)
+    spec = wrapped_spec(wrapping, code_stamp)
     feed = Feed(wrapping, spec, fixed_arrays(wrapping, locate))
     adapter = Adapter(_copied(network), feed, wrapping.output, version)
     gives_map = try_out(adapter, spec)
@@ -245,7 +245,7 @@ def load_wrapped(path: Path, locate: Locate) -> Model:
     values = read_toml(path)
     with naming(path):
         wrapping = checked(Wrapping, values)
-        _spec(wrapping)  # A mistake in the keys is found before any code is run.
+        wrapped_spec(wrapping)  # A mistake in the keys is found before any code is run.
         file = source_file(wrapping, find)
         network = load_network(wrapping, find)
         has_code = wrapping.module or wrapping.custom_layers

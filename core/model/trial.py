@@ -1,11 +1,14 @@
 """The trial at load: it learns how a network's output must be read, and refuses what would mislead."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
 from hookecho.core.model.adapter import Adapter
+from hookecho.core.model.feed import Feed
 from hookecho.core.model.held import trial_inputs
 from hookecho.core.model.spec import Spec
 from hookecho.core.model.squash import Squashes
@@ -140,20 +143,32 @@ def _try(adapter: Adapter, spec: Spec) -> bool:
     return bool(adapter.feed.arguments[0].arrangement.map_axes(logits.shape[1:]))
 
 
-def try_out(adapter: Adapter, spec: Spec) -> bool:
-    """Try a network on noise, set how the adapter reads it, and return whether it gives a map."""
+class MisfitError(HookechoError):
+    """The network's own code fails on the tensors that its spec describes."""
+
+
+@contextmanager
+def running(feed: Feed, spec: Spec) -> Iterator[None]:
+    """Report a failure of the user's code in the block, with the shapes that it was given."""
     try:
-        return _try(adapter, spec)
+        yield
     except HookechoError:
         raise
     except Exception as error:  # The user's own code may raise anything.
-        positional, named = adapter.feed(*trial_inputs(spec))
+        positional, named = feed(*trial_inputs(spec))
         shapes = [str(tuple(x.shape)) for x in positional]
         shapes += [f"{name}={tuple(x.shape)}" for name, x in named.items()]
-        reason = " ".join(str(error).split())[:200]
-        raise HookechoError(
+        # Keras colours its messages.
+        reason = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:200]
+        raise MisfitError(
             f"the network fails on {' and '.join(shapes)}; check `axes` and `size`: {reason}"
         ) from error
+
+
+def try_out(adapter: Adapter, spec: Spec) -> bool:
+    """Try a network on noise, set how the adapter reads it, and return whether it gives a map."""
+    with running(adapter.feed, spec):
+        return _try(adapter, spec)
 
 
 @torch.no_grad()

@@ -75,7 +75,9 @@ def _linked(scans: pd.DataFrame, reports: pd.DataFrame) -> _Linked:
     links = tornado_links(scans, reports)
     links["time"] = pd.to_datetime(links["second"].astype(float), unit="s")
     during = reports[reports["start_time"].between(*scans["time"].iloc[[0, -1]])]
-    latitude, longitude = during[["start_latitude", "start_longitude"]].to_numpy(float).T[:, :, None]
+    latitude, longitude = (
+        during[["start_latitude", "start_longitude"]].to_numpy(float).T[:, :, None]
+    )
     away = geo.distance(latitude, longitude, scans["latitude"], scans["longitude"]).min(axis=1)
     near = during.index[away <= _NEAR_THE_STORMS]
     return _Linked(scans, reports.loc[near.union(links["report"].unique())], links)

@@ -21,7 +21,9 @@ LONGEST_AXIS = 10_000_000
 class _StoredVariable:
     """Reads parts of one variable of a file, and names the file if it can't."""
 
-    def __init__(self, variable: xr.Variable, name: str, path: Path, opened: str, slabs: Slabs | None) -> None:
+    def __init__(
+        self, variable: xr.Variable, name: str, path: Path, opened: str, slabs: Slabs | None
+    ) -> None:
         self.variable = variable
         self.name = name
         self.path = path

@@ -226,8 +226,11 @@ def hook(module: nn.Module) -> None:
     keras = {
         path.removeprefix("keras/"): x for path, x in layers.items() if path.startswith("keras/")
     }
+    wholes = [layers[""], getattr(layers[""], "network", None) if keras else None]
     for name, layer in (keras or layers).items():
-        if name and not isinstance(layer, torch.jit.ScriptModule):
+        if not any(layer is whole for whole in wholes) and not isinstance(
+            layer, torch.jit.ScriptModule
+        ):
             layer.register_forward_pre_hook(lambda *_: _watch.get().enter())
             layer.register_forward_hook(partial(_left, name))
     for part in module.modules():

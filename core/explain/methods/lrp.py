@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from hookecho.core.explain.methods.private import arguments, hooked_copy
 from hookecho.core.explain.methods.protocol import Explained, UnsuitedError
-from hookecho.core.model.adapter import Adapter
 from hookecho.core.model.engine import Engine
 from hookecho.core.model.probe import parts
 
@@ -27,9 +26,9 @@ _PIECEWISE_LINEAR = re.compile(
     ".*View|Reshape.*|Permute|Transpose|T|Squeeze|Unsqueeze|AsStrided|Alias|Clone|.*Copy.*|"
     "AccumulateGrad"
 )
+_READINGS = ("Log", "LogSigmoid", "LogSoftmax", "Logsumexp")
 
 _epsilon: ContextVar[float] = ContextVar("epsilon")
-_outputs: ContextVar[list[Tensor]] = ContextVar("outputs")
 
 
 def _damped(output: Tensor) -> Tensor:
@@ -51,35 +50,31 @@ def _hook(module: nn.Module) -> None:
             layer.activation = _after_damping(layer.activation)
         elif isinstance(layer, _DAMPED) or hasattr(layer, "moving_mean"):
             layer.register_forward_hook(lambda _layer, _inputs, output: _damped(output))
-        elif isinstance(layer, Adapter):
-            layer.output = _noted(layer.output)  # type: ignore[method-assign]
 
 
-def _noted(output: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Return an adapter's `output`, made to note its result: the rule ends there."""
-
-    def noting(*inputs: Tensor) -> Tensor:
-        _outputs.get().append(output(*inputs))
-        return _outputs.get()[-1]
-
-    return noting
+def _name(step: Any) -> str:
+    return re.sub(r".*::|Backward.*", "", step.name())
 
 
-def _steps(output: Tensor) -> Iterator[Any]:
-    """Yield each step of the graph between the inputs and an output."""
-    waiting: list[Any] = [output.grad_fn]
-    seen = {None}
+def _steps(logit: Tensor) -> Iterator[Any]:
+    """Yield each step between the inputs and a logit, but for the final reading of the classes."""
+    waiting: list[tuple[Any, bool]] = [(logit.grad_fn, True)]
+    seen = set()
     while waiting:
-        if (step := waiting.pop()) not in seen:
-            seen.add(step)
-            waiting += [earlier for earlier, _ in step.next_functions]
+        step, is_final = entry = waiting.pop()
+        if step is None or entry in seen:
+            continue
+        seen.add(entry)
+        is_final = is_final and not _WEIGHTED.fullmatch(_name(step))
+        waiting += [(earlier, is_final) for earlier, _ in step.next_functions]
+        if not (is_final and _name(step) in _READINGS):
             yield step
 
 
-def _require_piecewise_linear(output: Tensor) -> None:
+def _require_piecewise_linear(logit: Tensor) -> None:
     is_weighted = False
-    for step in _steps(output):
-        name = re.sub(r".*::|Backward.*", "", step.name())
+    for step in _steps(logit):
+        name = _name(step)
         varies = [earlier is not None for earlier, _ in step.next_functions]
         factors = varies[1:] if name.startswith("Add") else varies[:2]
         if not _PIECEWISE_LINEAR.fullmatch(name):
@@ -102,12 +97,9 @@ def lrp(engine: Engine, inputs: Sequence[Tensor], epsilon: float) -> Explained:
     Captum's, this form passes through leaky ReLUs, joins and residual sums. A network is refused
     if its graph has any other kind of step.
     """
-    outputs: list[Tensor] = []
     _epsilon.set(epsilon)
-    _outputs.set(outputs)
     leaves = [x.detach().requires_grad_() for x in inputs]
     logit = hooked_copy(engine, _hook)(*arguments(engine, leaves))
-    _require_piecewise_linear(outputs.pop() if outputs else logit)
-    outputs.clear()
+    _require_piecewise_linear(logit)
     gradients = torch.autograd.grad(logit.sum(), leaves, materialize_grads=True)
     return engine.logit(inputs), list(map(torch.mul, gradients, inputs))

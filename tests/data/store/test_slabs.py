@@ -23,7 +23,9 @@ def _small_chunks_count_as_long(monkeypatch):
 def storms():
     values = np.random.default_rng(0).normal(size=(COUNT, 4, 5)).astype("float32")
     labels = (np.arange(COUNT) % 3 == 0).astype("int8")
-    return xr.Dataset({"u10": (("storm", "y", "x"), values, {"units": "m/s"}), "label": ("storm", labels)})
+    return xr.Dataset(
+        {"u10": (("storm", "y", "x"), values, {"units": "m/s"}), "label": ("storm", labels)}
+    )
 
 
 @pytest.fixture
