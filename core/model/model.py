@@ -65,6 +65,7 @@ class Model:
         self.trained_on = trained_on
         self._network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
         self.engine = self._engine()
+        self._probes: dict[str, FastEngine] = {}
 
     def _engine(self) -> FastEngine:
         return FastEngine(
@@ -90,7 +91,10 @@ class Model:
 
     def revised(self, **changes: Any) -> Self:
         """Return the same network under a changed spec."""
-        return type(self)(self.spec.model_copy(update=changes), self._network, self.trained_on)
+        model = type(self)(self.spec.model_copy(update=changes), self._network, self.trained_on)
+        if "output" not in changes:
+            model.engine = self.engine  # Its graphs needn't be traced and checked again.
+        return model
 
     def with_network(self, network: nn.Module) -> Self:
         """Return the same spec with a changed copy of the network."""
@@ -217,7 +221,9 @@ class Model:
 
     def probe(self, layer: str) -> Callable[[Sequence[Tensor]], np.ndarray]:
         """Return the function from inputs to a layer's activations, as (storm, neuron)."""
-        engine = FastEngine(self._probed(layer))
+        if layer not in self._probes:
+            self._probes[layer] = FastEngine(self._probed(layer))
+        engine = self._probes[layer]
         return lambda inputs: engine.logit(inputs).numpy()
 
     def aimed_at(self, layer: str, neuron: int, mean: float = 0, deviation: float = 1) -> "Model":

@@ -7,10 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hookecho.core.model.fast.convolution import channels_last
+
 
 _compiled = numba.njit(cache=True, nogil=True)
 _NOBODY = 4  # This is the winner of a window in which nothing is above zero.
+
+
+def channels_last(x: Tensor) -> np.ndarray:
+    """Return a (sample, map, *axes) tensor as a contiguous array of (sample, *axes, map)."""
+    return x.detach().movedim(1, -1).contiguous().numpy()
 
 
 @_compiled

@@ -17,6 +17,9 @@ PLACES = 8
 """The cells in a pooling window. A smaller window repeats some."""
 LANES, PIECES = 16, 9
 """A kernel is cut into pieces of 16 floats, and 9 of them are summed in registers at a time."""
+BITS = 64
+"""Maps are looked at 64 at a time, with a bit for each."""
+_NOBODY = np.uint32(255)
 
 _compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
 
@@ -57,13 +60,34 @@ def pool_and_activate(
     return output, slopes, winners
 
 
+def _spread(builder: Any, value: Any, lanes: int) -> Any:
+    """Emit a vector that has one value in every lane."""
+    vector = ir.VectorType(value.type, lanes)(None)
+    vector = builder.insert_element(vector, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), lanes)(None))
+
+
+@intrinsic
+def _bytes_equal(typing: Any, address: Any, value: Any) -> Any:
+    """Return a bit for each of the 64 bytes at an address, which is set if the byte is `value`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), BITS)
+        found = builder.load(builder.inttoptr(arguments[0], vector.as_pointer()), align=1)
+        equal = builder.icmp_unsigned("==", found, _spread(builder, arguments[1], BITS))
+        return builder.bitcast(equal, ir.IntType(BITS))
+
+    return numba.uint64(numba.int64, numba.uint8), generate
+
+
 @intrinsic
 def _add_kernels(
-    typing: Any, target: Any, offsets: Any, tiles: Any, maps: Any, amounts: Any, count: Any
+    typing: Any, target: Any, offsets: Any, tiles: Any, masks: Any, amounts: Any, words: Any
 ) -> Any:
-    """Sum `amounts[i] * tiles[maps[i]]` for i below `count`, and add each piece at its offset.
+    """Sum `amounts[m] * tiles[m]` for each bit m set in `masks`, and add each piece at its offset.
 
-    All but `count` are addresses. LLVM wouldn't keep this sum in registers by itself.
+    All are addresses but `words`, the length of `masks`. LLVM wouldn't keep this sum in registers
+    by itself.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -71,22 +95,26 @@ def _add_kernels(
         whole = ir.IntType(64)
         piece = ir.VectorType(real, LANES)
         kinds = (real, whole, piece, whole, real)
-        target, offsets, tiles, maps, amounts = (
+        target, offsets, tiles, masks, amounts = (
             builder.inttoptr(address, kind.as_pointer())
             for address, kind in zip(arguments, kinds, strict=False)
         )
         sums = [cgutils.alloca_once_value(builder, piece(None)) for _ in range(PIECES)]
-        with cgutils.for_range(builder, arguments[-1]) as loop:
-            first = builder.mul(builder.load(builder.gep(maps, [loop.index])), whole(PIECES))
-            amount = builder.load(builder.gep(amounts, [loop.index]))
-            amount = builder.insert_element(piece(None), amount, whole(0))
-            amount = builder.shuffle_vector(
-                amount, amount, ir.VectorType(ir.IntType(32), LANES)(None)
-            )
-            for k, total in enumerate(sums):
-                weights = builder.load(builder.gep(tiles, [builder.add(first, whole(k))]), align=4)
-                product = builder.fmul(amount, weights, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        remaining = cgutils.alloca_once(builder, whole)
+        with cgutils.for_range(builder, arguments[-1]) as word:
+            builder.store(builder.load(builder.gep(masks, [word.index])), remaining)
+            with cgutils.for_range(builder, builder.ctpop(builder.load(remaining))):
+                bits = builder.load(remaining)
+                builder.store(builder.and_(bits, builder.sub(bits, whole(1))), remaining)
+                lowest = builder.cttz(bits, cgutils.true_bit)
+                chosen = builder.add(builder.mul(word.index, whole(BITS)), lowest)
+                amount = _spread(builder, builder.load(builder.gep(amounts, [chosen])), LANES)
+                tile = builder.gep(tiles, [builder.mul(chosen, whole(PIECES))])
+                for k, total in enumerate(sums):
+                    weights = builder.load(builder.gep(tile, [whole(k)]), align=4)
+                    product = builder.fmul(amount, weights, flags=["contract"])
+                    added = builder.fadd(builder.load(total), product, flags=["contract"])
+                    builder.store(added, total)
         for k, total in enumerate(sums):
             offset = builder.load(builder.gep(offsets, [whole(k)]))
             place = builder.bitcast(builder.gep(target, [offset]), piece.as_pointer())
@@ -105,65 +133,47 @@ def scatter_back(
     tiles: np.ndarray,
     offsets: np.ndarray,
     result: np.ndarray,
+    live: np.ndarray,
+    masks: np.ndarray,
 ) -> None:
     """Add the gradient of a convolution's input to `result`, given that of the pool's winners.
 
-    Only a window's winner has a gradient, so only it adds its kernel to the input: at most an
-    eighth of the work of a transposed convolution, for windows of 8. `tiles` is (tile, map, piece,
-    lane), and `offsets` says where in `result` each (tile, piece) lands.
+    Only a window's winner has a gradient, so only it adds its kernel to the input, and only if that
+    gradient isn't zero. `amounts` and `winners` are (storm, window and map), and `tiles` is (tile,
+    map, piece, lane). `offsets` says where in `result` each (tile, piece) lands. The last two arrays
+    are room to work in. They are the caller's, as Numba may free an array that is used by address.
     """
-    storms, cells, count = amounts.shape
-    # These hold, for each cell that has a gradient, its corner, its maps sorted by the place that
-    # won, and where each place's run ends. Maps without a gradient are left out.
-    starts = np.empty(cells, np.uint64)
-    maps = np.empty((cells, count), np.int64)
-    weights = np.empty((cells, count), np.float32)
-    ends = np.empty((cells, PLACES), np.uint32)
-    chosen = np.empty(count + 1, np.uint32)
-    for storm in range(storms):
+    count = tiles.shape[1]
+    words = masks.shape[1]
+    last_word = ~np.uint64(0) >> np.uint64(words * BITS - count)
+    # A job is one place of one window, with a bit for each map that has a gradient there.
+    jobs = np.empty((len(masks), 2), np.int64)
+    for storm in range(len(amounts)):
+        for k in range(amounts.shape[1]):
+            winner = winners[storm, k]
+            live[k] = winner if amounts[storm, k] != 0 else _NOBODY
         used = 0
-        for cell in range(cells):
-            has_gradient = False
-            for c in range(count):
-                has_gradient |= amounts[storm, cell, c] != 0
-            if not has_gradient:
-                continue
-            found = np.uint64(0)
-            for c in range(count):
-                chosen[found] = c
-                found += np.uint64(amounts[storm, cell, c] != 0)
+        for cell in range(len(corners)):
             for place in range(PLACES):
-                ends[used, place] = 0
-            for k in range(found):
-                ends[used, winners[storm, cell, chosen[k]]] += 1
-            total = np.uint32(0)
-            for place in range(PLACES):
-                won = ends[used, place]
-                ends[used, place] = total
-                total += won
-            for k in range(found):
-                winner = winners[storm, cell, chosen[k]]
-                slot = ends[used, winner]
-                maps[used, slot] = chosen[k]
-                weights[used, slot] = amounts[storm, cell, chosen[k]]
-                ends[used, winner] = slot + 1
-            starts[used] = corners[cell]
-            used += 1
+                any_map = np.uint64(0)
+                for word in range(words):
+                    start = np.int64(live.ctypes.data) + cell * count + word * BITS
+                    mask = _bytes_equal(start, np.uint8(place))
+                    mask = mask & last_word if word == words - 1 else mask
+                    masks[used, word] = mask
+                    any_map |= mask
+                jobs[used, 0] = corners[cell] + places[place]
+                jobs[used, 1] = cell * count
+                used += any_map != 0
 
-        origin = np.int64(result.ctypes.data) + storm * result.strides[0]
         # Tiles are the outer loop, so that each stays in the nearest cache.
         for tile in range(len(tiles)):
-            for cell in range(used):
-                start = np.int64(0)
-                for place in range(PLACES):
-                    end = np.int64(ends[cell, place])
-                    if end > start:
-                        _add_kernels(
-                            origin + 4 * np.int64(starts[cell] + places[place]),
-                            np.int64(offsets.ctypes.data) + tile * offsets.strides[0],
-                            np.int64(tiles.ctypes.data) + tile * tiles.strides[0],
-                            np.int64(maps.ctypes.data) + 8 * (cell * count + start),
-                            np.int64(weights.ctypes.data) + 4 * (cell * count + start),
-                            end - start,
-                        )
-                    start = end
+            for job in range(used):
+                _add_kernels(
+                    np.int64(result.ctypes.data) + storm * result.strides[0] + 4 * jobs[job, 0],
+                    np.int64(offsets.ctypes.data) + tile * offsets.strides[0],
+                    np.int64(tiles.ctypes.data) + tile * tiles.strides[0],
+                    np.int64(masks.ctypes.data) + job * masks.strides[0],
+                    np.int64(amounts.ctypes.data) + storm * amounts.strides[0] + 4 * jobs[job, 1],
+                    words,
+                )

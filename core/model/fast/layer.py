@@ -37,6 +37,12 @@ class Layer:
         ]
 
     @property
+    def pooled_grid(self) -> list[int]:
+        """The grid of the layer's output."""
+        window = self.window or [1] * len(self.grid)
+        return [cells // size for cells, size in zip(self.maps_grid, window, strict=True)]
+
+    @property
     def is_plain(self) -> bool:
         """Whether each kernel covers every channel of a solid block of cells."""
         return self.groups == 1 and set(self.dilation) == {1}

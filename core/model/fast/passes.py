@@ -7,13 +7,40 @@ from torch import Tensor
 from torch.fx import Graph, Node
 
 from hookecho.core.model.fast import patterns
-from hookecho.core.model.fast.convolution import Convolution, PooledConvolution
+from hookecho.core.model.fast.convolution import Chain
 from hookecho.core.model.fast.layer import Layer
-from hookecho.core.model.fast.trace import name_of
+from hookecho.core.model.fast.trace import drop_unused, name_of
 
 
 def _only_user(node: Node) -> Node | None:
     return next(iter(node.users)) if len(node.users) == 1 else None
+
+
+def _absorb(node: Node, user: Node) -> None:
+    """Remove a node's only user, whose work the node now does."""
+    user.replace_all_uses_with(node)
+    node.meta["shape"] = user.meta["shape"]
+    node.graph.erase_node(user)
+
+
+def _is_idle(node: Node) -> bool:
+    sources = node.all_input_nodes
+    if not sources or "shape" not in node.meta or sources[0].meta != node.meta:
+        return False
+    if order := patterns.permutation(node):
+        return order == sorted(order)
+    name = name_of(node.target)
+    if name in ("add", "mul") and len(node.args) == 2 and isinstance(node.args[1], int | float):
+        return node.args[1] == (0 if name == "add" else 1)
+    return name == "reshape"
+
+
+def drop_idle_steps(graph: Graph) -> None:
+    """Remove the steps that change nothing, of which wrapping a network adds several."""
+    for node in graph.nodes:
+        if _is_idle(node):
+            node.replace_all_uses_with(node.all_input_nodes[0])
+    drop_unused(graph)
 
 
 def pool_before_activations(graph: Graph) -> None:
@@ -57,10 +84,8 @@ def fuse_layers(graph: Graph) -> None:
                 layer = grown
             else:
                 break
-            user.replace_all_uses_with(node)
-            node.meta["shape"] = user.meta["shape"]
-            graph.erase_node(user)
-        node.target = PooledConvolution(layer) if layer.window else Convolution(layer)
+            _absorb(node, user)
+        node.target = Chain(layer)
         node.args = node.args[:1]
         node.kwargs = {}
         if order != sorted(order):
@@ -68,6 +93,36 @@ def fuse_layers(graph: Graph) -> None:
                 permuted = graph.call_function(torch.permute, (node, order))
             permuted.meta = dict(node.meta)
             node.replace_all_uses_with(permuted, lambda user, own=permuted: user is not own)
+
+
+def chain_layers(graph: Graph) -> None:
+    """Make one step of fused layers that follow one another."""
+    for node in reversed(graph.nodes):
+        user = _only_user(node)
+        if user and isinstance(node.target, Chain) and isinstance(user.target, Chain):
+            node.target.layers += user.target.layers
+            _absorb(node, user)
+
+
+def fold_into_dense(graph: Graph) -> None:
+    """Fold into a dense layer's weights a batch norm before it, and any scaling after it."""
+    for node in list(graph.nodes):
+        dense = patterns.dense(node)
+        if dense is None:
+            continue
+        weight, bias = dense
+        source = node.all_input_nodes[0]
+        if name_of(source.target) == "batch_norm" and (affine := patterns.affine(source, 1)):
+            bias = bias + weight @ affine[1]
+            weight = weight * affine[0]
+            source = source.all_input_nodes[0]
+        while (user := _only_user(node)) and (affine := patterns.affine(user, 1)):
+            bias = bias * affine[0] + affine[1]
+            weight = weight * affine[0][:, None]
+            _absorb(node, user)
+        node.args = (source, weight, bias)
+        node.kwargs = {}
+    drop_unused(graph)
 
 
 def _join_channels(tensors: Sequence[Tensor]) -> Tensor:
@@ -85,4 +140,4 @@ def join_channels_last(graph: Graph) -> None:
                 node.kwargs = {}
 
 
-PASSES = (pool_before_activations, fuse_layers, join_channels_last)
+PASSES = (drop_idle_steps, pool_before_activations, fuse_layers, chain_layers, fold_into_dense, join_channels_last)

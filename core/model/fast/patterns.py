@@ -65,6 +65,17 @@ def convolution(node: Node) -> Layer | None:
     )
 
 
+def dense(node: Node) -> tuple[Tensor, Tensor] | None:
+    """Return the fixed weight and bias of a dense layer over (storm, feature)."""
+    found = _settings(node, weight=None, bias=None)
+    if name_of(node.target) != "linear" or not found:
+        return None
+    weight = found["weight"]
+    if (weight.ndim, len(node.meta["shape"])) != (2, 2):
+        return None
+    return weight, torch.zeros(len(weight)) if found["bias"] is None else found["bias"]
+
+
 def affine(node: Node, axis: int) -> tuple[Tensor, Tensor] | None:
     """Return the scale and shift of each map along `axis`, for batch norm or plain arithmetic."""
     name = name_of(node.target)

@@ -4,11 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
 from torch.nn import functional
 
-from hookecho.core.model.fast.kernels import LANES, PIECES, PLACES, scatter_back
+from hookecho.core.model.fast.kernels import BITS, LANES, PIECES, PLACES, scatter_back
 from hookecho.core.model.fast.layer import Layer
 
 
@@ -27,8 +25,7 @@ def window_offsets(
     """
     axes = len(grid)
     window = np.array(layer.window or [1] * axes)
-    pooled = np.floor_divide(layer.maps_grid, window).tolist()
-    corners = np.indices(pooled).reshape(axes, -1) * window[:, None]
+    corners = np.indices(layer.pooled_grid).reshape(axes, -1) * window[:, None]
     places = (
         np.indices(window.tolist()).reshape(axes, -1).take(np.arange(PLACES), axis=1, mode="wrap")
     )
@@ -57,11 +54,14 @@ class Scatter:
         self.tiles = tiles.transpose(0, 1).contiguous().numpy()
         self.tile_offsets = np.pad(offsets, (0, spare)).reshape(-1, PIECES)
 
-    def __call__(self, amounts: np.ndarray, winners: np.ndarray) -> Tensor:
-        """Return the input's gradient, given each (storm, window, map)'s gradient and winning place."""
+    def __call__(self, amounts: np.ndarray, winners: np.ndarray) -> np.ndarray:
+        """Return the input's gradient, given the gradient and the winning place of each output."""
         # The last piece of a kernel's row may overhang the array, with zeros.
         size = math.prod(self.padded) * self.channels + LANES
         result = np.zeros((len(amounts), size), np.float32)
-        scatter_back(amounts, winners, *self.windows, self.tiles, self.tile_offsets, result)
-        cells = result[:, :-LANES].reshape(-1, *self.padded, self.channels)[:, *self.inside]
-        return torch.from_numpy(cells.transpose(0, -1, *range(1, cells.ndim - 1)))
+        maps = self.tiles.shape[1]
+        live = np.empty(amounts[0].size + BITS, np.uint8)
+        masks = np.empty((len(self.windows[0]) * PLACES + 1, math.ceil(maps / BITS)), np.uint64)
+        flat = (amounts.reshape(len(amounts), -1), winners.reshape(len(amounts), -1))
+        scatter_back(*flat, *self.windows, self.tiles, self.tile_offsets, result, live, masks)
+        return result[:, :-LANES].reshape(-1, *self.padded, self.channels)[:, *self.inside]

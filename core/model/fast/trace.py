@@ -133,6 +133,13 @@ def noise(shapes: Shapes, storms: int) -> list[Tensor]:
     return [torch.randn(storms, *shape, generator=generator) for shape in shapes]
 
 
+def drop_unused(graph: Graph) -> None:
+    """Remove every step that the output doesn't depend on."""
+    for node in reversed(graph.nodes):
+        if node.op == "call_function" and not node.users:
+            graph.erase_node(node)
+
+
 @torch.no_grad()
 def _record(module: nn.Module, inputs: Sequence[Tensor]) -> Graph:
     with _Recorder(inputs) as recorder:
@@ -141,9 +148,7 @@ def _record(module: nn.Module, inputs: Sequence[Tensor]) -> Graph:
     if not isinstance(result, Node):
         raise UntraceableError("its work is hidden from Python, as in TorchScript")
     recorder.graph.output(result)
-    for node in reversed(recorder.graph.nodes):
-        if node.op == "call_function" and not node.users:
-            recorder.graph.erase_node(node)
+    drop_unused(recorder.graph)
     return recorder.graph
 
 
@@ -191,6 +196,4 @@ def trace(module: nn.Module, shapes: Shapes) -> Graph:
                 (node.args, node.kwargs),
                 lambda few, theirs=theirs: _for_any_batch(count, few, next(theirs)),  # type: ignore[misc]
             )
-    if not count.users:
-        graph.erase_node(count)
     return graph

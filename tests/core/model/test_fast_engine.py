@@ -80,13 +80,15 @@ def random_network(seed):
         dilation = draw.choice([1, 1, 1, 2])
         reach = [draw.randint(1, min(4, (cells - 1) // dilation + 1)) for cells in x.shape[2:]]
         stride = draw.choice([1, 1, 2])
-        sizes = (x.shape[1], groups * draw.randint(1, 20 // groups or 1), reach, stride)
+        sizes = (x.shape[1], groups * draw.randint(1, draw.choice([20, 20, 140]) // groups or 1), reach, stride)
         padding = [draw.randint(0, size - 1) for size in reach]
         network.append(getattr(nn, f"Conv{axes}d")(*sizes, padding, dilation, groups))
         x = network[-1](x)
         for _ in range(draw.randint(0, 4)):
             x = network.append(random_step(draw, x))[-1](x)
+    dense = [batch_norm(1, x[0].numel()), nn.Linear(x[0].numel(), 3), batch_norm(1, 3)]
     heads = [
+        nn.Sequential(nn.Flatten(), *dense, nn.Linear(3, 1, bias=False), nn.Flatten(0)),
         Function(lambda x, last: last(x.flatten(1)).squeeze(), nn.Linear(x[0].numel(), 1)),
         Function(lambda x: x.reshape(len(x), -1).max(dim=1).values),
     ]
@@ -104,7 +106,8 @@ def assert_agrees(engine, network, x):
 
 def steps_of(engine):
     targets = [node.target for node in engine.graph.nodes if node.op == "call_function"]
-    return [getattr(target, "__name__", type(target).__name__) for target in targets]
+    steps = [step for target in targets for step in getattr(target, "layers", [target])]
+    return [getattr(step, "__name__", type(step).__name__) for step in steps]
 
 
 @pytest.mark.parametrize(
@@ -169,7 +172,7 @@ def test_behind_a_spatial_maximum_only_the_receptive_field_is_visited(monkeypatc
     scatter_back = scatter.scatter_back
 
     def counting(amounts, *others):
-        visited.append(int(amounts.any(axis=2).sum()))
+        visited.append(int(amounts.reshape(40 * 50, -1).any(axis=1).sum()))
         scatter_back(amounts, *others)
 
     monkeypatch.setattr(scatter, "scatter_back", counting)
