@@ -11,11 +11,11 @@ import xarray as xr
 from torch import nn
 
 from hookecho.core.dataset.fields import grid_axes, sounding_fields
-from hookecho.core.model.from_store import filled_from
-from hookecho.core.model.load import adapted, wrapped_spec
 from hookecho.core.model.feed import Feed
+from hookecho.core.model.from_store import filled_from
 from hookecho.core.model.held import trial_inputs
 from hookecho.core.model.keras_network import KerasNetwork
+from hookecho.core.model.load import adapted, wrapped_spec
 from hookecho.core.model.trial import MisfitError, running
 from hookecho.core.model.user_code import Locate, load_network
 from hookecho.core.model.wrapping import Wrapping

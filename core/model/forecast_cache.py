@@ -40,7 +40,7 @@ def _open_table(model: Model, window: xr.Dataset, on_disk: bool) -> np.ndarray:
     blank = np.full((len(_COLUMNS) + 1, window.sizes["storm"]), np.nan)
     if not on_disk:
         return blank
-    reading = (model.spec.sounding_optional, is_optimised(window))
+    reading = (model.spec.sounding_optional, is_optimised(window), window.attrs.get("frame"))
     key = tokenize(CACHE_VERSION, model.cache_key, reading, fingerprint(window))
     path = cache_folder() / f"{key}.npy"
     with suppress(OSError, ValueError, EOFError):  # A cache that can't be used costs only time.

@@ -232,6 +232,7 @@ def wrap(module: Any, *, like: xr.Dataset | None = None, **keys: Any) -> Model:
     keys = {"name": type(module).__name__} | keys
     wrapping = checked(Wrapping, keys if like is None else filled_from(like, keys))
     network = KerasNetwork(module) if is_keras(module) else module
+    network = getattr(network, "_orig_mod", network)  # This undoes torch.compile.
     # Code that was typed into a notebook has no files, so its forecasts are never reused later.
     return adapted(wrapping, network, Path, uuid.uuid4().hex)
 

@@ -5,6 +5,8 @@ steered by each scan's placement: the 2 by 3 matrix that takes (x, y, 1) on the 
 (x, y) on the store's, where each grid runs from -1 to 1 between its outer edges.
 """
 
+import math
+
 import numpy as np
 import torch
 import xarray as xr
@@ -157,8 +159,11 @@ class Resampler(nn.Module):
         self.size = size
 
     def forward(self, x: Tensor, placement: Tensor, outside: Tensor | float) -> Tensor:
-        cells = placement[0, :, 0] * placement.new_tensor([x.shape[-1], x.shape[-2]])
-        fineness = max(round(cells.norm().item() / self.size[1]), 1)
+        area = (
+            placement[0, :, :2].det().abs().item() * math.prod(x.shape[-2:]) / math.prod(self.size)
+        )
+        # A ratio of just 1.5 must round the same way for every scan.
+        fineness = max(round(math.sqrt(area) + 0.01), 1)
         points = _points(placement.detach(), tuple(fineness * side for side in self.size))
         channels = (x - outside).flatten(1, -3)
         sampled = functional.grid_sample(channels, points, "bilinear", "border", False)

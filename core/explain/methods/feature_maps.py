@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import GradientEdge, get_gradient_edge
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakTensorKeyDictionary
 
@@ -49,11 +50,11 @@ class _State(NamedTuple):
 
 
 class Caught(NamedTuple):
-    """A feature map's values and axes, and a tensor of zeros that was added to it."""
+    """A feature map's values and axes, and its place in autograd's graph."""
 
     values: Tensor
     axes: Axes
-    zeros: Tensor
+    edge: GradientEdge
 
 
 def _newest(*choices: dict[int, Feature]) -> dict[int, Feature]:
@@ -138,9 +139,10 @@ class Watch(TorchFunctionMode):
         name = name if self._uses[name] == 1 else f"{name} #{self._uses[name]}"
         feature.names.append(name)
         if name in self.wanted:
-            zeros = torch.zeros_like(x, requires_grad=True)
-            self.caught[name] = Caught(x.detach().clone(), axes, zeros)
-            x.add_(zeros)
+            if not x.requires_grad:
+                # The graph starts here, so that the layers before this one cost no gradients.
+                x.add_(torch.zeros_like(x, requires_grad=True))
+            self.caught[name] = Caught(x.detach().clone(), axes, get_gradient_edge(x))
 
     def _note(self, name: str, args: Any, kwargs: dict[str, Any], result: Tensor) -> None:
         given = _tensors([*args, *kwargs.values()])

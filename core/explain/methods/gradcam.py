@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from hookecho.core.explain.methods.feature_maps import Caught, Watch, hook
@@ -26,14 +27,19 @@ class Layers(NamedTuple):
     """The one that is used for each input unless another is named."""
 
 
+_found: WeakKeyDictionary[nn.Module, Layers] = WeakKeyDictionary()
+
+
 @torch.no_grad()
 def find_layers(engine: Engine, inputs: Sequence[Tensor]) -> Layers:
-    """Run the network on one storm, and return its layers.
+    """Return a network's layers. The first call runs it on one storm.
 
     The default is the last feature map of a user's network, and the last convolution of one that
     hookecho trained.
     """
     module = hooked_copy(engine, hook)
+    if module in _found:
+        return _found[module]
     watch = Watch()
     output = watch.run(module, [x[:1] for x in arguments(engine, inputs)], len(inputs))
     if any(isinstance(part, Adapter) for part in module.modules()):
@@ -48,7 +54,7 @@ def find_layers(engine: Engine, inputs: Sequence[Tensor]) -> Layers:
         for name in feature.names
         if name != feature.names[0] or name in defaults.values()
     }
-    return Layers(sources, defaults)
+    return _found.setdefault(module, Layers(sources, defaults))
 
 
 def _map(caught: Caught, gradient: Tensor, grid: Sequence[int]) -> Tensor:
@@ -79,31 +85,24 @@ def grad_cam(engine: Engine, inputs: Sequence[Tensor], layer: str = "") -> Expla
     if 0 not in chosen or (layer and layer not in sources):
         raise UnsuitedError
     if layer:
-        chosen[sources[layer]] = layer
+        chosen = chosen | {sources[layer]: layer}
     watch = Watch(chosen.values())
-    # Some networks take a lone storm twice, which would give each feature map two rows.
-    count = len(inputs[0])
-    given = [
-        torch.cat([x, x]) if count == 1 and _needs_two(engine) else x
-        for x in arguments(engine, inputs)
-    ]
-    logit = watch.run(hooked_copy(engine, hook), given, len(inputs))
+    logit = watch.run(hooked_copy(engine, hook), arguments(engine, inputs), len(inputs))
     if not logit.requires_grad:
         raise UnsuitedError(f"makes no use of {chosen[0]}")
     caught = {source: watch.caught[name] for source, name in chosen.items()}
-    zeros = [each.zeros for each in caught.values()]
-    gradients = torch.autograd.grad(logit.sum(), zeros, materialize_grads=True)
+    edges = [each.edge for each in caught.values()]
+    gradients = torch.autograd.grad(logit.sum(), edges, allow_unused=True)
 
     maps = [torch.zeros_like(x) for x in inputs]
     for (source, each), gradient in zip(caught.items(), gradients, strict=True):
-        if len(each.values) != len(logit):
+        if gradient is None:
+            continue
+        # A network that fails on a lone storm is given it twice, and only the first counts.
+        if len(each.values) not in (len(logit), max(len(logit), 2)):
             raise UnsuitedError("folds another axis into the storms")
-        found = _map(each, gradient, watch.grids[source])
+        found = _map(each, gradient, watch.grids[source])[: len(logit)]
         if source == 0 and watch.placement is not None:
-            found = _on_store(found, watch.placement, inputs[0].shape[-2:])
-        maps[source] = found[:count].expand_as(inputs[source])
-    return engine.logit(inputs), maps
-
-
-def _needs_two(engine: Engine) -> bool:
-    return any(getattr(part, "needs_two", False) for part in hooked_copy(engine, hook).modules())
+            found = _on_store(found, watch.placement[: len(logit)], inputs[0].shape[-2:])
+        maps[source] = found.expand_as(inputs[source])
+    return logit.detach(), maps

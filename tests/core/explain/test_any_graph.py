@@ -191,3 +191,21 @@ def test_keras_gets_the_maps_of_its_pytorch_twin():
     expected = core.attribute(wrapped(twin), STORMS, "lrp", epsilon=0.1)
     np.testing.assert_allclose(found.vil, expected.vil, atol=1e-7, rtol=1e-4)
     assert not np.allclose(found.vil, core.attribute(model, STORMS, "lrp").vil, rtol=0.05, atol=0)
+
+
+def test_grad_cam_of_one_storm_in_a_network_that_needs_two():
+    network = nn.Sequential(conv(2, 4), nn.ReLU(), nn.AvgPool2d(8))
+    network.append(type("Head", (nn.Module,), {"forward": lambda _, x: x.squeeze()[:, 0]})())
+    found = core.attribute(wrapped(network), STORMS.isel(storm=[0]), "grad-cam")
+    np.testing.assert_allclose(found.vil, captums(network, network[1])[:1], atol=1e-7, rtol=1e-4)
+
+
+def test_lrp_ends_before_a_final_softmax():
+    def relevance(ending, kind):
+        torch.manual_seed(0)
+        network = nn.Sequential(nn.Flatten(), nn.Linear(128, 3), ending)
+        return core.attribute(wrapped(network, kind=kind, class_axis=1), STORMS, "lrp").vil
+
+    expected = relevance(nn.Identity(), "logit")
+    np.testing.assert_allclose(relevance(nn.Softmax(1), "probability"), expected, atol=1e-6)
+    np.testing.assert_allclose(relevance(nn.LogSoftmax(1), "logit"), expected, atol=1e-6)
