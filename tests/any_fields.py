@@ -43,9 +43,14 @@ def image_model():
     return core.train(image_storms(), recipe, name="image model", device="cpu")
 
 
+@cache
+def _simulated(count, seed):
+    return data.simulate_storms(count, seed=seed, size=8, heights=[1000, 2000, 6000]).load()
+
+
 def five_field_storms(count=900, seed=5):
     """Return simulated storms, in memory and on a small grid, with a made-up `zdr` as well."""
-    storms = data.simulate_storms(count, seed=seed, size=8, heights=[1000, 2000, 6000]).load()
+    storms = _simulated(count, seed).copy(deep=True)
     zdr = (storms["reflectivity"] / 20).drop_attrs()
     return storms.assign(zdr=zdr.assign_attrs(units="dB", long_name="ZDR", nothing=0.0))
 

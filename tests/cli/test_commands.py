@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from hookecho import core, data
 from hookecho.cli import main
+from tests import any_fields
 
 
 def hookecho(*arguments):
@@ -23,12 +24,14 @@ def store(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def labelled(tmp_path_factory, archive):
-    rows = np.r_[np.flatnonzero(archive.label)[:40:4], 100:400:10]
-    data.save_storms(
-        archive.isel(storm=np.unique(rows)), path := tmp_path_factory.mktemp("cli") / "labelled.nc"
-    )
-    return path
+def labelled(tmp_path_factory):
+    """The arguments that give a command a small model and 40 labelled storms."""
+    folder = tmp_path_factory.mktemp("cli")
+    any_fields.five_field_model().save(folder / "model")
+    storms = any_fields.five_field_storms()
+    rows = np.r_[np.flatnonzero(storms.label)[::3], 100:400:10]
+    data.save_storms(storms.isel(storm=np.unique(rows)), folder / "labelled.nc")
+    return folder / "labelled.nc", "--model", folder / "model"
 
 
 def test_help_imports_none_of_the_science():
@@ -70,8 +73,8 @@ def test_a_real_storm_is_not_a_forecast_and_ids_stay_text(real, tmp_path):
     assert "not a forecast" in row["caveat"]
 
 
-def test_train_writes_a_model_that_predict_uses(small, tmp_path):
-    data.save_storms(small.isel(storm=slice(1200)), store := tmp_path / "small.nc")
+def test_train_writes_a_model_that_predict_uses(tmp_path):
+    data.save_storms(any_fields.five_field_storms(), store := tmp_path / "small.nc")
     (recipe := tmp_path / "recipe.toml").write_text(
         "check_size = 5\n[architecture]\nradar_maps = [4]"
     )
@@ -121,7 +124,7 @@ def test_a_mistake_is_one_line(store, tmp_path, monkeypatch, capsys, arguments, 
         ),
         (
             "composite --optimised 1 --cases best-nulls --count 1",
-            "Unconstrained: 1 storms",
+            "Unconstrained: 1 storm,",
             "pressure",
         ),
         (
@@ -146,7 +149,7 @@ def test_the_papers_figures_are_commands(
     command, *options = arguments.split()
     assert (
         hookecho(
-            command, labelled, *options, "--out", tmp_path / "r.nc", "--figure", tmp_path / "f.pdf"
+            command, *labelled, *options, "--out", tmp_path / "r.nc", "--figure", tmp_path / "f.pdf"
         )
         == 0
     )

@@ -107,7 +107,7 @@ def test_the_first_of_several_soundings_is_not_taken_in_silence(run, four, real)
     data.save_storms(four, "s.nc")
     command = f"predict s.nc --out p.csv --overwrite --sounding {real('soundings/rap_oun.buf')}"
     assert "rap_oun.buf, first of " in run(command)[1]
-    time = data.read_sounding(real("soundings/rap_oun.buf")).attrs["time"]
+    time = data.read_sounding(real("soundings/rap_oun.buf")).attrs["time"].replace(" ", "T")
     status, printed = run(f"{command} --sounding-time {time}")
     assert status == 0
     assert "first of" not in printed

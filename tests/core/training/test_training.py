@@ -104,7 +104,13 @@ def test_codes_and_blank_scans_reach_neither_the_scaling_nor_the_batches(monkeyp
     storms["u10"][1::3, 0] = -9999
     seen = []
     forward = TornadoNet.forward
-    monkeypatch.setattr(TornadoNet, "forward", lambda net, x: seen.append(x) or forward(net, x))
+
+    def recording(network, x):
+        if network.training:  # The engine also runs the network, on inputs of its own.
+            seen.append(x)
+        return forward(network, x)
+
+    monkeypatch.setattr(TornadoNet, "forward", recording)
     trained = core.train(storms, core.Recipe(architecture=QUICK, epochs=1, epoch_size=256))
     rows = np.setdiff1d(split(storms, core.Recipe()).training, blank)
     for field in trained.spec.radar.fields:
