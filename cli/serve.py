@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from secrets import token_urlsafe
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -25,6 +26,7 @@ def serve(
     browser: bool = True,
     share: Flag = False,
     password: Annotated[str | None, Parameter(env_var="HOOKECHO_PASSWORD")] = None,
+    leader_password: Annotated[str | None, Parameter(env_var="HOOKECHO_LEADER_PASSWORD")] = None,
     host: str | None = None,
     origin: Names = (),
 ) -> None:
@@ -56,6 +58,8 @@ def serve(
         Listen on the network, behind a password.
     password
         The password for --share. One is made up if none is given.
+    leader_password
+        The password of whoever presents and makes decks. One is made up if none is given.
     host
         The address that --share listens on. Behind a reverse proxy, use 127.0.0.1.
     origin
@@ -64,13 +68,23 @@ def serve(
     from hookecho.core.model.inputs import model_window
     from hookecho.core.support.errors import naming
     from hookecho.dashboard.application.server import Sharing, run
-    from hookecho.dashboard.state.library import Library, Store, named
-    from hookecho.data.bundled import archive_forecasts
+    from hookecho.dashboard.state.library import Library, named
+    from hookecho.dashboard.state.stores import SIMULATED, Store, simulated
 
     if (host or origin) and not share:
         raise core.HookechoError("--host and --origin go with --share, which asks for a password")
-    if password and not share and password != os.environ.get("HOOKECHO_PASSWORD"):
-        raise core.HookechoError("--password goes with --share; add it, or leave the password out")
+    passwords = {"password": password, "leader-password": leader_password}
+    for name, given in passwords.items():
+        if (
+            given
+            and not share
+            and given != os.environ.get(f"HOOKECHO_{name.upper().replace('-', '_')}")
+        ):
+            raise core.HookechoError(
+                f"--{name} goes with --share; add it, or leave the password out"
+            )
+    if share and password and password == leader_password:
+        raise core.HookechoError("--leader-password is the same as --password; choose another")
     if reports and not storms:
         raise core.HookechoError("--reports needs real storms to be drawn with; give a store")
     profile = read_profile(sounding, sounding_time)
@@ -78,9 +92,7 @@ def serve(
     stores = named(
         (p.resolve().name, Store(data.open_storms(p), profile, reports=table)) for p in storms
     )
-    stores = stores or {
-        "simulated storms": Store(data.default_archive(), profile, archive_forecasts())
-    }
+    stores = stores or {SIMULATED: simulated()._replace(profile=profile)}
     models = named((opened.spec.name, opened) for opened in map(data.open_model, model))
     for name, store in stores.items():
         for title, each in models.items():
@@ -89,4 +101,12 @@ def serve(
     studies = named((path.resolve().name, core.load_study(path)) for path in study)
     library = Library(stores, models, studies, reviews, lessons)
     view = "?page=variants" if study and not storms else ""
-    run(library, port, browser, Sharing(password, host, origin) if share else None, view)
+    sharing = Sharing(
+        password or token_urlsafe(9), leader_password or token_urlsafe(9), host, origin
+    )
+    announcements = []
+    if share and not password:
+        announcements.append(f"The password is {sharing.password}")
+    if share and not leader_password:
+        announcements.append(f"The leader's password is {sharing.leader_password}")
+    run(library, port, browser, sharing if share else None, view, announcements)

@@ -160,12 +160,14 @@ def _without_formula(cell: object) -> object:
     return f"'{cell}" if is_formula else cell
 
 
-def save_table(table: pd.DataFrame, path: PathOrText, overwrite: bool = False) -> None:
+def save_table(
+    table: pd.DataFrame, path: PathOrText, overwrite: bool = False, encoding: str = "utf-8"
+) -> None:
     """Write a table as CSV, with times in UTC and with no cell that a spreadsheet would run."""
     texts = [name for name, column in table.items() if column.dtype.kind in "OUT"]
     table = table.assign(**{str(name): table[name].map(_without_formula) for name in texts})
     with writing(path, overwrite) as draft:
-        table.to_csv(draft, index=False, date_format="%Y-%m-%dT%H:%M:%SZ")
+        table.to_csv(draft, index=False, encoding=encoding, date_format="%Y-%m-%dT%H:%M:%SZ")
 
 
 def read_settings(path: Path, parse: Callable[[str], Any], language: str) -> Any:

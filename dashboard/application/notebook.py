@@ -8,10 +8,11 @@ from typing import Any
 import panel as pn
 import xarray as xr
 
-from hookecho import core, data
+from hookecho import core
 from hookecho.dashboard.application.server import free_port, listen
-from hookecho.dashboard.state.library import Library, Store
-from hookecho.data.bundled import archive_forecasts, teaching_model
+from hookecho.dashboard.state.library import Library
+from hookecho.dashboard.state.stores import SIMULATED, Store, simulated
+from hookecho.data.bundled import teaching_model
 
 
 class App(pn.viewable.Viewer):
@@ -71,8 +72,8 @@ def app(
         It shows itself as a cell's output. It has a `url`, and `stop()` ends it.
     """
     model = model or teaching_model()
-    if storms is None:
-        store = Store(data.default_archive(), forecasts=archive_forecasts())
-    else:
-        store = Store(storms)
-    return App(Library({"storms": store}, {model.spec.name: model}), height)
+    store = simulated() if storms is None else Store(storms)
+    return App(
+        Library({SIMULATED if storms is None else "storms": store}, {model.spec.name: model}),
+        height,
+    )

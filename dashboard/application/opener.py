@@ -18,37 +18,13 @@ from hookecho.dashboard.layout import controls
 from hookecho.dashboard.layout.live import Live, render
 from hookecho.dashboard.runtime.scheduler import Job, Urgency
 from hookecho.dashboard.runtime.tab import Slot
-from hookecho.dashboard.state.library import Store
 from hookecho.dashboard.state.navigator import Navigator
+from hookecho.dashboard.state.stores import SAMPLES, Store
 from hookecho.dashboard.state.workspace import Environment
 
 LARGEST_UPLOAD = 50_000_000
 LARGEST_UNPACKED = 200_000_000
 _TOO_LARGE = "{name}: {what} over {megabytes:g} MB; open it from the command line"
-
-
-def _hook_echo(job: Job) -> Store:
-    return Store(data.open_storms(data.fetch_sample("storm")).load())
-
-
-def _third_of_may(job: Job) -> Store:
-    volume, sounding, table = map(data.fetch_sample, ("ktlx", "okc-sounding", "spc-reports"))
-    job()
-    reports = data.read_reports(table)
-    storms = data.import_radar(volume, sounding=sounding, reports=reports)
-    return Store(storms, reports=reports[reports["start_time"].dt.year == 1999])
-
-
-def _australia(job: Job) -> Store:
-    volumes = [data.fetch_sample(f"australia-{k}") for k in (1, 2)]
-    return Store(data.import_radar(volumes, progress=job))
-
-
-SAMPLES = {
-    "A hook echo, from GridRad": _hook_echo,
-    "Oklahoma, 3 May 1999": _third_of_may,
-    "South-east Australia, 20 December 2018": _australia,
-}
 
 
 class Dropped(NamedTuple):
@@ -162,15 +138,8 @@ class Opener:
 
     def open_sample(self, name: str) -> None:
         """Fetch one of `SAMPLES`, for every tab, and go to it."""
-        navigator = self._navigator
-
-        def arrived(store: Store) -> None:
-            navigator.tab.complain("")
-            navigator.library.stores.setdefault(name, store)
-            navigator.go({"store": name, "model": navigator.model})
-
         self._close_dialog()
-        self._reading.run(SAMPLES[name], arrived, key=("sample", name), title=f"Getting {name}")
+        self._navigator.switch(name, self._navigator.model)
 
     def _dropped(self, event: Any) -> None:
         if event.new:
@@ -185,11 +154,11 @@ class Opener:
         profile = state.environment.profile if state.environment else state.workspace.profile
 
         def arrived(found: Dropped) -> None:
-            navigator.tab.complain(found.notes)
             if found.environment:
                 navigator.use_sounding(found.environment)
             if found.store:
                 navigator.add_file(f"{name} (yours)", found.store)
+            navigator.tab.complain(found.notes)
 
         read = partial(_read_dropped, files, self.motion, profile)
         self._reading.run(read, arrived, title=f"Reading {name}")

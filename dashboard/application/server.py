@@ -24,6 +24,7 @@ from hookecho.dashboard.application.shell import Shell
 from hookecho.dashboard.plots.skewt import guide_lines
 from hookecho.dashboard.runtime import internals
 from hookecho.dashboard.runtime.connection import open_tab
+from hookecho.dashboard.runtime.tab import Access
 from hookecho.dashboard.state.library import Library
 
 LOOPBACK = "127.0.0.1"
@@ -33,9 +34,10 @@ _RECONNECT = Path(__file__).with_name("reconnect.js").read_text("utf-8")
 
 
 class Sharing(NamedTuple):
-    """How to listen on the network: the password, the address, and the server's other names."""
+    """How to listen on the network: two passwords, the address, and the server's other names."""
 
-    password: str | None = None
+    password: str
+    leader_password: str
     host: str | None = None
     origins: Sequence[str] = ()
 
@@ -71,7 +73,7 @@ def _warm_up(library: Library) -> None:
     gc.collect()
 
 
-def _build_tab(library: Library, loop: asyncio.AbstractEventLoop) -> Any:
+def _build_tab(library: Library, loop: asyncio.AbstractEventLoop, is_shared: bool) -> Any:
     if library.scheduler.tabs >= MOST_TABS:
         return pn.pane.Str(f"hookecho is full, with {MOST_TABS} tabs open. Try again in a minute.")
     document = pn.state.curdoc
@@ -80,7 +82,10 @@ def _build_tab(library: Library, loop: asyncio.AbstractEventLoop) -> Any:
     link = {
         key: values[0].decode(errors="replace") for key, values in pn.state.session_args.items()
     }
-    return Shell(library, open_tab(library.scheduler, loop), link).view
+    access: Access = "owner"
+    if is_shared:
+        access = "leader" if pn.state.user == "leader" else "guest"
+    return Shell(library, open_tab(library.scheduler, loop, access), link).view
 
 
 def listen(library: Library, port: int, sharing: Sharing | None = None, **options: Any) -> Any:
@@ -99,14 +104,14 @@ def listen(library: Library, port: int, sharing: Sharing | None = None, **option
             for name in ([given] if ":" in given else [given, f"{given}:443", f"{given}:{port}"])
         ]
         options |= {
-            "basic_auth": {"guest": sharing.password},
+            "basic_auth": {"guest": sharing.password, "leader": sharing.leader_password},
             "login_template": str(Path(__file__).parents[1] / "templates/login.html"),
             "cookie_secret": secrets.token_urlsafe(32),
             "sign_sessions": True,
             "secret_key": secrets.token_bytes(32),
         }
     server: Any = pn.serve(
-        {"/": lambda: _build_tab(library, server.io_loop.asyncio_loop)},
+        {"/": lambda: _build_tab(library, server.io_loop.asyncio_loop, bool(sharing))},
         address=(sharing.host or "0.0.0.0") if sharing else LOOPBACK,
         port=port,
         websocket_origin=origins,
@@ -127,20 +132,18 @@ def run(
     browser: bool = True,
     sharing: Sharing | None = None,
     view: str = "",
+    announcements: Sequence[str] = (),
 ) -> None:
-    """Serve until interrupted."""
+    """Serve until interrupted. The `announcements` are printed after the address."""
     threading.Thread(target=_warm_up, args=(library,), daemon=True).start()
     port = free_port(port, (sharing.host or "0.0.0.0") if sharing else LOOPBACK)
-    made_up = secrets.token_urlsafe(9)
-    server = listen(
-        library, port, sharing and sharing._replace(password=sharing.password or made_up)
-    )
+    server = listen(library, port, sharing)
     internals.tune_process(server.io_loop.asyncio_loop, library.scheduler)
     signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))  # A service manager sends this.
     address = f"http://localhost:{port}/{view}"
     print(f"hookecho is at {address} (Ctrl+C stops it)", flush=True)
-    if sharing and not sharing.password:
-        print(f"The password is {made_up}", flush=True)
+    for line in announcements:
+        print(line, flush=True)
     if sharing and not sharing.host:
         print(
             "Others can open",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
+from urllib.parse import parse_qsl
 
 import panel as pn
 import panel_material_ui as mui
@@ -48,7 +49,7 @@ class Shell:
         self.bar = Live(self._clicked)
         self.lesson = Live(self._turn_lesson)
         self._alert = Live(lambda _: tab.complain(""), styles=theme.ALERT)
-        self.window = Window(tab, self._keys(), self._went_back)
+        self.window = Window(tab, self._keys(), self._news())
         self.dialog = mui.Dialog(close_on_click=True, show_close_button=True, full_screen=False)
         self._pile = grids.grid()
         parts = self.bar, self._pile, self.lesson
@@ -58,7 +59,7 @@ class Shell:
         for source, names, draw in (
             (navigator, "state", self._mount),
             (navigator, "lesson", self._draw_lesson),
-            (navigator, "projector", self._size_type),
+            (navigator, "projector", self._set_projector),
             (navigator.presenter, "role", self._draw_bar),
             (tab, "busy", self._draw_bar),
             (tab, "message", self._draw_alert),
@@ -117,6 +118,7 @@ class Shell:
                 right=page.right_column,
                 busy=list(self.tab.busy.values()),
                 role=self.navigator.presenter.role,
+                may_present=self.tab.access != "guest",
             )
 
     def _draw_alert(self, *events: Any) -> None:
@@ -128,9 +130,8 @@ class Shell:
             "lesson", lesson=self.navigator.library.lessons.get(name), step=step
         )
 
-    def _size_type(self, *events: Any) -> None:
-        text, side = ("1.35", "1.2") if self.navigator.projector else ("1", "1")
-        grids.restyle(self._frame, {"--text": text, "--side-scale": side})
+    def _set_projector(self, *events: Any) -> None:
+        self.window.projector = self.navigator.projector
 
     def _turn_lesson(self, by: str) -> None:
         if by == "close":
@@ -155,9 +156,19 @@ class Shell:
     def _close_dialog(self) -> None:
         self.dialog.open = False
 
-    def _went_back(self, link: dict[str, str]) -> None:
-        self.navigator.presenter.break_away()
-        self.navigator.go(link)
+    def _news(self) -> dict[str, Callable[[str], Any]]:
+        """Return what to do with each thing that the window reports, other than a key."""
+        presenter = self.navigator.presenter
+
+        def went_back(query: str) -> None:
+            presenter.break_away()
+            self.navigator.go(dict(parse_qsl(query)))
+
+        return {
+            "screen": presenter.join,
+            "link": went_back,
+            "typing": lambda _: presenter.break_away(),
+        }
 
     def _clicked(self, action: str) -> None:
         self.tab.when_loaded(partial(self.act, action))
@@ -168,7 +179,7 @@ class Shell:
         presenter = navigator.presenter
         keys = partial(Live, self._clicked, html=render("keys"))
         tools: dict[str, Callable[[], Any]] = {
-            "present": lambda: presenter.lead(navigator.link(), begin=True),
+            "present": navigator.present,
             "stop": presenter.stop,
             "follow": presenter.follow,
             "break_away": presenter.break_away,

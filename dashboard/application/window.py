@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl
 
 import param
 from panel.custom import JSComponent
@@ -22,22 +21,24 @@ class Window(JSComponent):
         Its files are handed to the browser.
     actions
         What to call for each key, named as the browser names it.
-    go
-        Takes the link that the browser's Back or Forward button has gone to.
+    news
+        What to call with the browser's name for this "screen", with the "link" that its Back or
+        Forward button has gone to, and when its user is "typing".
     """
 
     keys = param.List(item_type=str)
+    projector = param.Boolean()
     query = param.String(doc="The address, after its question mark.")
 
     _esm = Path(__file__).with_suffix(".js").read_text("utf-8")
 
     def __init__(
-        self, tab: Tab, actions: dict[str, Callable[[], Any]], go: Callable[[dict[str, str]], Any]
+        self, tab: Tab, actions: dict[str, Callable[[], Any]], news: dict[str, Callable[[str], Any]]
     ) -> None:
         super().__init__(keys=list(actions), width=0, height=0, margin=0)
         self._tab = tab
         self._actions = actions
-        self._go = go
+        self._news = news
         tab.param.watch(self._download, "download")
 
     def _download(self, event: Any) -> None:
@@ -46,7 +47,8 @@ class Window(JSComponent):
             self._send_msg({"name": name, "content": base64.b64encode(content).decode()})
 
     def _handle_msg(self, data: str) -> None:
-        if data.startswith("link "):
-            self._tab.when_loaded(partial(self._go, dict(parse_qsl(data.removeprefix("link ")))))
+        kind, _, text = data.partition(" ")
+        if kind in self._news:
+            self._tab.when_loaded(partial(self._news[kind], text))
         else:
             self._tab.when_loaded(self._actions[data])

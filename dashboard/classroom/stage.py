@@ -1,4 +1,7 @@
-"""Presenting: one tab leads, and the others follow until their users do something of their own."""
+"""Presenting: one screen leads, and the others follow until their users do something of their own.
+
+A screen is a browser's tab. It keeps its name when it reloads, and so keeps its part.
+"""
 
 import threading
 from collections.abc import Callable
@@ -9,29 +12,38 @@ import param
 from hookecho.dashboard.runtime.scheduler import Job, Update, Urgency
 from hookecho.dashboard.runtime.tab import Tab
 
-_OWN_TO_EACH_SCREEN = ("projector", "theme")
-
 
 class Presentation(NamedTuple):
-    """Whose view is on show, as a link."""
+    """The screen that leads, and what it shows."""
 
-    leader: object
-    view: dict[str, str]
+    leader: str
+    view: Any
 
 
 class Stage:
-    """The server's one presentation, and every tab that could follow it."""
+    """The server's one presentation, every tab that could follow it, and the screens that don't."""
 
     def __init__(self) -> None:
         self.presentation: Presentation | None = None
-        self.audience: dict[object, Callable[[], Any]] = {}
+        self.audience: list[Presenter] = []
+        self.away: set[str] = set()
+
+    @property
+    def is_live(self) -> bool:
+        """Whether there is a presentation, and its leader is connected."""
+        leader = self.presentation and self.presentation.leader
+        return any(each.screen == leader for each in self.audience)
 
     def show(self, presentation: Presentation | None) -> None:
         """Put a view on show, or with None end the presentation."""
         if presentation != self.presentation:
             self.presentation = presentation
-            for notify in list(self.audience.values()):
-                notify()
+            self.notify()
+
+    def notify(self) -> None:
+        """Have every tab catch up."""
+        for each in list(self.audience):
+            each.notify()
 
 
 class Presenter(param.Parameterized):
@@ -42,25 +54,32 @@ class Presenter(param.Parameterized):
     stage, tab
         The server's stage, and this tab.
     go
-        Takes the tab to a link's view.
+        Takes the tab to the leader's view.
     """
 
     role = param.Selector(objects=["alone", "leading", "following", "away"])
 
-    def __init__(self, stage: Stage, tab: Tab, go: Callable[[dict[str, str]], Any]) -> None:
+    def __init__(self, stage: Stage, tab: Tab, go: Callable[[Any], Any]) -> None:
         super().__init__()
+        self.screen = ""
         self._stage = stage
         self._tab = tab
         self._go = go
-        self._left: object = None
-        """The leader whom this tab has stopped following."""
         self._seen: Presentation | None = None
-        stage.audience[tab.id] = self._notify
-        tab.param.watch(self._leave, "closed")
-        if stage.presentation:
-            tab.post(self._catch_up)
 
-    def _notify(self) -> None:
+    def join(self, screen: str) -> None:
+        """Take up the part that a screen has. A leader that comes back goes on where it was."""
+        if self.screen or self._tab.closed:
+            return
+        self.screen = screen
+        self._stage.audience.append(self)
+        self._tab.param.watch(self._leave, "closed")
+        if self._stage.presentation and self._role() == "leading":
+            self._go(self._stage.presentation.view)
+            self._stage.notify()
+        self._catch_up()
+
+    def notify(self) -> None:
         """Catch up in turn with other tabs, since each may have a page to build."""
 
         def listener(update: Update) -> threading.Event | None:
@@ -69,31 +88,37 @@ class Presenter(param.Parameterized):
         self._tab.scheduler.submit(Job(lambda job: None, Urgency.DETAIL), listener, self._tab.id)
 
     def _leave(self, event: Any) -> None:
-        del self._stage.audience[self._tab.id]
-        self.stop()
+        was_leading = self._role() == "leading"
+        self._stage.audience.remove(self)
+        if was_leading:
+            self._stage.notify()
 
     def _role(self) -> Literal["alone", "leading", "following", "away"]:
-        presentation = self._stage.presentation
-        if presentation is None:
+        stage = self._stage
+        if stage.presentation is None or not stage.is_live or not self.screen:
             return "alone"
-        if presentation.leader == self._tab.id:
+        if stage.presentation.leader == self.screen and self._tab.access != "guest":
             return "leading"
-        return "away" if presentation.leader == self._left else "following"
+        return "away" if self.screen in stage.away else "following"
 
     def _catch_up(self) -> None:
         presentation = self._stage.presentation
         self.role = self._role()
-        if presentation is None:
-            self._left = None
-        elif self.role == "following" and presentation != self._seen:
+        if presentation and self.role == "following" and presentation != self._seen:
             self._go(presentation.view)
         self._seen = presentation if self.role == "following" else None
 
-    def lead(self, view: dict[str, str], begin: bool = False) -> None:
-        """Show a view to the followers, if this tab leads or, with `begin`, nobody does."""
-        if self._role() == "leading" or (begin and self._role() == "alone"):
-            shared = {key: text for key, text in view.items() if key not in _OWN_TO_EACH_SCREEN}
-            self._stage.show(Presentation(self._tab.id, shared))
+    def begin(self, view: Any) -> None:
+        """Start to present, if this tab may and nobody else does."""
+        if self._role() == "alone" and self.screen and self._tab.access != "guest":
+            self._stage.away.clear()
+            self._stage.presentation = Presentation(self.screen, view)
+            self._stage.notify()
+
+    def lead(self, view: Any) -> None:
+        """Show a view to the followers, if this tab leads."""
+        if self._role() == "leading":
+            self._stage.show(Presentation(self.screen, view))
 
     def stop(self) -> None:
         """End the presentation, if this tab leads it."""
@@ -102,11 +127,11 @@ class Presenter(param.Parameterized):
 
     def follow(self) -> None:
         """Rejoin the presentation."""
-        self._left = None
+        self._stage.away.discard(self.screen)
         self._catch_up()
 
     def break_away(self) -> None:
         """Stop following."""
-        if self._stage.presentation and self._role() == "following":
-            self._left = self._stage.presentation.leader
+        if self._role() == "following":
+            self._stage.away.add(self.screen)
             self._catch_up()

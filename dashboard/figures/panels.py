@@ -1,5 +1,6 @@
 """Panels of gridded fields in print, with their contours, marks, colour bars and compass."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -149,8 +150,13 @@ def draw_compass(axes: Axes, compass: Compass, corner: tuple[float, float]) -> N
 
 def _draw_overlays(cells: list[list[Any]], block: Block) -> None:
     """Draw the outlines that reviewers made, and the line that the section follows."""
-    for corners in block.panels.outlines:
-        cells[-1][0].fill(*corners.T, fill=False, color=lines.OUTLINE_COLOUR, lw=1.2, gid="outline")
+    for corners, label, colour in block.panels.outlines:
+        for axes in itertools.chain(*cells):
+            axes.fill(*corners.T, fill=False, color=colour, lw=1.2, gid="outline")
+        top = corners[corners[:, 1].argmax()]
+        look = {"fontsize": 6, "ha": "center", "va": "bottom", "clip_on": True}
+        box = {"facecolor": "white", "edgecolor": colour, "alpha": 0.85, "pad": 1}
+        cells[-1][-1].text(*top, label, bbox=box, parse_math=False, **look)
     if block.section:
         row, column = block.section.focus
         cells[row][column].plot(*block.section.cut.T, color=lines.OUTLINE_COLOUR, lw=1, gid="cut")

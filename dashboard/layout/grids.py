@@ -66,6 +66,15 @@ def plot(figure: Any) -> Any:
     return pn.pane.Bokeh(figure, **FILL)
 
 
+def over_lower_row(top: Any, middle: Any, lower: Any, height: str) -> Any:
+    """Put a page's main picture between a strip and a row that the browser folds if it is short."""
+    restyle(
+        lower,
+        {"height": height, "visibility": "var(--lower-visibility,inherit)", "align-self": "end"},
+    )
+    return grid(top, middle, lower, rows=f"auto 1fr calc({height}*var(--lower,1))", gap=4)
+
+
 def columns(left: Any, centre: Any, right: Any, cover: Any) -> Any:
     """Lay a page out in columns, with `cover` over all but the left one. `right` may be None.
 

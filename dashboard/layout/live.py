@@ -24,6 +24,7 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters |= {
     "percent": words.percent,
+    "typed": words.typed_percent,
     "figure": words.number,
     "capital": words.capitalised,
 }

@@ -20,7 +20,5 @@ _IN_ORDER: list[type[Page]] = [
     ReviewPage,
 ]
 PAGES = {page.key: page for page in _IN_ORDER}
-PagesState = State.with_pages(
-    list(PAGES), [part for page in _IN_ORDER for part in (page.request_type, page.look_type)]
-)
+PagesState = State.with_pages(PAGES)
 """The class of a tab's state, with the parameters of every page."""

@@ -1,5 +1,6 @@
 """What every page has: a request becomes a result, and that a scene, which is drawn or exported."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,6 +18,7 @@ _DETAILS_DELAY = 0.1
 """The seconds after which a page's slower parts follow, so that they never hold up the next key."""
 _QUICK = 0.5
 """The seconds for which a quick page keeps its last picture while the next is worked out."""
+_WITHHELD = "This would give away a case of a blind deck. Answer it on the Review page first."
 
 
 class Shown(NamedTuple):
@@ -49,6 +51,9 @@ class Page:
     look_type: ClassVar[type]
     """The parameters that decide only how it is drawn."""
 
+    is_blind: ClassVar[bool] = False
+    """Whether its link holds only its own parameters, since others could hint at an answer."""
+
     view: Any
     right_column = ""
     """The name of the column at the right, if the page has one."""
@@ -64,16 +69,15 @@ class Page:
         self._computing = state.slot(Urgency.HEAVY)
         self._drawing = state.slot()
         self._detailing = state.slot(Urgency.DETAIL)
-        names = {
-            "page",
-            *state.parameters_of(self.request_type),
-            *state.parameters_of(self.look_type),
-        }
-        state.param.watch(self.refresh, list(names))
+        state.param.watch(self.refresh, [*state.read_by(self), "withheld"])
 
     def narrowed(self, request: Any) -> Any:
         """Return a request without whatever can't affect its result."""
         return request
+
+    def gives_away(self, request: Any) -> bool:
+        """Return whether the result would show a storm that a blind deck keeps from this tab."""
+        return getattr(request, "storm", None) in self.state.withheld
 
     def compute(self, request: Any, job: Job) -> Any:
         """Return the result. Heavy work reports its progress, and any result so far, to `job`."""
@@ -114,10 +118,10 @@ class Page:
 
     def open_with_picture(self) -> None:
         """Draw here and now, so that the page's first picture arrives with the page itself."""
-        try:
-            self._prepare(*self._asked(), None, True, Job(print))()
-        except HookechoError as error:
-            self._refuse(str(error))
+        request, look = self._asked()
+        if not self.gives_away(request):
+            with suppress(HookechoError):  # The refresh that follows will say why.
+                self._prepare(request, look, None, True, Job(print))()
 
     def refresh(self, *events: Any) -> None:
         """Bring the page up to date with the state or, if it is hidden, withdraw its work."""
@@ -129,7 +133,11 @@ class Page:
             return
         self.arrange()
         request, look = self._asked()
-        if not self.working:
+        if self.gives_away(request):
+            self.result = None
+            self._computing.cancel()
+            self._refuse(_WITHHELD)
+        elif not self.working:
             self._draw(request, look, None, True)
             self._detailing.later(_QUICK, self._wait)
         elif request != self._request:

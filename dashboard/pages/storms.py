@@ -118,8 +118,7 @@ class StormsPage(Page):
         below = grids.grid(self._trend, settings, columns="1fr 210px")
         if self._section:
             below = grids.grid(self._section.view, self._trend, settings, columns="3fr 2fr 210px")
-        rows = "auto 1fr clamp(142px,19vh,230px)"
-        centre = grids.grid(self.headline, self._middle, below, rows=rows, gap=4)
+        centre = grids.over_lower_row(self.headline, self._middle, below, "clamp(142px,19vh,230px)")
         side = self.cases.view
         if self.map:
             side = grids.grid(side, self.map.view, rows="1fr auto")

@@ -119,6 +119,9 @@ class Mosaic:
         square = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
         return square * (self.x.size, self.y.size) + self.corner(*at)
 
+    def _on_every_panel(self, corners: np.ndarray) -> np.ndarray:
+        return joined([self._placed(np.r_[corners, corners[:1]], at) for at in self._each])
+
     def _scale_bar(self) -> tuple[float, np.ndarray]:
         """Return a round distance, and a line of that length in the last panel."""
         distance = round_up(self.x.span / 7)
@@ -140,11 +143,15 @@ class Mosaic:
                     parts.setdefault(name, []).append(self._placed(points, at))
         marks = [self._frame(focus), self._placed(cut, focus)] if focus else []
         if len(outline):
-            marks += [self._placed(np.r_[outline, outline[:1]], at) for at in self._each]
+            marks.append(self._on_every_panel(outline))
         _, bar = self._scale_bar()
         return [
             Stroke(joined([self._frame(at) for at in self._each]), _FRAME_COLOUR),
             *panel_strokes({name: joined(lines) for name, lines in parts.items()}),
+            *(
+                Stroke(self._on_every_panel(each.corners), each.colour, 1.5)
+                for each in self.panels.outlines
+            ),
             Stroke(joined(marks), OUTLINE_COLOUR, width=2),
             Stroke(bar, "black", width=2.5),
         ]

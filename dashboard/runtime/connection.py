@@ -8,7 +8,7 @@ import panel as pn
 from panel.io.state import set_curdoc
 
 from hookecho.dashboard.runtime.scheduler import Scheduler
-from hookecho.dashboard.runtime.tab import Paint, Tab
+from hookecho.dashboard.runtime.tab import Access, Paint, Tab
 
 
 class _Connection:
@@ -56,9 +56,9 @@ class _Connection:
             painted.set()
 
 
-def open_tab(scheduler: Scheduler, loop: asyncio.AbstractEventLoop) -> Tab:
+def open_tab(scheduler: Scheduler, loop: asyncio.AbstractEventLoop, access: Access) -> Tab:
     """Return the tab of the document that is being built. It closes when the browser leaves."""
-    tab = Tab(scheduler, _Connection(loop).deliver)
+    tab = Tab(scheduler, _Connection(loop).deliver, access)
     tab.post(partial(setattr, tab, "is_loaded", True))
     pn.state.on_session_destroyed(lambda context: tab.close())
     return tab

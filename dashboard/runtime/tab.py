@@ -4,7 +4,7 @@ import threading
 import uuid
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 from weakref import WeakSet
 
 import param
@@ -15,6 +15,8 @@ Paint = Callable[[], Any]
 """Puts a result on the page. It runs on the event loop, so it must be quick."""
 Deliver = Callable[[Paint], threading.Event | None]
 """From any thread, has a paint run where the tab's widgets may be changed."""
+Access = Literal["owner", "leader", "guest"]
+"""On a shared server a tab is a leader's or a guest's, by its password. On any other it is the owner's."""
 
 
 def in_turn(*paints: Paint) -> Paint:
@@ -35,8 +37,9 @@ class Tab(param.Parameterized):
     download = param.Parameter(doc="The name and bytes of a file to hand to the browser.")
     closed = param.Boolean()
 
-    def __init__(self, scheduler: Scheduler, deliver: Deliver) -> None:
+    def __init__(self, scheduler: Scheduler, deliver: Deliver, access: Access = "owner") -> None:
         super().__init__()
+        self.access = access
         self.scheduler = scheduler
         self.post = deliver
         self.id = uuid.uuid4()

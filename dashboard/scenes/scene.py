@@ -93,6 +93,14 @@ class Compass(NamedTuple):
     """As in "240/25 kt"."""
 
 
+class Outline(NamedTuple):
+    """A closed region that somebody drew, as (corner, xy) in the grid's units."""
+
+    corners: np.ndarray
+    label: str = ""
+    colour: str = lines.OUTLINE_COLOUR
+
+
 class Panels(NamedTuple):
     """Rows of panels on one grid, the top row first."""
 
@@ -101,8 +109,8 @@ class Panels(NamedTuple):
     caption: str = ""
     """How to read the contours and marks, with their levels and units."""
     compass: Compass | None = None
-    outlines: tuple[np.ndarray, ...] = ()
-    """Closed regions to draw on the bottom left panel, as (corner, xy) in the grid's units."""
+    outlines: tuple[Outline, ...] = ()
+    """They are drawn on every panel."""
 
     def north_up(self, storm: xr.Dataset) -> "Panels":
         """Return the panels of a polar scan in its true geometry, and say how they are drawn."""

@@ -14,6 +14,11 @@ def percent(probability: float) -> str:
     return f"{probability:.1%}" if probability < 0.9995 else ">99.9%"
 
 
+def typed_percent(probability: float) -> str:
+    """Write a probability as a person gave it, which may well be a certainty."""
+    return "–" if np.isnan(probability) else f"{100 * probability:.4g}%"
+
+
 def number(value: float, digits: int = 0) -> str:
     """Write a number, or a dash if it is missing."""
     return "–" if np.isnan(value) else f"{value:z,.{digits}f}"

@@ -7,48 +7,24 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-import pandas as pd
 import xarray as xr
 from cachetools import LRUCache, cached
 
 from hookecho import core
-from hookecho.core.dataset.conform import conform
-from hookecho.core.variants.comparison import Comparison
+from hookecho.core.support.blocks import Progress
 from hookecho.dashboard.classroom.lessons import read_lessons
 from hookecho.dashboard.classroom.stage import Stage
 from hookecho.dashboard.runtime.scheduler import Scheduler
+from hookecho.dashboard.scenes.study import CachedComparison
+from hookecho.dashboard.state.stores import ON_REQUEST, Store
 from hookecho.dashboard.state.workspace import Workspace
 from hookecho.data import bundled
 from hookecho.data.reviews import Reviews
 
 Item = TypeVar("Item")
+TEACHING = "teaching model"
 MASKS = ("sampling", "size", "location")
 """The types of variant in the paper. A user's study may have others."""
-
-
-class Store(NamedTuple):
-    """Storms, and the profile that stands in for their own soundings, if one was given."""
-
-    storms: xr.Dataset
-    profile: xr.Dataset | None = None
-    forecasts: xr.DataArray | None = None
-    """Ready-made, by the model whose hash they carry."""
-    reports: pd.DataFrame | None = None
-    """Tornado reports, for the map."""
-
-    def placed(self, model: core.Model) -> xr.Dataset:
-        """Return the storms, in the given environment if there is one."""
-        storms = conform(self.storms)
-        if self.profile is None:
-            return storms
-        return core.with_sounding(storms, self.profile, model.levels)
-
-    def workspace(self, model: core.Model, scheduler: Scheduler) -> Workspace:
-        """Open the storms under a model, and begin to score them."""
-        ready = self.forecasts is not None and self.forecasts.attrs["model_hash"] == model.hash
-        known = np.array(self.forecasts) if ready and self.profile is None else None
-        return Workspace(self.placed(model), model, scheduler, self.profile, known, self.reports)
 
 
 class Masks(NamedTuple):
@@ -115,6 +91,14 @@ class Library:
     def _workspace(self, store: str, model: str) -> Workspace:
         return self.stores[store].workspace(self.models[model], self.scheduler)
 
+    def fetch(self, store: str, model: str, progress: Progress) -> Workspace:
+        """Return a workspace, after opening a store of `ON_REQUEST` or the teaching model if need be."""
+        if store not in self.stores:
+            self.stores.setdefault(store, ON_REQUEST[store](progress))
+        if model not in self.models:
+            self.models.setdefault(TEACHING, bundled.teaching_model())
+        return self.workspace(store, model)
+
     def study(self, name: str) -> xr.Dataset:
         """Return one of the user's studies, or a bundled one."""
         return self._own_studies[name] if name in self._own_studies else self._bundled_study(name)
@@ -129,8 +113,8 @@ class Library:
         methods = self.study(name)["attribution"].values
         return wanted if wanted in methods else str(methods[0])
 
-    def _comparison(self, name: str, method: str) -> Comparison:
-        return Comparison(self.study(name), self._method(name, method))
+    def _comparison(self, name: str, method: str) -> CachedComparison:
+        return CachedComparison(self.study(name), self._method(name, method))
 
     def _masks(self, name: str, method: str, masks: Masks) -> xr.Dataset:
         settings = masks.threshold, masks.eps, masks.tolerance

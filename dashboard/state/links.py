@@ -78,7 +78,8 @@ def encode(state: State) -> dict[str, str]:
     if view.pop("picked", None) and state.cases == "picked":
         view["picked"] = f"{state.picked.title[:100]}|{_text(state.picked.rows)}"
     view["storm"] = state.workspace.columns["storm"][state.storm]
-    return {name: _text(value) for name, value in view.items()}
+    allowed = state.blind_pages.get(state.page, view)
+    return {name: _text(value) for name, value in view.items() if name in allowed}
 
 
 def _readers(state: State, dropped: Environment | None) -> dict[str, Callable[[str], Any]]:

@@ -1,24 +1,36 @@
 """Where a tab is: its store, its model, its view and its lesson, and the link that holds them."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
 import param
 
-from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.classroom.stage import Presenter
-from hookecho.dashboard.runtime.scheduler import Urgency
+from hookecho.dashboard.runtime.scheduler import Job, Urgency
 from hookecho.dashboard.runtime.tab import Slot, Tab
 from hookecho.dashboard.state import links
-from hookecho.dashboard.state.library import Library, Store
-from hookecho.dashboard.state.view import UNLINKED, State, keep_listed
+from hookecho.dashboard.state.library import TEACHING, Library
+from hookecho.dashboard.state.listing import keep_blind, keep_listed
+from hookecho.dashboard.state.stores import ON_REQUEST, Store
+from hookecho.dashboard.state.view import UNLINKED, State
 from hookecho.dashboard.state.workspace import Environment, Workspace
 
 _KEPT_FILES = 2
 _AT_REST = 0.15
 """The seconds for which a view must stay put before the address and any followers catch up."""
+_OWN_TO_EACH_SCREEN = ("projector", "theme")
+
+
+@dataclass(frozen=True, eq=False)
+class SharedView:
+    """A presenter's link, with whatever of theirs it names that only their tab has."""
+
+    link: dict[str, str]
+    sounding: Environment | None
+    files: dict[str, Store]
 
 
 class Navigator(param.Parameterized):
@@ -57,21 +69,20 @@ class Navigator(param.Parameterized):
         self.tab = tab
         self.files: dict[str, Store] = {}
         self.sounding: Environment | None = None
-        self.presenter = Presenter(library.stage, tab, self.go)
+        self.presenter = Presenter(library.stage, tab, self._follow)
         self._state_class = state_class
-        self._opening = Slot(tab)
+        self._opening = Slot(tab, Urgency.HEAVY)
         self._publishing = Slot(tab, Urgency.DETAIL)
         self.param.watch(self._moved, ["lesson", "projector", "dark"])
 
-        view = dict(view)
-        names, lost = self._names(view)
-        try:
-            workspace = library.workspace(*names)
-        except HookechoError as error:
-            lost.append(f"model={names[1]}: {error}")
-            names = library.first
-            workspace = library.workspace(*names)
-        self._mount(names, view, lost, workspace)
+        names = view.get("store", library.first[0]), view.get("model", library.first[1])
+        rest = {key: text for key, text in view.items() if key not in ("store", "model")}
+        if names == library.first:
+            self._mount(names, rest, [], library.workspace(*names))
+        else:
+            # Another store may take a while to open, which mustn't hold up other tabs.
+            self._mount(library.first, {}, [], library.workspace(*library.first))
+            self.go(view)
 
     def link(self) -> dict[str, str]:
         """Return the whole view."""
@@ -98,6 +109,7 @@ class Navigator(param.Parameterized):
     def switch(self, store: str, model: str) -> None:
         """Open another store or model, and keep as much of the view as it allows."""
         self.presenter.break_away()
+        self.tab.complain("")
         same_store = store == self.store
         view = self.link() if same_store else {"page": self.state.page}
         view.pop("aim", None)
@@ -105,9 +117,13 @@ class Navigator(param.Parameterized):
 
     def add_file(self, name: str, store: Store) -> None:
         """Open storms that only this tab can see. It keeps the last few."""
+        self.presenter.break_away()
+        self._keep(name, store)
+        self._open((name, self.model), {}, [], quietly=True)
+
+    def _keep(self, name: str, store: Store) -> None:
         self.files.pop(name, None)
         self.files = dict([*self.files.items(), (name, store)][-_KEPT_FILES:])
-        self._open((name, self.model), {}, [], quietly=True)
 
     def use_sounding(self, environment: Environment) -> None:
         """Put the storms in a dropped sounding."""
@@ -117,7 +133,6 @@ class Navigator(param.Parameterized):
     def reset(self) -> None:
         """Go back to the first view of this store and model."""
         self.presenter.break_away()
-        self.tab.complain("")
         self.go({"store": self.store, "model": self.model})
 
     def teach(self, name: str, step: int) -> None:
@@ -125,8 +140,7 @@ class Navigator(param.Parameterized):
         steps = self.library.lessons[name].steps
         if 0 <= step < len(steps):
             self.presenter.break_away()
-            here = {"store": self.store, "model": self.model}
-            self.go(here | steps[step].view | {"lesson": name, "step": str(step + 1)})
+            self.go(self.library.lessons[name].view(step) | {"lesson": name, "step": str(step + 1)})
 
     def turn_lesson(self, by: int) -> None:
         """Move through the steps of the lesson, if there is one."""
@@ -136,7 +150,10 @@ class Navigator(param.Parameterized):
     def _names(self, view: dict[str, str]) -> tuple[tuple[str, str], list[str]]:
         """Take the store and the model out of a link, and return them with any that is unknown."""
         library = self.library
-        known = {"store": [*library.stores, *self.files], "model": list(library.models)}
+        known = {
+            "store": [*library.stores, *self.files, *ON_REQUEST],
+            "model": [*library.models, TEACHING],
+        }
         names = []
         lost = []
         for key, usual in zip(known, library.first, strict=True):
@@ -152,11 +169,16 @@ class Navigator(param.Parameterized):
     ) -> None:
         library = self.library
         store, model = names
-        opened = partial(library.workspace, store, model)
-        if store in self.files:
-            opened = partial(self.files[store].workspace, library.models[model], library.scheduler)
+        file = self.files.get(store)
+
+        def open_both(job: Job) -> Workspace:
+            if file is None:
+                return library.fetch(store, model, job)
+            return file.workspace(library.models[model], library.scheduler)
+
         mount = partial(self._mount, names, view, lost, quietly=quietly)
-        self._opening.run(lambda job: opened(), mount)
+        self._publishing.cancel()
+        self._opening.run(open_both, mount, title=f"Opening {store}")
 
     def _mount(
         self,
@@ -172,6 +194,7 @@ class Navigator(param.Parameterized):
         state = self._state_class(workspace, self.library, self.tab)
         self._arrive(state, view, lost, quietly)
         keep_listed(state)
+        keep_blind(state)
         state.param.watch(self._changed, list(state.param))
         self.state = state
 
@@ -187,14 +210,15 @@ class Navigator(param.Parameterized):
             lost.append(f"lesson={name[:40]}, step {step[:5]}")
         lost += links.restore(state, view, self.sounding)
         self._moved()
-        if lost and not quietly:
+        if not quietly:
             shown = lost if len(lost) <= 8 else [*lost[:8], "…"]
-            self.tab.complain(f"This link couldn't restore {'; '.join(shown)}")
+            self.tab.complain(f"This link couldn't restore {'; '.join(shown)}" if lost else "")
 
     def _changed(self, *events: Any) -> None:
         if any(event.what == "value" and self._is_linked(event.name) for event in events):
             if not self.state.restoring:
                 self.presenter.break_away()
+                self.tab.complain("")
             self._moved()
 
     def _is_linked(self, name: str) -> bool:
@@ -204,6 +228,20 @@ class Navigator(param.Parameterized):
         self._publishing.later(_AT_REST, self._publish)
 
     def _publish(self) -> None:
-        view = self.link()
-        self.query = urlencode(view, safe=",")
-        self.presenter.lead(view)
+        self.query = urlencode(self.link(), safe=",")
+        self.presenter.lead(self._shared())
+
+    def _shared(self) -> SharedView:
+        link = {key: text for key, text in self.link().items() if key not in _OWN_TO_EACH_SCREEN}
+        files = {name: file for name, file in self.files.items() if name == self.store}
+        return SharedView(link, self.sounding if link.get("sounding") == "dropped" else None, files)
+
+    def present(self) -> None:
+        """Have every other tab follow this one."""
+        self.presenter.begin(self._shared())
+
+    def _follow(self, shared: SharedView) -> None:
+        self.sounding = shared.sounding or self.sounding
+        for name, file in shared.files.items():
+            self._keep(name, file)
+        self.go(shared.link)

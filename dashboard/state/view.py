@@ -5,7 +5,7 @@ fields have the parameters' names. A field that is annotated with a `param` para
 `Choices`, is the page's own, and is added to the state and so to its links.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cache
 from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
@@ -29,6 +29,8 @@ EVERY_STORM = "all"
 PICKED = "picked"
 LISTED = "listed"
 SET_SIZE = 100
+POLL_SECONDS = 2.0
+"""How often a tab looks for what others have saved."""
 UNLINKED = -1
 """The precedence of a parameter that is left out of links."""
 
@@ -94,6 +96,10 @@ class State(param.Parameterized):
     listed = param.Parameter(precedence=UNLINKED, doc="The rows that pass the filters, in order.")
     sets = param.Parameter(precedence=UNLINKED, doc="Each case set's name and rows, and LISTED's.")
     tenths_scored = param.Integer(precedence=UNLINKED)
+    reviewer = param.String(precedence=UNLINKED)
+    withheld = param.Parameter(
+        precedence=UNLINKED, doc="The rows that blind decks keep from this tab."
+    )
 
     fields = param.Parameter()
     heights = param.Parameter()
@@ -117,6 +123,8 @@ class State(param.Parameterized):
     tolerance = param.Selector(objects=[0, 1, 2, 3])
 
     choices: dict[str, Choices] = {}  # noqa: RUF012 (each subclass has its own)
+    blind_pages: dict[str, set[str]] = {}  # noqa: RUF012
+    """The pages whose links mustn't say what is on other pages, each with its own parameters."""
 
     def __init__(self, workspace: Workspace, library: Library, tab: Tab) -> None:
         super().__init__()
@@ -142,8 +150,9 @@ class State(param.Parameterized):
         self.cases = "best-hits" if len(workspace.case_set("best-hits")) else EVERY_STORM
         for name, (options, default) in self.choices.items():
             self._offer(name, options(self), default and default(self))
+        self.withheld = self.find_withheld()
         self.param.update(self.listing(self.take(Filters)))
-        self.storm = int(self.listed[0])
+        self.storm = int(self.listed[0]) if len(self.listed) else 0
         self.defaults = self.param.values()
         self.param.watch(self._show_focus, ["field", "height"])
 
@@ -153,22 +162,30 @@ class State(param.Parameterized):
         setattr(self, name, default or self.param[name].objects[0])
 
     @classmethod
-    def with_pages(cls, pages: Sequence[str], declarations: Iterable[type]) -> type["State"]:
+    def with_pages(cls, pages: Mapping[str, Any]) -> type["State"]:
         """Return the class of states that also have these pages' own parameters."""
         added: dict[str, Any] = {"page": param.Selector(objects=list(pages)), "choices": {}}
-        for declaration in declarations:
-            for name, hint in _parts(declaration).items():
+        for page in pages.values():
+            for name, hint in (_parts(page.request_type) | _parts(page.look_type)).items():
                 for own in getattr(hint, "__metadata__", ()):
                     if isinstance(own, Choices):
                         added["choices"][name] = own
                     added[name] = param.Selector() if isinstance(own, Choices) else copy(own)
-        return type("State", (cls,), added)
+        made: Any = type("State", (cls,), added)
+        made.blind_pages = {key: made.read_by(page) for key, page in pages.items() if page.is_blind}
+        return made
 
-    def parameters_of(self, declaration: type) -> list[str]:
+    @classmethod
+    def read_by(cls, page: Any) -> set[str]:
+        """Return the names of the parameters that a page depends on."""
+        return {"page", *cls.parameters_of(page.request_type), *cls.parameters_of(page.look_type)}
+
+    @classmethod
+    def parameters_of(cls, declaration: type) -> list[str]:
         """Return the names of the parameters that a declaration reads."""
         names = []
         for name, hint in _parts(declaration).items():
-            names += [name] if name in self.param else self.parameters_of(hint)
+            names += [name] if name in cls.param else cls.parameters_of(hint)
         return names
 
     def take(self, declaration: type[Declared]) -> Declared:
@@ -196,6 +213,13 @@ class State(param.Parameterized):
             self.param.update(values)
         finally:
             self.restoring = False
+
+    def find_withheld(self) -> frozenset[int]:
+        """Return the rows that a guest mustn't look up. A storm's other scans would give it away."""
+        if self.tab.access != "guest":
+            return frozenset()
+        rows = self.workspace.rows_of(list(self.library.reviews.withheld(self.reviewer)))
+        return frozenset(self.workspace.whole_tracks(rows).tolist())
 
     def _matching(self, filters: Filters) -> np.ndarray:
         workspace = self.workspace
@@ -225,10 +249,12 @@ class State(param.Parameterized):
         """Return the values of `listed`, `sets` and `tenths_scored` for some filters."""
         workspace = self.workspace
         tenths = 10 * workspace.scored // workspace.size if workspace.scoring else 10
-        rows = self._matching(filters)
-        sets = {name: workspace.case_set(name) for name in core.CASE_SETS} | {LISTED: rows}
-        firsts = tuple((name, tuple(each[:SET_SIZE].tolist())) for name, each in sets.items())
-        return {"listed": rows, "sets": firsts, "tenths_scored": tenths}
+        sets = {name: workspace.case_set(name) for name in core.CASE_SETS}
+        sets[LISTED] = self._matching(filters)
+        if self.withheld:
+            sets = {name: rows[~np.isin(rows, list(self.withheld))] for name, rows in sets.items()}
+        firsts = tuple((name, tuple(rows[:SET_SIZE].tolist())) for name, rows in sets.items())
+        return {"listed": sets[LISTED], "sets": firsts, "tenths_scored": tenths}
 
     def open_list(self, **values: Any) -> None:
         """Go to the Storms page, at the top of a list. The filters that aren't given are reset."""
@@ -308,39 +334,3 @@ class State(param.Parameterized):
     def toggle_mask(self, kind: str) -> None:
         """Switch the mask of one type of variant on or off."""
         self.masks = tuple(sorted(set(self.masks) ^ {kind}))
-
-
-def keep_listed(state: State) -> None:
-    """Keep a state's list and sets true to its filters and to the forecasts so far."""
-    filtering = state.slot()
-    watching = state.slot(Urgency.DETAIL)
-
-    def show(listing: dict[str, Any], to_first: bool, was_filtered: bool) -> None:
-        if to_first and len(listing["listed"]):
-            listing["storm"] = int(listing["listed"][0])
-        if not was_filtered and listing["tenths_scored"] == state.tenths_scored:
-            del listing["sets"]  # Pages that work on a set start again only at each tenth.
-        state.param.update(listing)
-        watch()
-
-    def watch() -> None:
-        if state.tenths_scored < 10:
-            filters = state.take(Filters)
-            watching.run(
-                lambda job: state.listing(filters), lambda new: show(new, False, False), delay=1
-            )
-
-    def refilter(*events: Any) -> None:
-        changed = {event.name for event in events}
-        if changed.isdisjoint(Filters._fields):
-            return
-        watching.cancel()
-        if "listed" in changed:  # A link, or another page, has brought its own list and storm.
-            filtering.cancel()
-            watch()
-        else:
-            filters = state.take(Filters)
-            filtering.run(lambda job: state.listing(filters), lambda new: show(new, True, True))
-
-    state.param.watch(refilter, [*Filters._fields, "listed"])
-    watch()

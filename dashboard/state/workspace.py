@@ -275,6 +275,10 @@ class Workspace:
         """Return whether each row has the word in its id, track, mode or time."""
         return self._searchable.iloc[rows].str.contains(word.casefold(), regex=False).to_numpy()
 
+    def whole_tracks(self, rows: np.ndarray) -> np.ndarray:
+        """Return every scan of the tracks that some rows belong to. A row of -1 is ignored."""
+        return np.flatnonzero(np.isin(self._tracks, self._tracks[rows[rows >= 0]]))
+
     def track(self, row: int, most: int = 25) -> np.ndarray:
         """Return the scans of this one's track that are nearest to it, in order of time."""
         rows = np.flatnonzero(self._tracks == self._tracks[row])

@@ -10,7 +10,8 @@ from hookecho.data.bundled import archive_forecasts
 from tests.browser import choose, chromium, serving
 from tests.pages.inline import library_of
 
-expect.set_options(timeout=int(os.environ.get("HOOKECHO_PATIENCE", 60)) * 1000)
+PATIENCE = int(os.environ.get("HOOKECHO_PATIENCE", 60)) * 1000
+expect.set_options(timeout=PATIENCE)
 _KEEP_SOCKETS = """
 window.sockets = []
 const send = WebSocket.prototype.send
@@ -113,7 +114,7 @@ def visit(browser):
     def visit(url, size=(1366, 768), ready='[data-test="probability"]', spy=None):
         contexts.append(browser.new_context(viewport={"width": size[0], "height": size[1]}))
         page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(PATIENCE)
         page.route(
             lambda address: urlsplit(address).hostname not in ("localhost", "127.0.0.1"), guard
         )

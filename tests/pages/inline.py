@@ -17,7 +17,8 @@ from hookecho.core import HookechoError
 from hookecho.dashboard.application.shell import Shell
 from hookecho.dashboard.runtime.scheduler import Scheduler, Update
 from hookecho.dashboard.runtime.tab import Tab
-from hookecho.dashboard.state.library import Library, Store
+from hookecho.dashboard.state.library import Library
+from hookecho.dashboard.state.stores import Store
 
 
 class InlineScheduler(Scheduler):
@@ -90,13 +91,14 @@ def marked(live, name):
 class InlineTab(Shell):
     """The whole app in one tab, with the things that a user can do to it."""
 
-    def __init__(self, library, link, **options):
+    def __init__(self, library, link, access="owner", screen=None):
         self.scheduler = library.scheduler
-        tab = Tab(self.scheduler, self.scheduler.paints.append)
+        tab = Tab(self.scheduler, self.scheduler.paints.append, access)
         tab.is_loaded = True
         self.files = []
         tab.param.watch(lambda event: event.new and self.files.append(event.new), "download")
-        super().__init__(library, tab, link, **options)
+        super().__init__(library, tab, link)
+        self.window._handle_msg(f"screen {screen or tab.id}")
 
     def settle(self, seconds=0.4):
         self.scheduler.settle(seconds)
@@ -139,6 +141,6 @@ class InlineTab(Shell):
         return xr.load_dataset(io.BytesIO(self.export("nc")), engine="h5netcdf")
 
 
-def open_tab(library, **link):
+def open_tab(library, access="owner", screen=None, **link):
     """Open a tab on a link, and wait for it to settle."""
-    return InlineTab(library, link).settle()
+    return InlineTab(library, link, access, screen).settle()

@@ -6,13 +6,14 @@ from hookecho.core.explain.optimize.settings import Settings
 from hookecho.dashboard.pages import PagesState
 from hookecho.dashboard.runtime.tab import Tab
 from hookecho.dashboard.state import links
+from hookecho.dashboard.state.stores import simulated
 from hookecho.dashboard.state.workspace import RADAR_ONLY, Aim
 from tests.pages.inline import library_of, open_tab
 
 
 @pytest.fixture(scope="module")
-def new_state(few, model):
-    library = library_of(few, model)
+def new_state(model):
+    library = library_of(simulated(), model)
     return lambda: PagesState(
         library.workspace(*library.first), library, Tab(library.scheduler, print)
     )
@@ -78,9 +79,12 @@ def test_no_link_breaks_the_state(new_state, view):
 
 def test_every_lesson_step_restores_in_full(new_state):
     state = new_state()
-    steps = [step for lesson in state.library.lessons.values() for step in lesson.steps]
-    assert len(steps) >= 20
-    assert [links.restore(state, step.view) for step in steps] == [[]] * len(steps)
+    lessons = state.library.lessons.values()
+    views = [lesson.view(k) for lesson in lessons for k in range(len(lesson.steps))]
+    assert len(views) >= 20
+    for view in views:
+        assert (view.pop("store"), view.pop("model")) == ("simulated storms", "teaching model")
+        assert links.restore(state, view) == []
 
 
 def test_heights_climb_without_passing(new_state):

@@ -3,7 +3,7 @@ import pytest
 
 from hookecho import core, data
 from hookecho.dashboard.scenes.words import percent
-from hookecho.dashboard.state.library import Store
+from hookecho.dashboard.state.stores import Store
 from tests.any_fields import image_model, image_storms
 from tests.pages.inline import library_of, marked, open_tab, text
 

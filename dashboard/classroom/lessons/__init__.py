@@ -14,29 +14,35 @@ FOLDER = Path(__file__).parent
 
 
 class Step(Frozen):
+    """A view, as copied from the browser's address bar, with the words that go under it."""
+
     link: str
-    """A view, as copied from the browser's address bar."""
     text: str = ""
     question: str
     answer: str = ""
 
-    @property
-    def view(self) -> dict[str, str]:
-        return dict(parse_qsl(self.link.rpartition("?")[2]))
-
 
 class Lesson(Frozen):
+    """Steps. `store` and `model` are for those whose links name none; by default, the first open."""
+
     format_version: Literal[1] = 1
     title: str
+    store: str = ""
+    model: str = ""
     steps: Annotated[list[Step], Field(min_length=1)]
+
+    def view(self, step: int) -> dict[str, str]:
+        """Return the whole link of a step."""
+        usual = {key: name for key in ("store", "model") if (name := getattr(self, key))}
+        return usual | dict(parse_qsl(self.steps[step].link.rpartition("?")[2]))
 
 
 def read_lessons(folder: Path | None = None) -> dict[str, Lesson]:
-    """The lessons in a folder of the user's, then the five that ship, each by its file's name."""
+    """Return the lessons in a folder of the user's, then those that ship, each by its file's name."""
     own = sorted(folder.glob("*.toml")) if folder else []
     if folder and not own:
         raise HookechoError(
-            f"{folder}: holds no .toml lesson; `hookecho lessons` writes five to edit"
+            f"{folder}: holds no .toml lesson; `hookecho lessons` writes some to edit"
         )
     lessons: dict[str, Lesson] = {}
     for path in [*own, *sorted(FOLDER.glob("*.toml"))]:
