@@ -53,6 +53,6 @@ def open_model(name: PathOrText) -> Model:
         return bundled.teaching_model()
     if str(name) in SAMPLE_NETWORKS and not path.exists():
         path = bundled.FOLDER / f"{name}.toml"
-    if path.suffix == ".toml":
+    if path.suffix.lower() == ".toml":
         return load_wrapped(path, partial(locate, path.parent))
     return load_model(path)
