@@ -274,4 +274,6 @@ def load_model(path: PathOrText) -> Model:
         If a file is missing or damaged, or the network doesn't fit its spec.
     """
     path = Path(path)
-    return load_wrapped(path, path.parent.joinpath) if path.suffix.lower() == ".toml" else load_folder(path)
+    if path.suffix.lower() == ".toml":
+        return load_wrapped(path, path.parent.joinpath)
+    return load_folder(path)
