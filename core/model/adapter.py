@@ -1,5 +1,6 @@
 """A user's network, made to take hookecho's tensors and to give one logit a storm."""
 
+import copy
 import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -64,6 +65,12 @@ def _stretched(logits: Tensor, size: Sequence[int]) -> Tensor:
     return functional.interpolate(padded, tuple(size), mode="nearest-exact")
 
 
+def kept_results(network: nn.Module) -> dict[int, Any]:
+    """Return a memo for `copy.deepcopy`, which can't copy a result that a layer keeps from a run."""
+    kept = [value for layer in network.modules() for value in vars(layer).values()]
+    return {id(x): x.detach().clone() for x in kept if isinstance(x, Tensor) and not x.is_leaf}
+
+
 class Adapter(nn.Module):
     """A user's network between its `Feed` and the reading of its output.
 
@@ -92,6 +99,12 @@ class Adapter(nn.Module):
         self.output_shape: tuple[int, ...] | None = None
         self.needs_two = False
         self.skipped: int | None = None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Adapter":
+        memo.update(kept_results(self))
+        twin = object.__new__(Adapter)
+        twin.__setstate__(copy.deepcopy(vars(self), memo))
+        return twin
 
     def output(self, *inputs: Tensor) -> Tensor:
         """Return the tensor that the spec reads, with a storm axis."""

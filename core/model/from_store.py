@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pydantic
 import xarray as xr
 
 from hookecho.core.dataset.axes import SPACING
@@ -21,10 +22,22 @@ from hookecho.core.dataset.schema import SOUNDING_AXES, as_batch
 from hookecho.core.dataset.units import metres_per_unit, require_units
 from hookecho.core.dataset.values import read_fields
 from hookecho.core.support.blocks import spans
-from hookecho.core.support.errors import HookechoError
+from hookecho.core.support.errors import HookechoError, checked
 
 MOST_SCANS = 512
 """How many evenly spread scans the scaling is taken from."""
+
+
+class _Named(pydantic.BaseModel):
+    name: str
+    units: str = ""
+
+
+class _Partial(pydantic.BaseModel):
+    """The keys of a layout that are read here, before the whole spec can be checked."""
+
+    fields: list[str | _Named] = []
+    heights: list[float] = []
 
 
 def _scaling(storms: xr.Dataset, field: Field, layout: Mapping[str, Any]) -> dict[str, float]:
@@ -110,6 +123,7 @@ def filled_from(storms: xr.Dataset, keys: Mapping[str, Any]) -> dict[str, Any]:
     filled = dict(keys)
     radar = keys.get("radar", {})
     if isinstance(radar, Mapping):
+        checked(_Partial, radar)
         radar = _grid(storms, axes) | dict(radar)
         # A network that takes some heights is scaled by those heights alone.
         taken = storms
@@ -117,6 +131,7 @@ def filled_from(storms: xr.Dataset, keys: Mapping[str, Any]) -> dict[str, Any]:
             taken = storms.sel(height=list(radar["heights"]))
         filled["radar"] = radar | {"fields": _fields(taken, radar, gridded_fields(storms), axes)}
     if isinstance(sounding := keys.get("sounding"), Mapping):
+        checked(_Partial, sounding)
         stored = sounding_fields(storms)
         if not stored:
             raise HookechoError("the storms have no soundings; leave out `sounding`, or `like`")

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from hookecho.core.model.keras_copy import described, rebuilt
 from hookecho.core.support.errors import HookechoError
 
 _OTHER_BACKEND = "Keras is running on another backend; set KERAS_BACKEND=torch before importing it"
@@ -32,16 +33,8 @@ def import_keras() -> Any:
     return keras
 
 
-def _rebuilt(config: dict[str, Any], weights: list[Any], custom: dict[str, Any]) -> "KerasNetwork":
-    # The description comes from a network that is already running, so there is nothing to distrust.
-    network = import_keras().saving.deserialize_keras_object(config, custom, safe_mode=False)
-    network.set_weights(weights)
-    for layer in network._flatten_layers():
-        if hasattr(layer, "finalize_state"):  # A Normalization layer reads its weights only here.
-            layer.finalize_state()
-        if hasattr(layer, "seed_generator") and getattr(layer, "seed", 0) is None:
-            layer.seed_generator.state.assign([0, 0])  # A new seed would change the model's hash.
-    return KerasNetwork(network, custom)
+def _rebuilt(description: Any, custom: dict[str, Any]) -> "KerasNetwork":
+    return KerasNetwork(rebuilt(import_keras(), description, custom), custom)
 
 
 class KerasNetwork(nn.Module):
@@ -51,6 +44,8 @@ class KerasNetwork(nn.Module):
         super().__init__()
         if not isinstance(network, nn.Module):
             raise HookechoError(_OTHER_BACKEND)
+        if not network.built:
+            raise HookechoError("the Keras model has no weights yet; build or train it first")
         self.network: Any = network
         layers = network._flatten_layers()  # type: ignore[operator]
         used = [type(layer) for layer in layers] + [getattr(x, "activation", None) for x in layers]
@@ -59,10 +54,7 @@ class KerasNetwork(nn.Module):
         self.custom |= custom or {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Keras's own way to copy knows no custom layers, and needs the loss that it trained with.
-        config = import_keras().saving.serialize_keras_object(self.network)
-        config.pop("compile_config", None)
-        return _rebuilt, (config, self.network.get_weights(), self.custom)
+        return _rebuilt, (described(import_keras(), self.network), self.custom)
 
     def forward(self, *positional: Tensor, **named: Tensor) -> Any:
         if positional:

@@ -19,7 +19,7 @@ from hookecho.core.dataset.fields import (
 )
 from hookecho.core.dataset.polar import GATE, POLAR_EVENT, POLAR_SHAPE, RAY, TILTS
 from hookecho.core.dataset.units import CELLS, converted
-from hookecho.core.model.adapter import Adapter
+from hookecho.core.model.adapter import Adapter, kept_results
 from hookecho.core.model.feed import Feed
 from hookecho.core.model.from_store import filled_from
 from hookecho.core.model.keras_network import KerasNetwork, is_keras
@@ -163,10 +163,13 @@ def wrapped_spec(wrapping: Wrapping, code_stamp: str = "") -> Spec:
     )
 
 
+@torch.no_grad()
 def _copied(network: nn.Module) -> nn.Module:
     """Return a private copy of a network: on the CPU, in float32 and in evaluation mode."""
     try:
-        network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
+        network = copy.deepcopy(network, kept_results(network)).cpu().eval()
+        for weight in network.parameters():
+            weight.requires_grad_(False)
     except Exception as error:  # The user's own code may raise anything.
         reason = " ".join(str(error).split())[:200]
         raise HookechoError(f"the network can't be copied: {reason}") from error

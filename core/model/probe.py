@@ -14,8 +14,9 @@ _seen = threading.local()
 def parts(network: nn.Module) -> dict[str, Any]:
     """Return every layer by its path. Keras hides its layers from PyTorch, so it is asked too."""
     found = {path.removeprefix("wrapped."): part for path, part in network.named_modules()}
-    for part in list(found.values()):
+    for path, part in list(found.items()):
         if hasattr(part, "_flatten_layers"):
+            del found[path]
             found |= {f"keras/{layer.name}": layer for layer in part._flatten_layers()}
     return found
 

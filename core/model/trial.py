@@ -24,30 +24,35 @@ def agree(first: Tensor, second: Tensor) -> bool:
     return torch.allclose(first, second, rtol=0, atol=tolerance, equal_nan=True)
 
 
+def _output(adapter: Adapter, inputs: Sequence[Tensor]) -> Tensor:
+    """Return the output for copies of the inputs, since a network may work in place."""
+    return adapter.output(*(x.clone() for x in inputs))
+
+
 def _require_repeatable(adapter: Adapter, inputs: Sequence[Tensor]) -> Tensor:
     """Return the output, unless it depends on chance or on the other storms of the batch."""
     state = torch.get_rng_state()
-    output = adapter.output(*inputs)
+    output = _output(adapter, inputs)
     if not output.ndim or len(output) != 2:
         raise HookechoError(
             f"it gives the shape {tuple(output.shape)} for 2 storms; put the storms on the first axis"
         )
     adapter.output_shape = tuple(output.shape[1:])
     drew = not torch.equal(state, torch.get_rng_state())
-    again = adapter.output(*inputs)
+    again = _output(adapter, inputs)
     # Another thread may have drawn the numbers, so a draw only makes the comparison exact.
     if not agree(output, again) or (
         drew and not torch.equal(output.nan_to_num(), again.nan_to_num())
     ):
         raise HookechoError(
             "it gives two answers for one storm, so dropout or noise is still on; "
-            "write F.dropout(x, training=self.training), or use nn.Dropout"
+            "write F.dropout(x, training=self.training), or in Keras drop training=True"
         )
     try:
-        alone = adapter.output(*(x[:1] for x in inputs))
+        alone = _output(adapter, [x[:1] for x in inputs])
     except Exception:  # The user's own code may raise anything, often after a `squeeze`.
         adapter.needs_two = True
-        alone = adapter.output(*(x[:1] for x in inputs))
+        alone = _output(adapter, [x[:1] for x in inputs])
     if not agree(output[:1], alone):
         raise HookechoError(
             "its answer for a storm depends on the others in the batch; give its batch norms "
@@ -63,12 +68,12 @@ def _final_squash(
     if output.min() < 0 or output.max() > 1.0001:
         return None
     with Squashes() as squashes:
-        adapter.output(*inputs)
+        _output(adapter, inputs)
     for number, kind in reversed(list(enumerate(squashes.ran))[-_MOST_SQUASHES:]):
         # If the output has whichever value this one is made to give, it comes straight from there.
         for constant in (0.37, 0.81):
             with Squashes(number, constant):
-                if not agree(torch.full_like(output, constant), adapter.output(*inputs)):
+                if not agree(torch.full_like(output, constant), _output(adapter, inputs)):
                     break
         else:
             return number, kind
@@ -85,7 +90,7 @@ def _step_round_squash(adapter: Adapter, inputs: Sequence[Tensor], output: Tenso
         )
     adapter.skipped = number
     # A mean or a clamp after the sigmoid doesn't carry over to the logit.
-    if not torch.allclose(adapter.output(*inputs).sigmoid(), output, rtol=1e-4, atol=1e-6):
+    if not torch.allclose(_output(adapter, inputs).sigmoid(), output, rtol=1e-4, atol=1e-6):
         adapter.skipped = None
 
 
@@ -128,7 +133,7 @@ def _try(adapter: Adapter, spec: Spec) -> bool:
             inputs[len(spec.inputs)][..., ::2] = 1
     with torch.enable_grad():
         leaves = [x.requires_grad_() for x in inputs[: len(spec.inputs)]]
-        logits = adapter.logits(*inputs)
+        logits = adapter.logits(*(x.clone() for x in inputs))
         if not logits.requires_grad:
             raise HookechoError("it has no gradient; remove `no_grad` or `detach` from its forward")
         gradients = torch.autograd.grad(logits.sum(), leaves, materialize_grads=True)
@@ -175,8 +180,8 @@ def try_out(adapter: Adapter, spec: Spec) -> bool:
 def require_same(copy: Adapter, original: Adapter, spec: Spec) -> None:
     """Refuse a Keras network that its own description doesn't rebuild."""
     inputs = trial_inputs(spec)
-    found = copy.output(*inputs)
-    expected = original.output(*inputs)
+    found = _output(copy, inputs)
+    expected = _output(original, inputs)
     if not agree(expected, found if copy.skipped is None else found.sigmoid()):
         raise HookechoError(
             "a copy of it gives other answers; make each custom layer's get_config return all of "

@@ -84,6 +84,8 @@ def fixed_arrays(wrapping: Wrapping, locate: Locate) -> dict[str, np.ndarray]:
     """Return the extra inputs that are the same for every storm, by name."""
     arrays = {}
     for name, extra in wrapping.extra.items():
+        if extra.file and not locate(extra.file).is_file():
+            raise HookechoError(f"there is no file {locate(extra.file)}; check extra.{name}")
         if extra.is_fixed:
             with decoding(f"extra.{name}: {extra.file or 'its value'} is no array of numbers"):
                 values = np.load(locate(extra.file)) if extra.file else extra.value

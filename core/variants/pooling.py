@@ -7,8 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-
-
 _compiled = numba.njit(cache=True, nogil=True)
 _NOBODY = 4  # This is the winner of a window in which nothing is above zero.
 

@@ -20,6 +20,7 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from hookecho.core.explain.methods.grid_axes import Axes, Axis, follow, is_view
 from hookecho.core.model.adapter import Adapter
+from hookecho.core.model.keras_network import KerasNetwork
 from hookecho.core.model.probe import parts
 from hookecho.core.model.resample import Resampler
 
@@ -228,11 +229,10 @@ def hook(module: nn.Module) -> None:
     keras = {
         path.removeprefix("keras/"): x for path, x in layers.items() if path.startswith("keras/")
     }
-    wholes = [layers[""], getattr(layers[""], "network", None) if keras else None]
+    # The whole network is no layer of its own. Keras lists it first.
+    whole = next(iter(keras.values())) if isinstance(layers[""], KerasNetwork) else layers[""]
     for name, layer in (keras or layers).items():
-        if not any(layer is whole for whole in wholes) and not isinstance(
-            layer, torch.jit.ScriptModule
-        ):
+        if layer is not whole and not isinstance(layer, torch.jit.ScriptModule):
             layer.register_forward_pre_hook(lambda *_: _watch.get().enter())
             layer.register_forward_hook(partial(_left, name))
     for part in module.modules():

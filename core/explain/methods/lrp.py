@@ -99,7 +99,7 @@ def lrp(engine: Engine, inputs: Sequence[Tensor], epsilon: float) -> Explained:
     """
     _epsilon.set(epsilon)
     leaves = [x.detach().requires_grad_() for x in inputs]
-    logit = hooked_copy(engine, _hook)(*arguments(engine, leaves))
+    logit = hooked_copy(engine, _hook)(*arguments(engine, [x.clone() for x in leaves]))
     _require_piecewise_linear(logit)
     gradients = torch.autograd.grad(logit.sum(), leaves, materialize_grads=True)
     return engine.logit(inputs), list(map(torch.mul, gradients, inputs))

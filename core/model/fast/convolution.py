@@ -95,7 +95,9 @@ class Convolution:
         weight = layer.weight.unflatten(0, (layer.groups, -1)).transpose(1, 2).flatten(0, 1)
         weight = weight.flip(list(range(2, weight.ndim)))
         bias = torch.zeros(len(weight))
-        return _Kernels(replace(layer, weight=weight, bias=bias, grid=layer.maps_grid, padding=padding))
+        return _Kernels(
+            replace(layer, weight=weight, bias=bias, grid=layer.maps_grid, padding=padding)
+        )
 
     def forward(self, x: np.ndarray) -> tuple[np.ndarray, Any]:
         """Return the output, and what `backward` needs."""

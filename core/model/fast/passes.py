@@ -140,4 +140,11 @@ def join_channels_last(graph: Graph) -> None:
                 node.kwargs = {}
 
 
-PASSES = (drop_idle_steps, pool_before_activations, fuse_layers, chain_layers, fold_into_dense, join_channels_last)
+PASSES = (
+    drop_idle_steps,
+    pool_before_activations,
+    fuse_layers,
+    chain_layers,
+    fold_into_dense,
+    join_channels_last,
+)

@@ -80,7 +80,12 @@ def random_network(seed):
         dilation = draw.choice([1, 1, 1, 2])
         reach = [draw.randint(1, min(4, (cells - 1) // dilation + 1)) for cells in x.shape[2:]]
         stride = draw.choice([1, 1, 2])
-        sizes = (x.shape[1], groups * draw.randint(1, draw.choice([20, 20, 140]) // groups or 1), reach, stride)
+        sizes = (
+            x.shape[1],
+            groups * draw.randint(1, draw.choice([20, 20, 140]) // groups or 1),
+            reach,
+            stride,
+        )
         padding = [draw.randint(0, size - 1) for size in reach]
         network.append(getattr(nn, f"Conv{axes}d")(*sizes, padding, dilation, groups))
         x = network[-1](x)

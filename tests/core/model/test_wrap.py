@@ -11,6 +11,7 @@ from torch import nn
 from torch.nn import functional
 
 from hookecho import core
+from hookecho.core.model.keras_network import import_keras
 from tests.any_fields import image_storms
 
 STORMS = image_storms(3, size=8)
@@ -246,3 +247,50 @@ def test_a_checkpoint_with_code_or_two_sets_of_weights_is_refused(tmp_path):
     with pytest.raises(core.HookechoError, match="set `weights_prefix`"):
         loaded(tmp_path, twice)
     assert loaded(tmp_path, twice, f'weights_prefix = "ema."{SPEC}').spec.name == "mine"
+
+
+def test_a_network_may_work_in_place_and_keep_its_results():
+    class Untidy(Net):
+        def forward(self, x):
+            self.kept = super().forward(x.mul_(2))
+            return self.kept
+
+    network = Untidy()
+    network(X.clone())
+    model = wrapped(network)
+    assert_explains(model, lambda x: Net()(2 * x))
+    for method in ("lrp", "grad-cam"):
+        assert core.attribute(model, STORMS, method).u10.any()
+
+
+def test_a_trained_keras_subclass_needs_no_config():
+    keras = import_keras()
+
+    class Scale(keras.Layer):
+        def build(self, shape):
+            self.factor = self.add_weight((shape[-1],), "random_normal")
+
+        def call(self, x):
+            return x * self.factor
+
+    class Own(keras.Model):
+        def __init__(self, width=1):
+            super().__init__()
+            self.steps = [keras.layers.Conv2D(width, 3), Scale()]
+            self.out = keras.layers.Dense(1)
+
+        def call(self, x):
+            for step in self.steps:
+                x = step(x)
+            return self.out(keras.ops.mean(x, (1, 2)))
+
+    network = Own(4)
+    network.compile("sgd", "mse", metrics=["mae"])
+    network.fit(X.movedim(1, -1), np.ones(3), verbose=0)
+    model = wrapped(network, {"axes": ["y", "x", "field"]})
+    assert_explains(model, lambda x: network(x.movedim(1, -1))[:, 0])
+    assert model.with_network(model.network()).hash == model.hash
+    assert len(model.kernels) == 2
+    network.out.kernel.assign(np.zeros((4, 1)))
+    assert core.saliency(model.revised(name="copy"), STORMS).u10.any()
+    assert wrapped(network, {"axes": ["y", "x", "field"]}).hash != model.hash
