@@ -9,6 +9,7 @@ from cyclopts import App, CycloptsError
 from hookecho.cli import (
     checks,
     evaluate,
+    experiments,
     explain,
     fetch,
     importer,
@@ -39,6 +40,8 @@ _COMMANDS: list[Callable[..., int | None]] = [
     evaluate.evaluate,
     explain.explain,
     explain.optimize,
+    experiments.what_if,
+    experiments.importance,
     checks.composite,
     checks.sanity,
     checks.neurons,

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from hookecho.core.dataset.schema import NONTORNADIC, TORNADIC, labels_of, track_numbers
@@ -29,6 +30,19 @@ def first_of_each_track(storms: xr.Dataset, ranked: np.ndarray) -> np.ndarray:
     """Return the ranked rows in order, without any whose track has come already."""
     _, firsts = np.unique(track_numbers(storms)[ranked], return_index=True)
     return ranked[np.sort(firsts)]
+
+
+def sample_rows(storms: xr.Dataset, most: int, seed: int = 0) -> np.ndarray:
+    """Return up to `most` rows in rising order, drawn from as many tracks as possible.
+
+    Up to half of them had the event, so that a rare event is well represented.
+    """
+    shuffled = np.random.default_rng(seed).permutation(storms.sizes["storm"])
+    turn = pd.Series(shuffled).groupby(track_numbers(storms)[shuffled]).cumcount().to_numpy()
+    ranked = shuffled[np.argsort(turn, kind="stable")]
+    had_event = labels_of(storms)[ranked] == TORNADIC
+    events = ranked[had_event][: max(most // 2, most - (~had_event).sum())]
+    return np.sort(np.r_[events, ranked[~had_event][: most - len(events)]])
 
 
 def case_set(

@@ -1,6 +1,7 @@
 """Figures for print, and HoloViews objects for notebooks. Both are drawn from the pages' scenes."""
 
 from hookecho.dashboard.figures.arguments import require_few
+from hookecho.dashboard.figures.experiments import permutation_figure, what_if_figure
 from hookecho.dashboard.figures.interactive import (
     deletion_plot,
     gallery_plot,
@@ -26,6 +27,7 @@ __all__ = [
     "neurons_figure",
     "optimisation_figure",
     "optimisation_plot",
+    "permutation_figure",
     "require_few",
     "require_figure_path",
     "save_figure",
@@ -36,4 +38,5 @@ __all__ = [
     "skill_plot",
     "storm_figure",
     "study_figure",
+    "what_if_figure",
 ]

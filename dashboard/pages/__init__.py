@@ -8,11 +8,13 @@ from hookecho.dashboard.pages.review import ReviewPage
 from hookecho.dashboard.pages.skill import SkillPage
 from hookecho.dashboard.pages.storms import StormsPage
 from hookecho.dashboard.pages.variants import VariantsPage
+from hookecho.dashboard.pages.what_if import WhatIfPage
 from hookecho.dashboard.state.view import State
 
 _IN_ORDER: list[type[Page]] = [
     StormsPage,
     OptimisePage,
+    WhatIfPage,
     CompositesPage,
     NeuronsPage,
     VariantsPage,

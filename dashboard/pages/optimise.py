@@ -1,5 +1,6 @@
 """The Optimise page."""
 
+from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -7,11 +8,11 @@ import param
 import xarray as xr
 
 from hookecho import core
-from hookecho.core.explain.optimize.run import Optimisation
-from hookecho.core.explain.optimize.settings import Settings
+from hookecho.core.explain.optimize.run import Optimisation, drawn_from
+from hookecho.core.explain.optimize.settings import PLAIN_ONLY, Settings, checked_settings
 from hookecho.core.support.threads import use_cores
 from hookecho.dashboard.layout import controls, grids
-from hookecho.dashboard.layout.live import Live, render
+from hookecho.dashboard.layout.live import Live, note, render
 from hookecho.dashboard.pages.page import Page, Shown
 from hookecho.dashboard.plots.charts import ChartView
 from hookecho.dashboard.plots.radar import RadarGrid
@@ -19,16 +20,17 @@ from hookecho.dashboard.plots.soundings import ChangedSkewT
 from hookecho.dashboard.runtime.scheduler import Job
 from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes.grid import Display
-from hookecho.dashboard.scenes.optimisation import RUN_NAMES, Run, optimisation_scene
+from hookecho.dashboard.scenes.optimisation import RUN_NAMES, Run, nearest_storm, optimisation_scene
 from hookecho.dashboard.scenes.scene import Scene
 from hookecho.dashboard.scenes.sheets import prefixed
 from hookecho.dashboard.scenes.sounding import source
-from hookecho.dashboard.state.view import UNLINKED, State
+from hookecho.dashboard.state.view import UNLINKED, Choices, State
+from hookecho.dashboard.state.likeness import PLAIN, sample_of, sources
 from hookecho.dashboard.state.workspace import Aim, Environment
 from hookecho.dashboard.widgets import choosers
 from hookecho.dashboard.widgets.downloads import Downloads
 from hookecho.dashboard.widgets.headline import headline
-from hookecho.dashboard.widgets.lambdas import lambda_controls
+from hookecho.dashboard.widgets.lambdas import HoldToggles, LambdaControls
 
 # Each row of the realism table has a key, a title, a format, and a value above which it is flagged.
 _REALISM = [
@@ -51,19 +53,25 @@ class Request(NamedTuple):
     environment: Environment | None
     aim: Aim | None
     optimiser: Settings
+    like: Annotated[str, Choices(lambda state: [*sources(state), PLAIN])]
 
 
 class Look(NamedTuple):
-    """The panels on show, and the run that is kept for comparison."""
+    """The panels on show, how much of the change they have, and the run that is kept for comparison."""
 
     fields: tuple[str, ...]
     height: float
     palette: str
+    share: Annotated[float, param.Number(default=1.0, bounds=(0, 1))]
     pinned: Annotated[Run | None, param.Parameter(precedence=UNLINKED)]
 
 
-def _runs(run: Run, look: Look) -> list[Run]:
-    return [run, look.pinned] if look.pinned else [run]
+def _likeness(run: Run) -> str:
+    """Write where a storm-like change came from, how large it is, and which storm is the nearest."""
+    if run.nearest is None:
+        return ""
+    size = run.result["change_size"].item()
+    return f"The change is {size:.1f} σ among similar {drawn_from(run.result)}. {run.likeness()}"
 
 
 class OptimisePage(Page):
@@ -81,22 +89,34 @@ class OptimisePage(Page):
         self.radar = RadarGrid()
         self.headline = Live(lambda _: state.stop_aiming(), **grids.FILL)
         self.realism = Live()
+        self.terms = Live(**grids.FILL)
+        self.likeness = Live()
+        self._sources = sources(state)
+        self.lambdas = LambdaControls(state, self._sources)
+        self.holds = HoldToggles(state)
         self._source = Live()
         self._curves = [ChartView(), ChartView()]
         self._skewt = ChangedSkewT() if self.workspace.model.spec.sounding else None
         self._pin = controls.button("Pin", self.toggle_pin)
         self._downloads = Downloads(state.tab)
         buttons = grids.row(self._pin, controls.button("Download", self._download))
-        side = grids.stack(*lambda_controls(state), *choosers.height(state), buttons)
-        curves = [chart.view for chart in self._curves]
+        side = grids.stack(
+            *self.lambdas.views,
+            self.holds.view,
+            controls.slider(state.param.share, "From original to result", 0.05),
+            *choosers.height(state),
+            buttons,
+            self.likeness,
+        )
+        curves = [*(chart.view for chart in self._curves), self.terms]
         right = None
         if self._skewt:
             self.right_column = "Sounding"
             right = grids.grid(self._source, self._skewt.view, self.realism, rows="auto 1fr auto")
         else:
             curves.append(self.realism)
-        below = grids.grid(*curves, columns="1fr " * len(curves))
-        rows = "auto 1fr clamp(140px,21vh,250px)"
+        below = grids.grid(*curves, columns="1fr 1fr " + "minmax(260px,1fr) " * (len(curves) - 2))
+        rows = "auto 1fr clamp(172px,21vh,250px)"
         centre = grids.grid(self.headline, self.radar.view, below, rows=rows, gap=4)
         self.view = grids.columns(side, centre, right, self.cover)
 
@@ -108,30 +128,52 @@ class OptimisePage(Page):
             self.state.pinned = self.shown.result
 
     def _download(self) -> None:
-        self._downloads.netcdf("optimised.nc", self.exportable, lambda shown: shown.result.result)
+        self._downloads.netcdf("optimised.nc", self.exportable, lambda shown: shown.scene.changed)
 
     def arrange(self) -> None:
-        """Name the pin's button after what it would do."""
+        """Show the preset's controls, and name the pin's button after what it would do."""
+        self.lambdas.arrange()
         self._pin.label = "Unpin" if self.state.pinned else "Pin"
+
+    def narrowed(self, request: Request) -> Request:
+        """Leave out of a storm-like run the settings whose controls are hidden."""
+        if request.like == PLAIN:
+            return request
+        shown = request.optimiser.model_dump(exclude={*PLAIN_ONLY, "steps", "physical"})
+        return request._replace(optimiser=checked_settings(shown, is_storm_like=True))
 
     def compute(self, request: Request, job: Job) -> Run:
         """Optimise the storm, reporting it as it stands now and then."""
         use_cores(1)  # One storm gains little from more, and the browser has frames to draw.
         storm = self.workspace.scan(request.storm, request.environment).storm
-        optimisation = Optimisation(self.workspace.aimed(request.aim), storm, request.optimiser)
+        model = self.workspace.aimed(request.aim)
+        like = None
+        if request.like != PLAIN:
+            like = sample_of(self._sources[request.like], self.workspace.model, job)
+        optimisation = Optimisation(model, storm, request.optimiser, like)
+
+        def as_it_stands() -> Run:
+            result = optimisation.result()
+            nearest = like and nearest_storm(self.workspace.model, result, like.storms)
+            return Run(optimisation.start, result, nearest, model)
+
         for step in optimisation:
             is_due = job.report_is_due or not step.number
-            so_far = Run(optimisation.start, optimisation.result()) if is_due else None
-            job(step.number, request.optimiser.steps, so_far)
-        return Run(optimisation.start, optimisation.result())
+            job(step.number, request.optimiser.steps, as_it_stands() if is_due else None)
+        return as_it_stands()
 
     def scene(self, result: Run, look: Look) -> Scene:
         """Set the storm beside its original, and beside any pinned run."""
         display = Display(look.fields, (look.height,), palette=look.palette)
-        workspace = self.workspace
-        return optimisation_scene(
-            _runs(result, look), workspace.grid, display, workspace.find_indices
-        )
+        if look.share < 1 and result.model:
+            result = replace(result, result=core.partway(result.model, result.start, result.result, look.share))
+        runs = [result, look.pinned] if look.pinned else [result]
+        return optimisation_scene(runs, self.workspace.grid, display, self.workspace.find_indices)
+
+    def _runs(self, shown: Shown) -> list[Run]:
+        """Return the run with as much of its change as is on show, and any pinned one."""
+        run = replace(shown.result, result=shown.scene.changed)
+        return [run, shown.look.pinned] if shown.look.pinned else [run]
 
     def dataset(self, shown: Shown) -> xr.Dataset:
         """Return the run with `original_` and `difference_` variables, and a `pinned_` one likewise."""
@@ -143,7 +185,7 @@ class OptimisePage(Page):
             parts = prefixed(before, "original").merge(prefixed(change, "difference"))
             return run.result.assign(parts)
 
-        exported = whole(shown.result)
+        exported = whole(self._runs(shown)[0])
         if shown.look.pinned:
             pinned = prefixed(whole(shown.look.pinned), "pinned")
             name = shown.look.pinned.start["storm"].item()
@@ -152,7 +194,7 @@ class OptimisePage(Page):
 
     def _headline(self, shown: Shown) -> str:
         request: Request = shown.request
-        result = shown.result.result
+        result = shown.scene.changed
         history = result["probability_history"].values[0]
         notes = [
             "done" if shown.is_final else f"step {len(history) - 1} of {request.optimiser.steps}"
@@ -167,7 +209,7 @@ class OptimisePage(Page):
 
     def _realism(self, shown: Shown) -> str:
         checks = {}
-        for name, run in zip(RUN_NAMES, _runs(shown.result, shown.look), strict=False):
+        for name, run in zip(RUN_NAMES, self._runs(shown), strict=False):
             found = core.realism(self.workspace.model, run.start, run.result)
             checks[name] = {key: value.item() for key, value in found.items()}
             checks[name]["probability"] = run.result["probability"].item()
@@ -180,6 +222,8 @@ class OptimisePage(Page):
         block = shown.scene.blocks[0]
         top = self._headline(shown)
         realism = self._realism(shown)
+        terms = render("terms", terms=shown.scene.terms)
+        likeness = note(_likeness(shown.result))
         origin = "none"
         if block.sounding:
             origin = (
@@ -190,6 +234,8 @@ class OptimisePage(Page):
         def paint() -> None:
             self.headline.html = top
             self.realism.html = realism
+            self.terms.html = terms
+            self.likeness.html = likeness
             self._source.html = render("source", source=origin, action="", remark="")
             for view, chart in zip(self._curves, shown.scene.charts, strict=True):
                 view.show(chart)

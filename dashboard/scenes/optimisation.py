@@ -7,20 +7,13 @@ import numpy as np
 import xarray as xr
 
 from hookecho import core
+from hookecho.core.dataset.schema import labels_of
+from hookecho.core.dataset.values import clean_storms
+from hookecho.dashboard.scenes.change import ChangeScene, change_panels, change_terms, changed_sounding, in_words
 from hookecho.dashboard.scenes.grid import Display, Grid
-from hookecho.dashboard.scenes.scales import BLUE, PURPLE, largest, round_up, signed_scale
-from hookecho.dashboard.scenes.scene import (
-    Axis,
-    Block,
-    Chart,
-    Panel,
-    Panels,
-    Scene,
-    Series,
-    Sounding,
-    Trace,
-)
-from hookecho.dashboard.scenes.storms import FindIndices, compass
+from hookecho.dashboard.scenes.scales import BLUE, PURPLE
+from hookecho.dashboard.scenes.scene import Axis, Block, Chart, Panels, Series, Trace
+from hookecho.dashboard.scenes.storms import FindIndices
 from hookecho.dashboard.scenes.words import percent
 
 RUN_NAMES = ("This run", "Pinned")
@@ -32,11 +25,15 @@ class Run:
 
     start: xr.Dataset
     result: xr.Dataset
+    nearest: xr.Dataset | None = None
+    """The actual storm that is most like a storm-like result, with its `probability`."""
+    model: core.Model | None = None
+    """The model that it was optimised for, which may be aimed at a neuron."""
 
     @property
     def nbytes(self) -> int:
         """The memory that it holds."""
-        return self.start.nbytes + self.result.nbytes
+        return sum(x.nbytes for x in (self.start, self.result, self.nearest) if x is not None)
 
     def forecasts(self) -> str:
         """Write the forecast before and after."""
@@ -46,38 +43,43 @@ class Run:
     def settings(self) -> str:
         """Write the storm's id and every setting."""
         used = self.result.attrs
-        physical = ", physical" if used["physical"] else ""
-        return (
-            f"{self.start['storm'].item()}, seed {used['seed']}, target {used['target']:.0%}, "
-            f"λ size {used['l2']:g}, bounds {used['minmax']:g}, roughness {used['roughness']:g}, "
-            f"{used['steps']} steps of {used['rate']:g}{physical}"
-        )
+        words = [self.start["storm"].item(), f"target {used['target']:.0%}", f"λ size {used['l2']:g}"]
+        if "like" in used:
+            words += ["storm-like", f"{used['steps']} steps"]
+        else:
+            words += [f"bounds {used['minmax']:g}", f"roughness {used['roughness']:g}"]
+            words += [f"seed {used['seed']}", f"{used['steps']} steps of {used['rate']:g}"]
+        words += ["physical"] * used["physical"]
+        held = ", ".join(filter(None, [used.get("hold"), used.get("hold_heights")]))
+        return ", ".join(map(str, words)) + (f"; holding {held}" if held else "")
+
+    def likeness(self) -> str:
+        """Write which actual storm is the nearest, if that is known."""
+        if self.nearest is None:
+            return ""
+        label = labels_of(self.nearest).item()
+        outcome = {1: "had the event", 0: "didn't have the event"}.get(label, "has no known outcome")
+        forecast = percent(self.nearest["probability"].item())
+        return f"The nearest actual storm, {self.nearest['storm'].item()}, is forecast at {forecast} and {outcome}."
+
+
+def nearest_storm(model: core.Model, result: xr.Dataset, store: xr.Dataset) -> xr.Dataset:
+    """Return the scan of `store` that one storm-like result names, with its `probability`."""
+    row = np.argmax(store["storm"].values.astype(str) == result["nearest_storm"].item())
+    storm = clean_storms(store.isel(storm=[row]))
+    return storm.assign(probability=("storm", core.predict(model, storm).values))
 
 
 def _panels(runs: Sequence[Run], grid: Grid, display: Display) -> Panels:
-    height = display.heights[0]
-    layer = grid.height_index(height)
-    before = grid.images(runs[0].start)[:, layer]
-    after = grid.images(runs[0].result)[:, layer]
-    changes = [(grid.stack(run.result) - grid.stack(run.start))[:, layer] for run in runs]
-    if grid.is_polar:
-        changes = [np.nan_to_num(change) for change in changes]
-    columns = []
-    for name in display.fields:
-        k = grid.fields.index(name)
-        scale = grid.scale(name, display.palette)
-        reach = max(largest(change[k]) for change in changes) * scale.factor
-        signed = signed_scale(round_up(max(0.7 * reach, (scale.high - scale.low) / 100)), scale)
-        differences = [Panel(change[k], signed) for change in changes]
-        columns.append([Panel(before[k], scale), Panel(after[k], scale), *differences])
-    original = ", ".join(filter(None, ["Original", grid.height_name(height)]))
-    labels = (original, "Optimised", "Difference", "Pinned difference")
-    columns[0] = [
-        panel._replace(label=text) for panel, text in zip(columns[0], labels, strict=False)
-    ]
-    rows = [list(row) for row in zip(*columns, strict=True)]
-    caption = "The second row of colour bars is for the difference."
-    return Panels(grid, rows, caption, compass(grid, runs[0].start)).north_up(runs[0].start)
+    run = runs[0]
+    share = run.result.attrs.get("share", 1)
+    storms = {"Original": run.start}
+    storms["Optimised" if share == 1 else f"{share:.0%} of the way"] = run.result
+    if run.nearest is not None:
+        storms["Nearest actual storm"] = run.nearest
+    labels = ("Difference", "Pinned difference")
+    changes = {name: (each.start, each.result) for name, each in zip(labels, runs, strict=False)}
+    return change_panels(grid, display, storms, changes)
 
 
 def _curves(runs: Sequence[Run]) -> list[Chart]:
@@ -107,19 +109,18 @@ def _curves(runs: Sequence[Run]) -> list[Chart]:
 
 def optimisation_scene(
     runs: Sequence[Run], grid: Grid, display: Display, find_indices: FindIndices = None
-) -> Scene:
+) -> ChangeScene:
     """Return the scene of a run, and perhaps of a pinned one, at the display's lowest height."""
     run = runs[0]
-    sounding = None
-    if (original := core.storm_profile(run.start)) is not None:
-        others = [Trace("Original", original)]
-        pinned = [core.storm_profile(each.result) for each in runs[1:]]
-        others += [Trace("Pinned", each, PURPLE) for each in pinned if each is not None]
-        sounding = Sounding(run.result, others=tuple(others), find_indices=find_indices)
+    pair = run.start, run.result
+    pinned = [core.storm_profile(each.result) for each in runs[1:]]
+    traces = [Trace("Pinned", each, PURPLE) for each in pinned if each is not None]
     notes = [
         f"{name}: {each.forecasts()}; {each.settings()}."
         for name, each in zip(RUN_NAMES, runs, strict=False)
     ]
+    terms = change_terms(pair, find_indices)
+    notes += filter(None, [in_words(terms), run.likeness(), run.result.caveat])
     title = f"{run.start['storm'].item()}: {run.forecasts()}"
-    block = Block(title, _panels(runs, grid, display), sounding)
-    return Scene([block], _curves(runs), [*notes, *filter(None, [run.result.caveat])])
+    block = Block(title, _panels(runs, grid, display), changed_sounding(pair, find_indices, traces))
+    return ChangeScene([block], _curves(runs), notes, run.result, terms)

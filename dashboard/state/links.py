@@ -8,6 +8,8 @@ from typing import Any, get_args
 import param
 
 from hookecho.core.explain.optimize.settings import Seed, Settings
+from hookecho.core.explain.optimize.held import holdable
+from hookecho.dashboard.state.likeness import PLAIN
 from hookecho.dashboard.state.view import UNLINKED, Filters, Picked, State
 from hookecho.dashboard.state.workspace import RADAR_ONLY, Aim, Environment
 
@@ -29,6 +31,8 @@ class Dials(param.Parameterized):
 
 
 DIALS = [name for name in Dials.param if name != "name"]
+_PLAIN_DIALS = set(DIALS) - {"target"}
+"""A link that sets one of these, and names no store with `like`, is to a plain optimisation."""
 
 
 def _text(value: Any) -> str:
@@ -75,6 +79,11 @@ def encode(state: State) -> dict[str, str]:
     if view.pop("optimiser", None):
         usual = Settings()
         view |= {k: v for k, v in state.optimiser if k in DIALS and v != getattr(usual, k)}
+        if not view.keys().isdisjoint(_PLAIN_DIALS):
+            view["like"] = values["like"]
+        held_heights = tuple(map(height_number, state.optimiser.hold_heights))
+        held = {"hold": state.optimiser.hold, "hold_heights": held_heights}
+        view |= {name: each for name, each in held.items() if each}
     if view.pop("picked", None) and state.cases == "picked":
         view["picked"] = f"{state.picked.title[:100]}|{_text(state.picked.rows)}"
     view["storm"] = state.workspace.columns["storm"][state.storm]
@@ -116,12 +125,16 @@ def _readers(state: State, dropped: Environment | None) -> dict[str, Callable[[s
         workspace.aimed(found)
         return found
 
+    radar = workspace.model.spec.radar
+    model_heights = radar.axes[radar.vertical] if radar.vertical else []
     environments = {"none": RADAR_ONLY} | ({"dropped": dropped} if dropped else {})
     return {
         "storm": lambda text: int(workspace.storms.indexes["storm"].get_loc(text)),
         "fields": partial(several, {name: name for name in grid.fields}),
         "heights": partial(several, heights),
         "height": heights.__getitem__,
+        "hold": partial(several, {name: name for name in holdable(workspace.model.spec)}),
+        "hold_heights": partial(several, {grid.height_number(at): at for at in model_heights}),
         "masks": partial(several, {kind: kind for kind in sorted(state.library.mask_kinds())}),
         "sounding": environments.__getitem__,
         "percent": percent,
@@ -161,7 +174,10 @@ def restore(state: State, view: Mapping[str, str], dropped: Environment | None =
             lost.append(f"{key[:20]}={text[:40]}")
 
     values = {name: state.defaults[name] for name in linked}
-    values["optimiser"] = Settings(**{name: found.pop(name) for name in DIALS if name in found})
+    if not found.keys().isdisjoint(_PLAIN_DIALS):
+        values["like"] = PLAIN
+    settings = found.keys() & {*DIALS, "hold", "hold_heights"}
+    values["optimiser"] = Settings(**{name: found.pop(name) for name in settings})
     values["environment"] = found.pop("sounding", None)
     values |= found
     for focus, shown in (("field", "fields"), ("height", "heights")):

@@ -6,7 +6,8 @@ from scipy.optimize import isotonic_regression
 from hookecho.core.model.spec import Input
 from hookecho.core.weather import thermo
 
-_NAMES = ("relative_humidity", "specific_humidity", "virtual_potential_temperature")
+COUPLED = ("relative_humidity", "specific_humidity", "virtual_potential_temperature")
+"""The fields that must agree with one another."""
 _MARGIN = 1e-6  # In log potential temperature. It stops rounding from tipping a layer over.
 _DRIEST = 1e-4  # The least relative humidity. At 0 there is no dewpoint.
 
@@ -27,7 +28,7 @@ class PhysicalSounding:
     """
 
     def __init__(self, source: Input, start: np.ndarray, pressure: np.ndarray) -> None:
-        self.rows = [source.names.index(name) for name in _NAMES]
+        self.rows = [source.names.index(name) for name in COUPLED]
         self.mean = source.column("mean")[self.rows].astype(float)
         self.deviation = source.column("deviation")[self.rows].astype(float)
         self.pressure = pressure
@@ -40,7 +41,7 @@ class PhysicalSounding:
     @staticmethod
     def applies_to(source: Input | None) -> bool:
         """Return whether an input has both humidities and the potential temperature."""
-        return source is not None and set(_NAMES) <= set(source.names)
+        return source is not None and set(COUPLED) <= set(source.names)
 
     def _read(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         physical = scores[:, self.rows] * self.deviation + self.mean

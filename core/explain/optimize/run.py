@@ -9,12 +9,15 @@ import torch
 import xarray as xr
 
 from hookecho.core.dataset.polar import is_measurement, is_polar
-from hookecho.core.dataset.schema import UNKNOWN
+from hookecho.core.dataset.schema import UNKNOWN, scan_marks
 from hookecho.core.explain.optimize.descent import Predictors, Step, descend
-from hookecho.core.explain.optimize.physical import PhysicalSounding
+from hookecho.core.explain.optimize.physical import COUPLED, PhysicalSounding
+from hookecho.core.explain.optimize.held import movable
 from hookecho.core.explain.optimize.seeds import as_variables
 from hookecho.core.explain.optimize.seeds import seeded as seeded
-from hookecho.core.explain.optimize.settings import Settings
+from hookecho.core.explain.optimize.settings import Settings, checked_settings
+from hookecho.core.explain.optimize.similar import SimilarStorms
+from hookecho.core.explain.optimize.storm_like import StormLike
 from hookecho.core.model.held import Holding
 from hookecho.core.model.inputs import (
     CACHE_BLOCK,
@@ -26,7 +29,7 @@ from hookecho.core.model.inputs import (
 from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Input
 from hookecho.core.support.blocks import Progress, silent, spans
-from hookecho.core.support.errors import HookechoError, checked
+from hookecho.core.support.errors import HookechoError
 from hookecho.core.support.threads import in_threads
 
 
@@ -39,12 +42,18 @@ class Optimisation:
     """A run over a few storms. Iterate to take the steps, and ask for `result` at any point.
 
     A storm that gets no forecast is left as it is. If none gets one, the run is refused, unless it
-    is `part_of_more` storms.
+    is `part_of_more` storms. With `like`, a run is of one storm.
     """
 
     def __init__(
-        self, model: Model, storms: xr.Dataset, settings: Settings, part_of_more: bool = False
+        self,
+        model: Model,
+        storms: xr.Dataset,
+        settings: Settings,
+        like: SimilarStorms | None = None,
+        part_of_more: bool = False,
     ) -> None:
+        self.like = like
         self.model = model
         self.settings = settings
         self.start = seeded(model, storms, settings)
@@ -58,22 +67,30 @@ class Optimisation:
         tensors = batch.part(self._rows).tensors
         self._engine = Holding(model.engine, tensors[len(spec.inputs) :])
 
+        self._movable = movable(spec, settings)
         # What was not observed stays so.
         observed = np.isfinite(self._seeds[0][self._rows])
         if is_polar(spec.radar.axes):
             observed = is_measurement(spec.radar.names, self._seeds[0][self._rows])
-        self._inputs = [Predictors(spec.radar, tensors[0], _mask(observed))]
+        self._inputs = [Predictors(spec.radar, tensors[0], _mask(observed & self._movable[0]))]
         if spec.sounding:
             self._inputs.append(self._sounding(spec.sounding, tensors[1]))
         self._history: list[Step] = []
         self._best = [x.now.clone() for x in self._inputs]
         self._best_step = np.zeros(len(self._rows), int)
         self._best_loss = np.full(len(self._rows), np.inf)
+        self._storm_like = None
+        if like and len(self._rows):
+            like.require_grid(spec)
+            self._mark = scan_marks(self.start).item()
+            ensemble = like.ensemble(like.ranked(tensors[0][0], self._mark))
+            self._storm_like = StormLike(self._engine, spec.radar, self._inputs, ensemble)
 
     def _sounding(self, source: Input, scores: torch.Tensor) -> Predictors:
         used = self._has_sounding[self._rows]
-        free = _mask(used[:, None, None])
-        if not (self.settings.physical and used.any() and PhysicalSounding.applies_to(source)):
+        free = _mask(used[:, None, None] & self._movable[1])
+        is_physical = self.settings.physical and PhysicalSounding.applies_to(source)
+        if not (is_physical and used.any() and self._movable[1][source.names.index(COUPLED[0])]):
             return Predictors(source, scores, free)
         pressure = self.start["pressure"].values[self._rows[used]].astype(float)
         physical = PhysicalSounding(source, scores.numpy()[used], pressure)
@@ -86,7 +103,9 @@ class Optimisation:
         return Predictors(source, scores, free, constrain)
 
     def __iter__(self) -> Iterator[Step]:
-        if len(self._rows):
+        if self._storm_like:
+            steps = self._storm_like.descend(self.settings)
+        elif len(self._rows):
             steps = descend(self._engine, self._inputs, self.settings)
         else:
             nothing = np.empty(0)
@@ -118,10 +137,24 @@ class Optimisation:
                 low = source.column("minimum", -np.inf)
                 changed = changed.clip(low, source.column("maximum", np.inf))
             values = self._seeds[k].copy()
-            values[self._rows] = changed
+            values[self._rows] = np.where(self._movable[k], changed, values[self._rows])
             if source.names[0] in self.start:
                 fields |= as_variables(source, values, self.start)
         return fields
+
+    def _likeness(self, finished: bool) -> dict[str, Any]:
+        """Return the size of a storm-like change, and the actual storm that is nearest the result."""
+        size = np.nan
+        nearest = ""
+        if self.like and self._storm_like:
+            size = self._storm_like.lengths[self._best_step[0] if finished else -1]
+            scores = self._best[0] if finished else self._inputs[0].now
+            row = self.like.ranked(scores[0], self._mark)[0]
+            nearest = str(self.like.storms["storm"].values[row])
+        return {
+            "change_size": ("storm", [size]),
+            "nearest_storm": ("storm", np.array([nearest], object)),
+        }
 
     def result(self) -> xr.Dataset:
         """Return the storms as they stand or, after the last step, at their lowest loss."""
@@ -138,18 +171,40 @@ class Optimisation:
             history[self._rows] = np.array([getattr(step, name) for step in self._history]).T
             changed[f"{name}_history"] = ("storm", "step"), history
             changed[name] = "storm", history[np.arange(count), chosen]
+        if self.like:
+            changed |= self._likeness(finished)
 
         result = self.start.assign(changed).assign_coords(
             step=np.arange(steps_run + 1), sounding_used=("storm", self._has_sounding)
         )
-        about = dict(self.settings) | {"optimised": 1, "steps_run": steps_run, "finished": finished}
-        # NetCDF has no Boolean attributes.
-        about = {key: int(each) if isinstance(each, bool) else each for key, each in about.items()}
-        return result.assign_attrs(self.model.provenance(self.start, "optimize", result) | about)
+        about = {"optimised": 1, "steps_run": steps_run, "finished": int(finished)}
+        if self.like:
+            about |= {"like": self.like.name, "like_simulated": int(self.like.is_simulated)}
+        return with_provenance(self.model, result.assign_attrs(self.settings.as_attributes() | about))
+
+
+def drawn_from(result: xr.Dataset) -> str:
+    """Return the words for the storms that a storm-like result's changes were drawn from."""
+    name = result.attrs["like"]
+    is_unsaid = result.attrs["like_simulated"] and "simulat" not in name
+    return f"storms of “{name}”" + (", which are simulated" if is_unsaid else "")
+
+
+def with_provenance(model: Model, result: xr.Dataset) -> xr.Dataset:
+    """Return a result with the attributes that all carry. Its caveat says how it was made."""
+    attrs = model.provenance(result, "optimize", result)
+    remark = "Optimised, not observed."
+    if "like" in result.attrs:
+        remark = f"Optimised, not observed, with changes drawn from the {drawn_from(result)}."
+    return result.assign_attrs(attrs, caveat=f"{attrs['caveat']} {remark}".strip())
 
 
 def optimize_part(
-    model: Model, storms: xr.Dataset, settings: Settings, progress: Progress = silent
+    model: Model,
+    storms: xr.Dataset,
+    settings: Settings,
+    like: SimilarStorms | None = None,
+    progress: Progress = silent,
 ) -> xr.Dataset:
     """Return what `optimize` does for some storms of a store, even if none gets a forecast."""
     window = model_window(model.spec, storms)
@@ -160,7 +215,7 @@ def optimize_part(
     stop = threading.Event()
 
     def work(rows: slice) -> xr.Dataset:
-        run = Optimisation(model, window.isel(storm=rows), settings, part_of_more=True)
+        run = Optimisation(model, window.isel(storm=rows), settings, like, part_of_more=True)
         for step in run:
             if stop.is_set():
                 break
@@ -170,11 +225,10 @@ def optimize_part(
 
     # A step has overheads that a larger block shares, once there are enough storms for two.
     block = 2 * CACHE_BLOCK if count >= 4 * CACHE_BLOCK else CACHE_BLOCK
-    results = list(in_threads(work, list(spans(count, block)), stop))
+    results = list(in_threads(work, list(spans(count, 1 if like else block)), stop))
     if len(results) == 1:
         return results[0]
-    whole = xr.concat(results, "storm", join="override")
-    return whole.assign_attrs(model.provenance(whole, "optimize", whole))
+    return with_provenance(model, xr.concat(results, "storm", join="override"))
 
 
 def optimize(
@@ -184,6 +238,7 @@ def optimize(
     l2: float = 1.0,
     minmax: float = 10.0,
     *,
+    like: xr.Dataset | SimilarStorms | None = None,
     progress: Progress = silent,
     **others: Any,
 ) -> xr.Dataset:
@@ -203,6 +258,10 @@ def optimize(
         The weight on the size of the change.
     minmax
         The weight on values outside their physical bounds. Above 0, the result has none.
+    like
+        A store of actual storms. With it the change is storm-like: a blend of the ways in which
+        the 200 most similar of them differ, kept near the storm's echo. `l2` then weighs the size
+        of that blend, there are 30 `steps`, and `minmax`, `roughness`, `rate` and `seed` don't apply.
     progress
         Called with the steps done and the steps in all, over every storm. It cancels by raising.
     **others
@@ -210,7 +269,8 @@ def optimize(
         `physical` (True) keeps the sounding consistent and stable. There are `steps` (200) of
         `rate` (0.001) standard deviations. `seed` is where to start: "storm", "zeros",
         "climatology", or "noise", which `noise_seed` draws. `authors_descent` (False) descends
-        just as the paper's authors do.
+        just as the paper's authors do. `hold` names fields, or "sounding", that stay as they are,
+        and `hold_heights` names heights in metres, or tilts in degrees.
 
     Returns
     -------
@@ -218,7 +278,9 @@ def optimize(
         A storm dataset on the model's grid, with unknown labels, since these storms never
         happened. It adds `probability` and `loss`, and their histories over `step`. A storm too
         poorly observed for a forecast is unchanged, and has NaN for these. The attributes hold
-        every setting, `steps_run` and `finished`.
+        every setting, `steps_run` and `finished`. A storm-like result adds `change_size`, in
+        standard deviations of the similar storms, and the id of the `nearest_storm` among them.
+        Its attribute `like` names their store.
 
     Raises
     ------
@@ -237,8 +299,13 @@ def optimize(
     >>> bool(stronger["probability"] > stronger["probability_history"][:, 0])
     True
     """
-    settings = checked(Settings, {"target": target, "l2": l2, "minmax": minmax, **others})
-    result = optimize_part(model, storms, settings, progress)
+    given = {"target": target, "l2": l2, "minmax": minmax, **others}
+    settings = checked_settings(given, is_storm_like=like is not None)
+    if isinstance(like, xr.Dataset):
+        like = SimilarStorms(model, like)
+    elif not isinstance(like, SimilarStorms | None):
+        raise HookechoError("`like` must be a store of storms; open one with `data.open_storms`")
+    result = optimize_part(model, storms, settings, like, progress)
     if result["probability"].isnull().all():
         raise HookechoError(why_unobserved(model.spec, storms))
     return result

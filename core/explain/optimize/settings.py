@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hookecho.core.model.spec import Frozen
+from hookecho.core.support.errors import HookechoError, checked
 
 Seed = Literal["storm", "zeros", "noise", "climatology"]
 Lambda = Annotated[float, Field(ge=0, le=1e6)]
@@ -33,6 +34,21 @@ class Settings(Frozen):
     authors_descent: bool = False
     """Descend just as the paper's authors do, which stalls at a confident forecast and leaves
     small violations of the bounds."""
+    hold: tuple[str, ...] = ()
+    """The fields that stay as they are. "sounding" stands for all of the sounding's."""
+    hold_heights: tuple[float, ...] = ()
+    """The heights in metres, or the tilts in degrees, at which every gridded field stays."""
+
+    @field_validator("hold", "hold_heights", mode="before")
+    @classmethod
+    def _allow_one_alone(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str | int | float) else value
+
+    def as_attributes(self) -> dict[str, Any]:
+        """Return the settings as NetCDF can hold them, which is without Booleans or empty lists."""
+        attrs = {key: int(each) if isinstance(each, bool) else each for key, each in self}
+        heights = [f"{height:g}" for height in self.hold_heights]
+        return attrs | {"hold": ", ".join(self.hold), "hold_heights": ", ".join(heights)}
 
     @property
     def has_exact_bounds(self) -> bool:
@@ -52,3 +68,20 @@ PRESETS: dict[str, dict[str, Any]] = {
     "unconstrained": {"l2": 0.0, "minmax": 0.0, "roughness": 0.0, "physical": False},
 }
 """Ready sets of constraints, as keyword arguments of `optimize`."""
+
+STORM_LIKE = "storm-like"
+"""The name that pages and commands give to an optimisation with `like`."""
+STORM_LIKE_STEPS = 30
+PLAIN_ONLY = ("minmax", "roughness", "rate", "seed", "authors_descent")
+"""The settings that mean nothing to a storm-like optimisation."""
+
+
+def checked_settings(given: dict[str, Any], is_storm_like: bool) -> Settings:
+    """Return the settings of a run, and refuse any that it would ignore."""
+    if not is_storm_like:
+        return checked(Settings, given)
+    settings = checked(Settings, {"steps": STORM_LIKE_STEPS} | given)
+    for name in PLAIN_ONLY:
+        if getattr(settings, name) != Settings.model_fields[name].default:
+            raise HookechoError(f"{name} has no part in a storm-like optimisation; leave it out")
+    return settings

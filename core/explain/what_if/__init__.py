@@ -1,0 +1,1 @@
+"""What if the storm or its environment were otherwise?"""

@@ -1,0 +1,62 @@
+"""The scene of a what-if experiment: the changed storm, and the forecast against each dial."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import xarray as xr
+
+from hookecho.core.explain.what_if.dials import DIALS
+from hookecho.dashboard.scenes.scales import BLUE, NEUTRAL, ORANGE, PURPLE
+from hookecho.dashboard.scenes.scene import Axis, Chart, Scene, Series
+
+_PROBABILITY = Axis("", (-0.03, 1.03), percent=True)
+
+
+def _curves(curves: xr.Dataset, dial: str) -> list[Series]:
+    """Return one storm's curve, or a set's mean with the middle half of its storms."""
+    x = curves["setting"].sel(dial=dial).values
+    found = curves["probability"].sel(dial=dial).dropna("storm").values
+    if not len(found):
+        return []
+    if curves.sizes["storm"] == 1:
+        return [Series(x, found[0], colour=BLUE)]
+    low, high = np.quantile(found, [0.25, 0.75], axis=0)
+    return [
+        Series(np.r_[x, x[::-1]], np.r_[low, high[::-1]], kind="band", colour=PURPLE),
+        Series(x, found.mean(axis=0), colour=PURPLE, dashed=True),
+    ]
+
+
+def _reading(curves: xr.Dataset, name: str) -> str:
+    if curves.sizes["storm"] == 1:
+        return f"Blue: storm {curves['storm'].item()}."
+    return f"Purple: the mean and the middle half of {curves.sizes['storm']:,} {name}."
+
+
+def what_if_scene(
+    results: Mapping[str, xr.Dataset], marked: Mapping[str, float] | None = None
+) -> Scene:
+    """Return a chart for each dial, with the curves of some results of `core.what_if`.
+
+    `results` are named after their storms. `marked` has the settings at which an upright line is
+    drawn, which are otherwise the neutral ones.
+    """
+    first = next(iter(results.values()))
+    charts = []
+    for name in first["dial"].values.tolist():
+        dial = DIALS[name]
+        series = [each for curves in results.values() for each in _curves(curves, name)]
+        ends = np.array([0.0, 1.0])
+        series.append(Series(np.full(2, dial.neutral), ends, kind="guide", colour=NEUTRAL))
+        if marked is not None:
+            series.append(Series(np.full(2, marked[name]), ends, colour=ORANGE))
+        places = dial.notches[::4].tolist()
+        layout = "×{:g}" if dial.units == "×" else "{:+g}"
+        ticks = tuple((place, layout.format(place) if place else "0") for place in places)
+        title = dial.title if dial.units == "×" else f"{dial.title}, {dial.units}"
+        across = Axis("", (dial.least, dial.most), ticks=ticks)
+        charts.append(Chart(title, across, _PROBABILITY, tuple(series)))
+    readings = [_reading(curves, name) for name, curves in results.items()]
+    reading = " ".join(["Each curve is the forecast as one dial alone is turned.", *readings])
+    notes = [reading, first.attrs["left_out"], first.attrs["caveat"]]
+    return Scene(charts=charts, notes=list(filter(None, notes)))
