@@ -67,7 +67,9 @@ def _told_apart(made: np.ndarray, actual: np.ndarray) -> float:
     is_made = np.r_[np.ones(len(made)), np.zeros(len(actual))]
     forest = RandomForestClassifier(100, random_state=0)
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    found = cross_val_predict(forest, np.vstack([made, actual]), is_made, cv=folds, method="predict_proba")
+    found = cross_val_predict(
+        forest, np.vstack([made, actual]), is_made, cv=folds, method="predict_proba"
+    )
     return roc_auc_score(is_made, found[:, 1])
 
 
@@ -81,7 +83,9 @@ def _matched_members(archive: xr.Dataset, made: xr.Dataset, modes: np.ndarray) -
     is_free = ~pd.Series(tracks).isin(made["track"].values).to_numpy()
     rows = []
     for wanted, mode in zip(log_odds(made["probability"].values), modes, strict=True):
-        distance = np.where(is_free & (archive["mode"].values == mode), np.abs(forecasts - wanted), np.inf)
+        distance = np.where(
+            is_free & (archive["mode"].values == mode), np.abs(forecasts - wanted), np.inf
+        )
         rows.append(distance.argmin())
         is_free &= tracks != tracks[rows[-1]]
     return archive.isel(storm=rows).load()
@@ -126,7 +130,11 @@ def optimisation(model: core.Model, archive: xr.Dataset) -> None:
                 f"{seconds:.2f} s of CPU a storm"
             )
             terms = [core.storm_summary(x.isel(storm=slice(0, None, 5))) for x in (storms, result)]
-            print("   ", {k: [f"{x[k].median().item():.4g}" for x in terms] for k in terms[0]}, flush=True)
+            print(
+                "   ",
+                {k: [f"{x[k].median().item():.4g}" for x in terms] for k in terms[0]},
+                flush=True,
+            )
 
 
 def _true_logit(storms: xr.Dataset, name: str, setting: float) -> np.ndarray:
@@ -200,7 +208,9 @@ def permutation(model: core.Model, archive: xr.Dataset) -> None:
         _plain_permutation(model, storms, by)
         ours = middle - start
         plain = time.process_time() - middle
-        print(f"By {by}, {count} scans: {ours:.1f} s of CPU against {plain:.1f} s, {plain / ours:.1f}x")
+        print(
+            f"By {by}, {count} scans: {ours:.1f} s of CPU against {plain:.1f} s, {plain / ours:.1f}x"
+        )
 
 
 if __name__ == "__main__":

@@ -129,7 +129,14 @@ def importance(
     model, opened = inputs.open(storms)
     with progress_bar("Shuffling") as progress, naming(storms):
         result = core.permutation_importance(
-            model, opened, by, multi_pass=multi_pass, scans=scans, draws=draws, seed=seed, progress=progress
+            model,
+            opened,
+            by,
+            multi_pass=multi_pass,
+            scans=scans,
+            draws=draws,
+            seed=seed,
+            progress=progress,
         )
     _print_ranking(result)
     outputs.write(result, lambda figures: figures.permutation_figure(result))

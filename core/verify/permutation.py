@@ -41,7 +41,9 @@ class _Scorer:
     def __call__(self, logit: np.ndarray) -> np.ndarray:
         order = np.argsort(logit, kind="stable")
         unused = np.zeros(len(order), np.uint32)
-        scans = Scans(logit[order].astype(float), self.label[order], self.track[order], unused, unused)
+        scans = Scans(
+            logit[order].astype(float), self.label[order], self.track[order], unused, unused
+        )
         return count(self.weights, scans, 0).auc
 
     def band(self, values: np.ndarray) -> np.ndarray:

@@ -24,8 +24,8 @@ from hookecho.dashboard.scenes.optimisation import RUN_NAMES, Run, nearest_storm
 from hookecho.dashboard.scenes.scene import Scene
 from hookecho.dashboard.scenes.sheets import prefixed
 from hookecho.dashboard.scenes.sounding import source
-from hookecho.dashboard.state.view import UNLINKED, Choices, State
 from hookecho.dashboard.state.likeness import PLAIN, sample_of, sources
+from hookecho.dashboard.state.view import UNLINKED, Choices, State
 from hookecho.dashboard.state.workspace import Aim, Environment
 from hookecho.dashboard.widgets import choosers
 from hookecho.dashboard.widgets.downloads import Downloads
@@ -154,7 +154,7 @@ class OptimisePage(Page):
 
         def as_it_stands() -> Run:
             result = optimisation.result()
-            nearest = like and nearest_storm(self.workspace.model, result, like.storms)
+            nearest = nearest_storm(self.workspace.model, result, like.storms) if like else None
             return Run(optimisation.start, result, nearest, model)
 
         for step in optimisation:
@@ -166,7 +166,9 @@ class OptimisePage(Page):
         """Set the storm beside its original, and beside any pinned run."""
         display = Display(look.fields, (look.height,), palette=look.palette)
         if look.share < 1 and result.model:
-            result = replace(result, result=core.partway(result.model, result.start, result.result, look.share))
+            result = replace(
+                result, result=core.partway(result.model, result.start, result.result, look.share)
+            )
         runs = [result, look.pinned] if look.pinned else [result]
         return optimisation_scene(runs, self.workspace.grid, display, self.workspace.find_indices)
 

@@ -1,13 +1,14 @@
 """The Skill page."""
 
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import param
 import xarray as xr
 
 from hookecho import core
+from hookecho.core.verify.permutation import usual_scans
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.layout.live import Live, render
 from hookecho.dashboard.pages.page import Page, Shown
@@ -15,7 +16,6 @@ from hookecho.dashboard.plots.charts import ChartView
 from hookecho.dashboard.runtime.scheduler import Job
 from hookecho.dashboard.runtime.tab import Paint
 from hookecho.dashboard.scenes import scales
-from hookecho.core.verify.permutation import usual_scans
 from hookecho.dashboard.scenes.permutation import permutation_scene
 from hookecho.dashboard.scenes.scene import Axis, Chart, Scene, Series
 from hookecho.dashboard.scenes.skill import skill_scene
@@ -45,7 +45,7 @@ class Request(NamedTuple):
     """While the store is being scored, its skill is measured again at each tenth."""
 
     tenths_scored: int
-    shuffle: Annotated[str, Choices(lambda state: list(_views(state).values()))]
+    shuffle: Annotated[Any, Choices(lambda state: list(_views(state).values()))]
     """What permutation importance is by, or "none" for the verification diagrams."""
 
 

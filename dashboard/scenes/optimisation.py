@@ -9,7 +9,13 @@ import xarray as xr
 from hookecho import core
 from hookecho.core.dataset.schema import labels_of
 from hookecho.core.dataset.values import clean_storms
-from hookecho.dashboard.scenes.change import ChangeScene, change_panels, change_terms, changed_sounding, in_words
+from hookecho.dashboard.scenes.change import (
+    ChangeScene,
+    change_panels,
+    change_terms,
+    changed_sounding,
+    in_words,
+)
 from hookecho.dashboard.scenes.grid import Display, Grid
 from hookecho.dashboard.scenes.scales import BLUE, PURPLE
 from hookecho.dashboard.scenes.scene import Axis, Block, Chart, Panels, Series, Trace
@@ -43,7 +49,11 @@ class Run:
     def settings(self) -> str:
         """Write the storm's id and every setting."""
         used = self.result.attrs
-        words = [self.start["storm"].item(), f"target {used['target']:.0%}", f"λ size {used['l2']:g}"]
+        words = [
+            self.start["storm"].item(),
+            f"target {used['target']:.0%}",
+            f"λ size {used['l2']:g}",
+        ]
         if "like" in used:
             words += ["storm-like", f"{used['steps']} steps"]
         else:
@@ -58,9 +68,12 @@ class Run:
         if self.nearest is None:
             return ""
         label = labels_of(self.nearest).item()
-        outcome = {1: "had the event", 0: "didn't have the event"}.get(label, "has no known outcome")
+        outcome = {1: "had the event", 0: "didn't have the event"}.get(
+            label, "has no known outcome"
+        )
         forecast = percent(self.nearest["probability"].item())
-        return f"The nearest actual storm, {self.nearest['storm'].item()}, is forecast at {forecast} and {outcome}."
+        name = self.nearest["storm"].item()
+        return f"The nearest actual storm, {name}, is forecast at {forecast} and {outcome}."
 
 
 def nearest_storm(model: core.Model, result: xr.Dataset, store: xr.Dataset) -> xr.Dataset:

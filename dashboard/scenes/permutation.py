@@ -32,7 +32,9 @@ def _single_pass(result: xr.Dataset) -> Chart:
     if result.attrs["by"] == "field":
         result = result.sortby("importance")
     result = result.isel(predictor=slice(None, None, -1))
-    series = _bars(_titles(result), result["importance"].values, result["importance_band"].values, BLUE)
+    series = _bars(
+        _titles(result), result["importance"].values, result["importance_band"].values, BLUE
+    )
     title = f"Single pass: AUC {result['auc'].item():.3f} with nothing shuffled"
     return Chart(title, Axis(), Axis("Fall in AUC when this alone is shuffled"), tuple(series))
 

@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 import param
 
-from hookecho.core.explain.optimize.settings import Seed, Settings
 from hookecho.core.explain.optimize.held import holdable
+from hookecho.core.explain.optimize.settings import Seed, Settings
 from hookecho.dashboard.state.likeness import PLAIN
 from hookecho.dashboard.state.view import UNLINKED, Filters, Picked, State
 from hookecho.dashboard.state.workspace import RADAR_ONLY, Aim, Environment

@@ -71,7 +71,9 @@ class LambdaControls:
             titles = {each.title: name for name, each in sources.items()}
             self._source = grids.row(controls.select(dial.source, "Draw changes from", titles))
         self.views = [
-            controls.select(dial.preset, "Preset", {name.replace("-", " "): name for name in names}),
+            controls.select(
+                dial.preset, "Preset", {name.replace("-", " "): name for name in names}
+            ),
             self._source,
             controls.slider(dial.target, "Target probability", 0.05),
             controls.notched(dial.l2, "λ size of change"),

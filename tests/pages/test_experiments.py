@@ -79,7 +79,9 @@ def test_other_fields_get_storm_like_changes_and_importance_but_no_dials(exporte
     tab = open_tab(library_of(any_fields.image_storms(), any_fields.image_model()), page="optimise")
     assert "Nearest actual storm" in labels(tab)
     assert "Greatest Liquid water" in text(tab.page.terms)
-    assert "No rotation dial: the storms have no vorticity" in text(tab.set(page="what-if").page.cover)
+    assert "No rotation dial: the storms have no vorticity" in text(
+        tab.set(page="what-if").page.cover
+    )
     tab.set(page="skill", shuffle="field")
     assert tab.state.param.shuffle.objects == ["none", "field"]
     assert tab.netcdf().sortby("rank").predictor[0] == "vil"

@@ -20,7 +20,9 @@ def _held_fields(spec: Spec, settings: Settings) -> set[str]:
     known = holdable(spec)
     for name in settings.hold:
         if name not in known:
-            raise HookechoError(f"the model has no {name!r} to hold; choose from {', '.join(known)}")
+            raise HookechoError(
+                f"the model has no {name!r} to hold; choose from {', '.join(known)}"
+            )
     held = set(settings.hold)
     if spec.sounding and SOUNDING in held:
         held |= set(spec.sounding.names)
@@ -40,7 +42,7 @@ def _held_heights(source: Input, settings: Settings) -> np.ndarray:
             f"the model has no {source.vertical} of {height:g} to hold; "
             f"choose from {', '.join(f'{each:g}' for each in heights)}"
         )
-    return matches.any(axis=1)
+    return np.asarray(matches.any(axis=1))
 
 
 def movable(spec: Spec, settings: Settings) -> list[np.ndarray]:

@@ -11,8 +11,8 @@ import xarray as xr
 from hookecho.core.dataset.polar import is_measurement, is_polar
 from hookecho.core.dataset.schema import UNKNOWN, scan_marks
 from hookecho.core.explain.optimize.descent import Predictors, Step, descend
-from hookecho.core.explain.optimize.physical import COUPLED, PhysicalSounding
 from hookecho.core.explain.optimize.held import movable
+from hookecho.core.explain.optimize.physical import COUPLED, PhysicalSounding
 from hookecho.core.explain.optimize.seeds import as_variables
 from hookecho.core.explain.optimize.seeds import seeded as seeded
 from hookecho.core.explain.optimize.settings import Settings, checked_settings
@@ -177,10 +177,11 @@ class Optimisation:
         result = self.start.assign(changed).assign_coords(
             step=np.arange(steps_run + 1), sounding_used=("storm", self._has_sounding)
         )
-        about = {"optimised": 1, "steps_run": steps_run, "finished": int(finished)}
+        about = self.settings.as_attributes()
+        about |= {"optimised": 1, "steps_run": steps_run, "finished": int(finished)}
         if self.like:
             about |= {"like": self.like.name, "like_simulated": int(self.like.is_simulated)}
-        return with_provenance(self.model, result.assign_attrs(self.settings.as_attributes() | about))
+        return with_provenance(self.model, result.assign_attrs(about))
 
 
 def drawn_from(result: xr.Dataset) -> str:

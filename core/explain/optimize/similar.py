@@ -11,7 +11,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from hookecho.core.dataset.cases import sample_rows
-from hookecho.core.dataset.schema import NONTORNADIC, TORNADIC, labels_of, as_batch, is_optimised, is_simulated, scan_marks
+from hookecho.core.dataset.schema import (
+    NONTORNADIC,
+    TORNADIC,
+    as_batch,
+    is_optimised,
+    is_simulated,
+    labels_of,
+    scan_marks,
+)
 from hookecho.core.model.inputs import model_window, read_batch
 from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Spec
@@ -29,7 +37,7 @@ _COARSE_CELLS = 8
 
 def _coarse(scores: Tensor) -> Tensor:
     """Average each storm's fields over large cells, so that shape counts and noise doesn't."""
-    cells = [min(size, _COARSE_CELLS) for size in scores.shape[-2:]]
+    cells = min(scores.shape[-2], _COARSE_CELLS), min(scores.shape[-1], _COARSE_CELLS)
     return functional.adaptive_avg_pool2d(scores.flatten(1, -3), cells).flatten(1)
 
 

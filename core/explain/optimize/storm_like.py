@@ -106,7 +106,9 @@ def _best_weights(
 class StormLike:
     """The weights of one storm's change, and the descent on them."""
 
-    def __init__(self, engine: Engine, source: Input, inputs: Sequence[Predictors], ensemble: list[Spread]) -> None:
+    def __init__(
+        self, engine: Engine, source: Input, inputs: Sequence[Predictors], ensemble: list[Spread]
+    ) -> None:
         self.engine = engine
         radar, *sounding = inputs
         self.blends = [_Blend(radar, ensemble[0], *_localised(source, radar.start))]

@@ -85,13 +85,16 @@ def test_dials_that_dont_apply_say_why(model, hit):
     curves = core.what_if(model, without_sounding(hit))
     assert curves.dial.values.tolist() == ["rotation", "depth"]
     assert "No shear dial: the storms have no u_wind." in curves.left_out
-    with pytest.raises(core.HookechoError, match="no dial applies. No rotation dial: the storms"):
+    with pytest.raises(core.HookechoError, match="No rotation dial: the storms have no vort"):
         core.what_if(any_fields.image_model(), any_fields.image_storms(4))
     high = data.simulate_storms(1, heights=[3000, 6000])
-    for bad, message in [({"rotation": 2}, "no height up to 2 km"), ({"spin": 1}, "no dial 'spin'")]:
+    for bad, message in [
+        ({"rotation": 2}, "no height up to 2 km"),
+        ({"spin": 1}, "no dial 'spin'"),
+    ]:
         with pytest.raises(core.HookechoError, match=message):
             core.turn_dials(high, **bad)
-    with pytest.raises(core.HookechoError, match="depth must be from 0.6 to 1.4, not nan"):
+    with pytest.raises(core.HookechoError, match=r"depth must be from 0.6 to 1.4, not nan"):
         core.turn_dials(hit, depth=np.nan)
 
 
