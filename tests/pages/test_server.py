@@ -1,0 +1,97 @@
+"""A server's life: what it frees, what it waits for, and how it stops."""
+
+import asyncio
+import gc
+import re
+import signal
+import subprocess
+import threading
+import time
+from concurrent.futures import Future
+
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from hookecho import dashboard
+from hookecho.dashboard.application import server
+from hookecho.dashboard.runtime import internals
+from hookecho.dashboard.state.library import Library
+from hookecho.dashboard.state.stores import Store
+from hookecho.dashboard.state.view import State
+from tests.browser import serving, until
+
+
+@pytest.fixture
+def library(model, hits):
+    """The library of a server in this process, so that its memory can be looked into."""
+    library = Library({"hits": Store(hits)}, {"model": model})
+    port = server.free_port(0)
+    library.url = f"http://localhost:{port}/"
+    started = Future()
+    hasty = {
+        "unused_session_lifetime_milliseconds": 1000,
+        "check_unused_sessions_milliseconds": 200,
+    }
+
+    def serve():
+        asyncio.set_event_loop(asyncio.new_event_loop())
+        started.set_result(server.listen(library, port, **hasty))
+        started.result().io_loop.start()
+
+    threading.Thread(target=serve, daemon=True).start()
+    loop = started.result(30).io_loop
+    yield library
+    library.scheduler.stop()
+    loop.add_callback(loop.stop)
+
+
+def states(library):
+    gc.collect()
+    found = (each for each in gc.get_objects() if issubclass(type(each), State))
+    return sum(each.library is library for each in found)
+
+
+def test_closed_tabs_are_freed(visit, library, caplog):
+    for name in ("panel", "bokeh", None):
+        caplog.set_level("WARNING", name)  # Captured records would hold on to the tabs.
+    tabs = [visit(library.url) for _ in range(3)]
+    tabs[0].open("Optimise")
+    tabs[0].sees("Realism")
+    assert states(library) == 3
+    for tab in tabs:
+        tab.page.close()
+    until(lambda: not library.scheduler.tabs)
+    until(lambda: not states(library))
+
+
+def test_a_slow_browser_is_waited_for_but_not_for_ever(library, monkeypatch):
+    monkeypatch.setattr(internals, "LOADING_PATIENCE", 4)
+    assert requests.get(library.url).ok  # No websocket follows.
+    time.sleep(1.5)  # A closed tab would have gone by now.
+    assert library.scheduler.tabs == 1
+    until(lambda: not library.scheduler.tabs)
+
+
+def test_a_full_server_says_so(visit, library, monkeypatch):
+    monkeypatch.setattr(server, "MOST_TABS", 0)
+    visit(library.url, ready="pre").sees("hookecho is full")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_server_stops_quietly_in_the_midst_of_heavy_work(visit, stop):
+    with serving(stderr=subprocess.PIPE) as process:
+        tab = visit(f"{process.url}?page=composites&compare=optimised&steps=2000", ready="nav")
+        tab.sees(re.compile(r"Compositing: \d"))
+        tab.press("c")  # The address is about to follow.
+        process.send_signal(stop)
+        assert (process.wait(15), process.stderr.read()) == (0, "")
+
+
+def test_a_notebook_shows_the_dashboard(visit, hits):
+    app = dashboard.app(hits)
+    try:
+        assert f'<iframe src="{app.url}"' in app._repr_mimebundle_()["text/html"]
+        expect(visit(app.url)["storm"]).to_have_text(hits.storm[0].item())
+    finally:
+        app.stop()
