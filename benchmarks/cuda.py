@@ -7,13 +7,13 @@ import torch
 
 from benchmarks import plain
 from hookecho import core, data
-from hookecho.core.model.engine import Autograd
 
 if __name__ == "__main__":
     model, storms = data.teaching_model(), data.simulate_storms(3000, seed=1)
     inputs = plain.z_scores(model, storms.isel(storm=slice(100)).load())
-    torch.backends.cudnn.allow_tf32 = False
-    engines = {"cpu": model.engine, "cuda": Autograd(plain.Calibrated(model).cuda())}
+    plan = model.engine.plan(inputs)
+    print(f"The engine is {plan.summary}.")
+    engines = {"cpu": plan.one, "cuda": plan.many}
     (logit, gradients), (other, others) = (engine.gradient(inputs) for engine in engines.values())
     errors = (gradients[0] - others[0]).flatten(1).norm(dim=1) / gradients[0].flatten(1).norm(dim=1)
     print(torch.cuda.get_device_name(), f"beside {torch.get_num_threads()} CPU threads")

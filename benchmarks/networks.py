@@ -1,6 +1,6 @@
 """Ordinary networks, written as researchers write them, for timing the engine on.
 
-The engine was tuned on the first three. `UNTUNED` were first run when it was finished.
+The engine was tuned on those in `TUNED`, and not on those in `UNTUNED`.
 """
 
 from collections.abc import Callable
