@@ -1,8 +1,7 @@
 """Running fused layers on the CPU, forwards and backwards.
 
-Arrays here are channels-last: (storm, *axes, map). They go straight to oneDNN, which PyTorch skips
-for a batch of one, with weights that were put into oneDNN's own order once. Threads may share all
-that is here.
+Channels-last arrays go straight to oneDNN, which PyTorch skips for a batch of one, with weights that
+were put into oneDNN's own order once. Threads may share all that is here.
 """
 
 from dataclasses import replace
@@ -11,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 
+from hookecho.core.model.fast.arrays import as_array, as_tensor, packed, rectify, through_rectifier
 from hookecho.core.model.fast.kernels import pool_and_activate
 from hookecho.core.model.fast.layer import Layer
 from hookecho.core.model.fast.scatter import Scatter, window_offsets
@@ -23,21 +22,6 @@ _SPARSE = 1 / 16
 """The share of a gradient that may be other than zero, for scattering it to be the faster way."""
 _SAMPLE_STEP = 251
 """That share is judged from values this far apart. A prime falls on every map in turn."""
-
-
-def _as_array(x: Tensor) -> np.ndarray:
-    """Return a view of a (storm, map, *axes) tensor as (storm, *axes, map)."""
-    return x.detach().numpy().transpose(0, *range(2, x.ndim), 1)
-
-
-def _as_tensor(values: np.ndarray) -> Tensor:
-    """Undo `_as_array`."""
-    return torch.from_numpy(values.transpose(0, -1, *range(1, values.ndim - 1)))
-
-
-def _packed(values: np.ndarray) -> np.ndarray:
-    """Return a contiguous array. PyTorch transposes much faster than NumPy does."""
-    return values if values.flags.c_contiguous else torch.from_numpy(values).contiguous().numpy()
 
 
 class _Kernels:
@@ -51,14 +35,14 @@ class _Kernels:
         padding = [0] * self.is_profile + layer.padding
         self.geometry = (padding, row + layer.stride, row + layer.dilation, layer.groups)
         weight = layer.weight.unsqueeze(2) if self.is_profile else layer.weight
-        self.weight = _as_tensor(_packed(_as_array(weight)))
+        self.weight = as_tensor(packed(as_array(weight)))
         if HAS_ONEDNN:
             shape = [1, weight.shape[1] * layer.groups, *row, *layer.grid]
             reorder = torch.ops.mkldnn._reorder_convolution_weight
             self.weight = reorder(self.weight, *self.geometry, shape)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        x = _as_tensor(_packed(values[:, None] if self.is_profile else values))
+        x = as_tensor(packed(values[:, None] if self.is_profile else values))
         if self.weight.is_mkldnn:
             # oneDNN could do a ReLU too, but would turn NaN into zero.
             convolve = torch.ops.mkldnn._convolution_pointwise.default
@@ -67,7 +51,7 @@ class _Kernels:
             padding, stride, dilation, groups = self.geometry
             portable = functional.conv2d if x.ndim == 4 else functional.conv3d
             result = portable(x, self.weight, self.bias, stride, padding, dilation, groups)
-        maps = _packed(_as_array(result))
+        maps = packed(as_array(result))
         return maps[:, 0] if self.is_profile else maps
 
 
@@ -79,7 +63,7 @@ class Convolution:
     """
 
     def __init__(self, layer: Layer) -> None:
-        self.layer = layer
+        self.layer = replace(layer, weight=as_tensor(packed(as_array(layer.weight))))
         self.kernels = _Kernels(layer)
 
     @cached_property
@@ -102,37 +86,29 @@ class Convolution:
     def forward(self, x: np.ndarray) -> tuple[np.ndarray, Any]:
         """Return the output, and what `backward` needs."""
         layer = self.layer
-        maps = self.kernels(x)
-        if layer.leak == 1:
-            return maps, None
-        active = torch.from_numpy(maps)
-        active = functional.leaky_relu_(active, layer.leak) if layer.leak else active.relu_()
-        if layer.affine:
-            scale, shift = layer.affine
-            maps = torch.addcmul(shift, active, scale).numpy()
-        return maps, active
+        maps = rectify(self.kernels(x), layer.leak)
+        if not layer.affine:
+            return maps, maps
+        scale, shift = layer.affine
+        return torch.addcmul(shift, torch.from_numpy(maps), scale).numpy(), maps
 
-    def backward(self, gradient: np.ndarray, active: Tensor | None) -> np.ndarray:
+    def backward(self, gradient: np.ndarray, maps: np.ndarray) -> np.ndarray:
         """Return the gradient of the input."""
         layer = self.layer
-        if active is not None:
-            above = torch.from_numpy(gradient)
-            above = above * layer.affine[0] if layer.affine else above
-            through = torch.ops.aten.leaky_relu_backward.default
-            gradient = through(above, active, layer.leak, True).numpy()
-        gradient = _packed(gradient)
+        gradient = gradient * layer.affine[0].numpy() if layer.affine else gradient
+        gradient = through_rectifier(gradient, maps, layer.leak)
         sample = gradient.ravel()[::_SAMPLE_STEP]
         if layer.is_plain and np.count_nonzero(sample) < _SPARSE * len(sample):
             return self._scatter(gradient, np.zeros(gradient.shape, np.uint32))
         if max(layer.stride) == 1:
             return self._mirrored(gradient)
         shape = (len(gradient), *layer.grid, layer.weight.shape[1] * layer.groups)
-        like = _as_tensor(np.empty(shape, np.float32))
+        like = as_tensor(np.empty(shape, np.float32))
         geometry = (layer.stride, layer.padding, layer.dilation, False, [0], layer.groups)
         below, _, _ = torch.ops.aten.convolution_backward.default(
-            _as_tensor(gradient), like, layer.weight, None, *geometry, (True, False, False)
+            as_tensor(gradient), like, layer.weight, None, *geometry, (True, False, False)
         )
-        return _as_array(below)
+        return as_array(below)
 
 
 class PooledConvolution:
@@ -165,37 +141,3 @@ class PooledConvolution:
         slopes, winners = kept
         slopes *= gradient
         return self.scatter(slopes, winners)
-
-
-class Chain:
-    """Layers that follow one another, as one step of a graph and of autograd."""
-
-    def __init__(self, layer: Layer) -> None:
-        self.layers = [PooledConvolution(layer) if layer.window else Convolution(layer)]
-
-    def __call__(self, x: Tensor) -> Tensor:
-        if x.requires_grad:
-            return _Differentiable.apply(x, self.layers)
-        values = _as_array(x)
-        for layer in self.layers:
-            values, _ = layer.forward(values)
-        return _as_tensor(values)
-
-
-class _Differentiable(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, layers: list[Any]) -> Tensor:
-        context.trail = []
-        values = _as_array(x)
-        for layer in layers:
-            values, kept = layer.forward(values)
-            context.trail.append((layer, kept))
-        return _as_tensor(values)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        values = _as_array(gradient)
-        while context.trail:
-            layer, kept = context.trail.pop()
-            values = layer.backward(values, kept)
-        return _as_tensor(values), None

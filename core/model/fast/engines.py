@@ -14,7 +14,7 @@ from hookecho.core.model.fast.trace import Shapes, UntraceableError, noise
 _CACHE_VALUES = 1_600_000
 """The values in the widest tensor of a block of storms: 6 MB, so that it stays in the CPU's cache."""
 _UNTRACED_BLOCK = 4
-_LARGEST_BLOCK = 16
+_LARGEST_BLOCK = 8
 _GPU_BLOCKS = 8
 """How many of the CPU's blocks a GPU takes at once."""
 _CHECKED_STORMS = 3

@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.fx import Graph, Node
 
 from hookecho.core.model.fast import patterns
-from hookecho.core.model.fast.convolution import Chain
+from hookecho.core.model.fast.chain import Chain, Residual
+from hookecho.core.model.fast.convolution import Convolution, PooledConvolution
 from hookecho.core.model.fast.layer import Layer
 from hookecho.core.model.fast.trace import drop_unused, name_of
 
@@ -85,7 +86,7 @@ def fuse_layers(graph: Graph) -> None:
             else:
                 break
             _absorb(node, user)
-        node.target = Chain(layer)
+        node.target = Chain(PooledConvolution(layer) if layer.window else Convolution(layer))
         node.args = node.args[:1]
         node.kwargs = {}
         if order != sorted(order):
@@ -100,8 +101,35 @@ def chain_layers(graph: Graph) -> None:
     for node in reversed(graph.nodes):
         user = _only_user(node)
         if user and isinstance(node.target, Chain) and isinstance(user.target, Chain):
-            node.target.layers += user.target.layers
+            node.target.links += user.target.links
             _absorb(node, user)
+
+
+def _arm(node: Node) -> tuple[Node, Chain]:
+    """Return where one term of a sum starts, and the chain that leads from there to the sum."""
+    if isinstance(node.target, Chain) and _only_user(node):
+        return node.all_input_nodes[0], node.target
+    return node, Chain()
+
+
+def fuse_residuals(graph: Graph) -> None:
+    """Make one step of each residual block, with the ReLU after its sum."""
+    for node in list(graph.nodes):
+        terms = node.all_input_nodes
+        if name_of(node.target) != "add" or len(terms) != 2 or node.kwargs:
+            continue
+        if any(term.meta != node.meta for term in terms):
+            continue
+        (start, shortcut), (other, path) = sorted(map(_arm, terms), key=lambda arm: len(arm[1].links))
+        if start is not other:
+            continue
+        user = _only_user(node)
+        leak = patterns.leak(user) if user else None
+        node.target = Chain(Residual(path, shortcut, 1.0 if leak is None else leak))
+        node.args = (start,)
+        if user and leak is not None:
+            _absorb(node, user)
+    drop_unused(graph)
 
 
 def fold_into_dense(graph: Graph) -> None:
@@ -140,11 +168,4 @@ def join_channels_last(graph: Graph) -> None:
                 node.kwargs = {}
 
 
-PASSES = (
-    drop_idle_steps,
-    pool_before_activations,
-    fuse_layers,
-    chain_layers,
-    fold_into_dense,
-    join_channels_last,
-)
+PASSES = (drop_idle_steps, pool_before_activations, fuse_layers, chain_layers, fuse_residuals, chain_layers, fold_into_dense, join_channels_last)

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from benchmarks import networks
 from hookecho.core.model.engine import Autograd
 from hookecho.core.model.fast import convolution, engines, layer, scatter
 from hookecho.core.model.fast.engines import FastEngine
@@ -58,6 +59,8 @@ def random_step(draw, x):
             draw.choice([lambda x: x * each_map, lambda x: 1 - x, lambda x: x / 2 - each_map])
         ),
         Function(lambda x, twice: twice(twice(x).relu()).add_(x), shared),
+        Function(lambda x, path, other: path(x).relu() + other(x), shared, copy.deepcopy(shared)),
+        Function(lambda x, path: functional.leaky_relu(x + path(x)), shared),
         pool(window),
         pool(window, ceil_mode=True),
         pool(3, 2, 1),
@@ -111,7 +114,7 @@ def assert_agrees(engine, network, x):
 
 def steps_of(engine):
     targets = [node.target for node in engine.graph.nodes if node.op == "call_function"]
-    steps = [step for target in targets for step in getattr(target, "layers", [target])]
+    steps = [step for target in targets for step in getattr(target, "links", [target])]
     return [getattr(step, "__name__", type(step).__name__) for step in steps]
 
 
@@ -143,6 +146,14 @@ def test_a_block_becomes_one_step_and_ties_go_to_the_first_cell(order):
     no_echo = torch.full((2, 2, 9, 9), -0.5)
     no_echo[1, :, :3] = torch.randn(2, 3, 9)
     assert_agrees(engine, network, no_echo)
+
+
+def test_residual_blocks_become_one_chain():
+    torch.manual_seed(0)
+    network = nn.Sequential(networks.residual(), nn.Flatten(0))
+    engine = Traced(network, ((48, 5, 6),))
+    assert steps_of(engine)[:5] == ["Convolution", *["Residual"] * 3, "adaptive_avg_pool2d"]
+    assert_agrees(engine, network, torch.randn(3, 48, 5, 6))
 
 
 @pytest.mark.parametrize("pool", [nn.MaxPool2d(2), nn.Identity()])
@@ -284,7 +295,7 @@ def test_many_storms_go_to_the_gpu_in_full_precision(monkeypatch):
     engine = FastEngine(Function(noting))
     x = torch.randn(40, 3)
     plan = engine.plan([x])
-    assert (type(plan.one), type(plan.many), plan.block) == (Traced, OnGpu, 128)
+    assert (type(plan.one), type(plan.many), plan.block) == (Traced, OnGpu, 64)
     rounding.clear()
     torch.testing.assert_close(engine.gradient([x])[1][0], 2 * x)
     engine.logit([x[:1]])

@@ -129,9 +129,9 @@ def test_the_arrays_that_are_watched_are_those_that_the_engine_uses(model, hits)
     spoilt = model.with_network(model.network())
     inputs = plain.z_scores(model, hits)
     traced = spoilt.engine.plan(inputs).one
-    first = next(node.target for node in traced.graph.nodes if hasattr(node.target, "layers"))
+    first = next(node.target for node in traced.graph.nodes if hasattr(node.target, "links"))
     before = arrays_in(first)
-    first.layers[0].scatter.tiles *= 2
+    first.links[0].scatter.tiles *= 2
     assert not all(map(torch.equal, arrays_in(first), before))
     torch.testing.assert_close(
         traced.gradient(inputs)[1][0], 2 * model.engine.gradient(inputs)[1][0]
