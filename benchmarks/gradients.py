@@ -46,7 +46,10 @@ def _saliency(case: Case, count: int) -> Result:
     case = case.first(count)
     ours = partial(core.saliency, case.model, case.storms)
     captum = partial(
-        Saliency(case.network).attribute, case.inputs, abs=False, additional_forward_args=case.extras
+        Saliency(case.network).attribute,
+        case.inputs,
+        abs=False,
+        additional_forward_args=case.extras,
     )
     radar = case.model.spec.radar.names
     found = ours()[radar].to_dataarray().values.swapaxes(0, 1).reshape(count, -1)

@@ -178,6 +178,11 @@ class Model:
         vars(aimed).pop("cache_key", None)
         return aimed
 
+    @property
+    def engine_summary(self) -> str:
+        """How forecasts and gradients are computed, with the reason if it is by plain autograd."""
+        return self.engine.plan([x[None] for x in self.blank_inputs()]).summary
+
     @cached_property
     def kernels(self) -> dict[str, str]:
         """The layers that have kernels, in the order that they run: each name with its path."""

@@ -120,7 +120,9 @@ def fuse_residuals(graph: Graph) -> None:
             continue
         if any(term.meta != node.meta for term in terms):
             continue
-        (start, shortcut), (other, path) = sorted(map(_arm, terms), key=lambda arm: len(arm[1].links))
+        (start, shortcut), (other, path) = sorted(
+            map(_arm, terms), key=lambda arm: len(arm[1].links)
+        )
         if start is not other:
             continue
         user = _only_user(node)
@@ -168,4 +170,13 @@ def join_channels_last(graph: Graph) -> None:
                 node.kwargs = {}
 
 
-PASSES = (drop_idle_steps, pool_before_activations, fuse_layers, chain_layers, fuse_residuals, chain_layers, fold_into_dense, join_channels_last)
+PASSES = (
+    drop_idle_steps,
+    pool_before_activations,
+    fuse_layers,
+    chain_layers,
+    fuse_residuals,
+    chain_layers,
+    fold_into_dense,
+    join_channels_last,
+)
