@@ -158,6 +158,8 @@ class Resampler(nn.Module):
         super().__init__()
         self.size = size
 
+    # This reads the placement's values, so the fast engine must record it as a single call.
+    @torch.overrides.wrap_torch_function(lambda self, x, placement, outside: (x,))
     def forward(self, x: Tensor, placement: Tensor, outside: Tensor | float) -> Tensor:
         area = (
             placement[0, :, :2].det().abs().item() * math.prod(x.shape[-2:]) / math.prod(self.size)

@@ -15,6 +15,7 @@ from hookecho.core.model.engine import Autograd
 from hookecho.core.model.fast import convolution, engines, layer, scatter
 from hookecho.core.model.fast.engines import FastEngine
 from hookecho.core.model.fast.runners import OnGpu, Traced
+from hookecho.core.model.resample import Resampler
 
 
 class Function(nn.Module):
@@ -311,3 +312,17 @@ def test_a_device_that_fails_is_left_out(monkeypatch):
     x = torch.randn(5, 2, 4)
     assert "not on the GPU: Cannot copy out of meta tensor" in engine.plan([x]).summary
     assert_agrees(engine, network, x)
+
+
+def test_a_resampled_network_is_traced_and_still_follows_its_placement():
+    def resampled(x, resampler, convolution):
+        placement = x[:, 0, :2, :3].detach()
+        return convolution(resampler(x, placement, 0.0)).amax((1, 2, 3))
+
+    torch.manual_seed(0)
+    network = Function(resampled, Resampler((4, 4)), nn.Conv2d(1, 2, 3))
+    engine = Traced(network, ((1, 12, 12),))
+    for zoom in (0.3, 1.0):
+        x = torch.randn(2, 1, 12, 12)
+        x[:, 0, :2, :3] = zoom * torch.eye(2, 3)
+        assert_agrees(engine, network, x)
