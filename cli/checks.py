@@ -54,7 +54,9 @@ def composite(
     """
     from hookecho.dashboard.scenes.sheets import as_dataset, set_sheet
 
-    if deletion and (optimised is not None or explainer.method or preset != "default"):
+    if deletion and (
+        optimised is not None or explainer.method or explainer.cam_layer or preset != "default"
+    ):
         raise core.HookechoError(
             "--deletion compares all the methods, and makes no composite; "
             "leave out --method, --optimised and --preset"

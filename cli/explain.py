@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from cyclopts import Parameter
+
 from hookecho import core
 from hookecho.cli.console import progress_bar, say
 from hookecho.cli.options import (
@@ -29,6 +31,13 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Weight = Annotated[float, between(0, 1_000_000)]
+At = Annotated[
+    str | None,
+    Parameter(
+        help="For a network that gives a map, the point or region to aim at, in the store's "
+        "coordinates: x=3000,y=-1500:4500. The default is the whole map."
+    ),
+]
 
 
 def _check(outputs: Outputs) -> None:
@@ -124,6 +133,7 @@ def explain(
     /,
     *,
     explainer: Explainer = SALIENCY,
+    at: At = None,
     inputs: Inputs = DEFAULT_INPUTS,
     selection: Selection = EVERY_STORM,
     scheduler: Scheduler = None,
@@ -140,8 +150,9 @@ def explain(
 
     _check(outputs)
     method = core.Method.of(explainer.build())
-    model, opened = inputs.open(storms)
-    chosen = _choose(model, opened, selection, outputs)
+    whole, opened = inputs.open(storms)
+    model = whole.at(at)
+    chosen = _choose(whole, opened, selection, outputs)
     compute = partial(core.attribute, model, method=method)
     with (
         progress_bar("Explaining") as progress,
@@ -164,6 +175,7 @@ def optimize(
     rate: Annotated[float, between(0, 1)] | None = None,
     seed: Literal["storm", "zeros", "noise", "climatology"] = "storm",
     noise_seed: Seed | None = None,
+    at: At = None,
     inputs: Inputs = DEFAULT_INPUTS,
     selection: Selection = EVERY_STORM,
     scheduler: Scheduler = None,
@@ -207,10 +219,11 @@ def optimize(
     given = only_given(l2=l2, minmax=minmax, roughness=roughness, physical=physical)
     given |= only_given(target=target, steps=steps, rate=rate, seed=seed, noise_seed=noise_seed)
     settings = checked(Settings, core.PRESETS[preset] | given)
-    model, opened = inputs.open(storms)
+    whole, opened = inputs.open(storms)
+    model = whole.at(at)
     if physical and not model.spec.sounding:
         raise core.HookechoError(f"{inputs.model}: this model takes no sounding; drop --physical")
-    chosen = _choose(model, opened, selection, outputs)
+    chosen = _choose(whole, opened, selection, outputs)
     compute = partial(optimize_part, model, settings=settings)
     with (
         progress_bar("Optimising") as progress,

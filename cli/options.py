@@ -75,8 +75,8 @@ class Inputs:
     """The model, and the environment to put the storms in."""
 
     model: str = "teaching"
-    """A model's folder or .toml spec, or a sample network's name, such as ai2es. The teaching model
-    learned on simulated storms."""
+    """A model's folder or .toml spec, or a sample network's name, which is ai2es or tornet-small. The
+    teaching model learned on simulated storms."""
     sounding: Path | None = None
     """A sounding file, used for every storm in place of its own."""
     sounding_time: str | None = None
@@ -163,17 +163,20 @@ class Explainer:
     is dp/dx."""
     baseline: Literal["no-echo", "mean", "climatology"] | None = None
     """What stands for nothing, in integrated gradients and occlusion. The default is no-echo."""
+    cam_layer: str | None = None
+    """The layer of Grad-CAM. The default is the last feature map, and a wrong name lists them."""
 
     @property
     def given(self) -> bool:
         """Whether the user gave any of these options."""
-        return bool(self.method or self.baseline)
+        return bool(self.method or self.baseline or self.cam_layer)
 
     def build(self) -> core.Method:
         """Return the method, which refuses any setting that it doesn't take."""
         from hookecho.core.support.errors import checked
 
-        return checked(core.Method, only_given(name=self.method, baseline=self.baseline))
+        given = only_given(name=self.method, baseline=self.baseline, layer=self.cam_layer)
+        return checked(core.Method, given)
 
 
 @Parameter(name="*")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -80,18 +81,31 @@ def _final_squash(
     return None
 
 
+def _require_probability(adapter: Adapter, squash: str) -> None:
+    if adapter.reading.kind == "logit":
+        raise HookechoError(
+            f"it ends in a {squash}, so its output is no logit; set kind = 'probability'"
+        )
+
+
 def _step_round_squash(adapter: Adapter, inputs: Sequence[Tensor], output: Tensor) -> None:
     if not (squash := _final_squash(adapter, inputs, output)):
         return
     number, kind = squash
-    if adapter.reading.kind == "logit":
-        raise HookechoError(
-            f"it ends in a {kind}, so its output is no logit; set kind = 'probability'"
-        )
+    _require_probability(adapter, kind)
     adapter.skipped = number
     # A mean or a clamp after the sigmoid doesn't carry over to the logit.
     if not torch.allclose(_output(adapter, inputs).sigmoid(), output, rtol=1e-4, atol=1e-6):
         adapter.skipped = None
+
+
+def _require_no_hidden_squash(adapter: Adapter, output: Tensor) -> None:
+    """Refuse a declared logit that autograd traces to a squash, which TorchScript hides otherwise."""
+    step: Any = output.grad_fn
+    while step is not None and re.match("View|Reshape|Squeeze|Select|Slice|Max|Amax", step.name()):
+        step = step.next_functions[0][0]
+    if step is not None and (found := re.match("Sigmoid|Softmax", step.name())):
+        _require_probability(adapter, found[0].lower())
 
 
 def _require_classes(adapter: Adapter, output: Tensor) -> None:
@@ -133,6 +147,8 @@ def _try(adapter: Adapter, spec: Spec) -> bool:
             inputs[len(spec.inputs)][..., ::2] = 1
     with torch.enable_grad():
         leaves = [x.requires_grad_() for x in inputs[: len(spec.inputs)]]
+        if isinstance(adapter.wrapped, torch.jit.ScriptModule):
+            _require_no_hidden_squash(adapter, _output(adapter, inputs))
         logits = adapter.logits(*(x.clone() for x in inputs))
         if not logits.requires_grad:
             raise HookechoError("it has no gradient; remove `no_grad` or `detach` from its forward")

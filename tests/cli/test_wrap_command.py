@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import xarray as xr
 
 from hookecho import core, data
 from hookecho.cli import main
@@ -66,3 +67,29 @@ def test_no_draft_is_written_if_nothing_fits(options, message, capsys):
     assert main(f"{COMMAND} {options}".split()) == 1
     assert message in " ".join(capsys.readouterr().err.split())
     assert not Path("specs/mine.toml").exists()
+
+
+@pytest.mark.usefixtures("network")
+def test_the_commands_aim_at_a_place_and_record_it(capsys):
+    Path("map.py").write_text(
+        "from torch import nn\n"
+        "def build(): return nn.Sequential(nn.Conv2d(8, 3, 1), nn.Tanh(), nn.Conv2d(3, 1, 1))"
+    )
+    torch.save(runpy.run_path("map.py")["build"]().state_dict(), "map.pt")
+    assert main(["wrap", "map.py:build", "s.nc", "--weights", "map.pt", "--out", "map.toml"]) == 0
+    place = "s.nc --model map.toml --at x=700,y=-2000"
+    assert main(f"explain {place} --method grad-cam --cam-layer 0 --out cam.nc".split()) == 0
+    assert main(f"optimize {place} --steps 2 --roughness 0 --out weaker.nc".split()) == 0
+
+    storms = data.open_storms("s.nc")
+    expected = core.predict_map(core.load_model("map.toml"), storms).sel(x=750, y=-2250)
+    found = xr.load_dataset("cam.nc")
+    assert (found.attrs["at"], found.attrs["layer"]) == ("x=700,y=-2000", "0")
+    np.testing.assert_allclose(found.probability, expected, rtol=1e-5)
+    weaker = xr.load_dataset("weaker.nc")
+    moved = (weaker.vorticity != storms.vorticity).any(["storm", "height"])
+    assert moved.sum() == moved.sel(x=750, y=-2250) == 1
+    assert (
+        main(["explain", "s.nc", "--model", "map.toml", "--cam-layer", "0", "--out", "x.nc"]) == 1
+    )
+    assert "saliency takes no layer" in capsys.readouterr().err

@@ -294,3 +294,12 @@ def test_a_trained_keras_subclass_needs_no_config():
     network.out.kernel.assign(np.zeros((4, 1)))
     assert core.saliency(model.revised(name="copy"), STORMS).u10.any()
     assert wrapped(network, {"axes": ["y", "x", "field"]}).hash != model.hash
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_sigmoid_in_torchscript_is_no_logit_either():
+    network = nn.Sequential(nn.Flatten(), nn.Linear(128, 1), nn.Sigmoid())
+    with pytest.raises(core.HookechoError, match="ends in a sigmoid"):
+        wrapped(torch.jit.script(network))
+    model = wrapped(torch.jit.script(network), kind="probability")
+    assert_explains(model, lambda x: network[:2](x)[:, 0])
