@@ -251,7 +251,9 @@ class Model:
         """Return what a reader must know before believing this model's number for these storms."""
         resampled = self.spec.resampling and {"y", "x"} <= storms.variables.keys()
         assumed = resample.remark(self.spec, as_batch(storms)) if resampled else ""
-        return " ".join(filter(None, (self._simulation_caveat(storms), self.spec.caveat, assumed)))
+        aim = self.spec.at and f"The forecast is for {self.spec.at} of the map, and not the whole."
+        sentences = (self._simulation_caveat(storms), self.spec.caveat, assumed, aim)
+        return " ".join(filter(None, sentences))
 
     def _simulation_caveat(self, storms: xr.Dataset) -> str:
         if not self.spec.simulated:

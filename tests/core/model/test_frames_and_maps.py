@@ -77,6 +77,7 @@ def test_a_map_and_its_explanations_lie_where_the_echo_is(layout, network):
 
     point = core.attribute(model, storms, at={"x": AXIS[4] + 600, "y": AXIS[9]})
     assert point.attrs["at"] == "x=-4650,y=2250"
+    assert "for x=-4650,y=2250 of the map" in point.caveat
     assert point.attrs["model_hash"] == model.hash
     assert point.probability == pytest.approx(0.5)
     assert point.reflectivity[0, 8:11, 3:6].sum() == pytest.approx(1, abs=1e-4)
