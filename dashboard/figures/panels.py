@@ -250,7 +250,8 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
     filling, fitting = (
         np.array([max(least_width, 3.4), PAGE_WIDTH]) - _LEFT - 0.1
     ) / columns - _GAP
-    side = min(max(filling, min(fitting, 1.38), 1), 2.8, 2.8 / shape)
+    usual = 2.2 if grid.is_polar else 1.38  # A sector has far more cells to show.
+    side = min(max(filling, min(fitting, usual), 1), 2.8, 2.8 / shape)
     width = max(_LEFT + columns * (side + _GAP) + 0.1, least_width, 3.4)
     return Part(width, top + rows * (side * shape + _GAP) + bottom, draw)
 

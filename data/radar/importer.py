@@ -304,11 +304,15 @@ def import_to_store(
         require_free(out, True, STORE_MARKER if out.suffix == ".zarr" else None)
     settings = read_options(**options)
     paths = listed(files, binary=True)
+    # Only the few inputs that lead to the store, or that are folders, need a closer look.
+    target = real_path(out)
+    near = {path for path in paths if path.is_dir() or real_path(path).is_relative_to(target)}
+    near |= {path for path in paths if out.is_file() and same_file(path, out)}
     if not overwrite:
         # The store that is being added to may lie in a folder of inputs.
-        named = set(as_paths(files))
-        paths = [path for path in paths if path in named or not same_file(path, out)]
-    require_apart([*paths, *settings.files], out)
+        unnamed = {path for path in near - set(as_paths(files)) if same_file(path, out)}
+        paths = [path for path in paths if path not in unnamed]
+    require_apart([*(path for path in paths if path in near), *settings.files], out)
     with work_folder(out) as folder, ExitStack() as opened:
         store = None
         if not overwrite and (out.is_file() or is_zarr(out)):
