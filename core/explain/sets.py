@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from hookecho.core.dataset.polar import is_polar
 from hookecho.core.explain.attribution import attribute
 from hookecho.core.explain.composites import Preset, composite, require_preset
 from hookecho.core.explain.method import Method
@@ -18,15 +19,17 @@ from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.errors import HookechoError, checked
 
 MOST_STORMS = 2000
+MOST_POLAR_STORMS = 250
+"""A polar scan has eight times as many values as one on the usual grid."""
 
 
 def load_set(model: Model, storms: xr.Dataset) -> xr.Dataset:
     """Return the storms that get a forecast, in memory on the model's grid, with `probability`."""
     window = model_window(model.spec, storms)
-    if not 1 <= window.sizes["storm"] <= MOST_STORMS:
+    most = MOST_POLAR_STORMS if is_polar(window.dims) else MOST_STORMS
+    if not 1 <= window.sizes["storm"] <= most:
         raise HookechoError(
-            f"a set has 1 to {MOST_STORMS:,} storms, not {window.sizes['storm']:,}; "
-            "choose a case set"
+            f"a set has 1 to {most:,} storms, not {window.sizes['storm']:,}; choose a case set"
         )
     window = window.compute()
     probability = predict(model, window).values

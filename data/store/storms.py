@@ -92,6 +92,8 @@ def open_storms(path: PathOrText) -> xr.Dataset:
     path = Path(path)
     with naming(path):
         file = open_dataset(path, "a storm store")
+        if "frame_labels" in file and "storm" not in file.dims:
+            raise HookechoError("is one of TorNet's files; make a store of it with hookecho import")
         if RADAR_MATRIX in file:
             storms = _as_storms(complete(from_examples(file, path.stem)))
         else:

@@ -58,7 +58,7 @@ def test_samples_follow_the_conventions_of_tornet(kdmx):
     assert "no velocity at 0.9°" in kdmx.notes
 
 
-def test_the_tornado_east_of_des_moines_has_its_couplet(kdmx):
+def test_the_tornado_east_of_des_moines_has_its_couplet_and_debris(kdmx):
     scan = nearest(kdmx, 41.56, -93.47).isel(tilt=0)
     velocity = scan["radial_velocity"].where(scan["reflectivity"] > 35)
     velocity = velocity.rolling(range=3, center=True).median()
@@ -66,6 +66,8 @@ def test_the_tornado_east_of_des_moines_has_its_couplet(kdmx):
     shear = velocity.shift(azimuth=-3) - velocity.shift(azimuth=3)
     at = shear.argmax(...)
     assert shear.max() > 40
+    around = scan.isel({axis: slice(int(k) - 5, int(k) + 6) for axis, k in at.items()})
+    assert around["correlation_coefficient"].where(around["reflectivity"] > 45).min() < 0.7
     bearing = np.radians((scan["centre_azimuth"] + scan["azimuth"][at["azimuth"]]).item())
     reach = (scan["centre_range"] + scan["range"][at["range"]]).item()
     place = moved(41.7312, -93.7229, reach * np.sin(bearing), reach * np.cos(bearing))

@@ -142,6 +142,11 @@ def test_workers_write_the_same_store(made, tmp_path, monkeypatch):
         assert_holds(data.open_storms(tmp_path / "t.zarr"), path)
 
 
+def test_a_file_that_is_opened_as_a_store_says_to_import_it(made):
+    with pytest.raises(core.HookechoError, match=r"one of TorNet's files; .* hookecho import"):
+        data.open_storms(made[0])
+
+
 def test_a_store_on_another_grid_is_refused_before_anything_is_read(made, tmp_path):
     images = (("storm", "y", "x"), np.zeros((1, 4, 4)), {"units": "m/s"})
     data.save_storms(xr.Dataset({"u10": images}), tmp_path / "winds.zarr")
