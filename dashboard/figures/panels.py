@@ -39,6 +39,7 @@ _HEADER = 0.5
 _TITLES = 0.2
 _BAR = 0.44
 _COMPASS = 1.5
+_LETTER = 0.056
 
 
 def _shape(grid: Grid) -> float:
@@ -233,7 +234,8 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
             axes.xaxis.label.set_visible(row == rows - 1)
             axes.yaxis.label.set_visible(column == 0)
             if row == 0 and has_titles:
-                axes.set_title(panel.scale.title, pad=3, **words())
+                fits = len(panel.scale.title) * _LETTER <= side + _GAP
+                axes.set_title(panel.scale.title if fits else panel.scale.short, pad=3, **words())
         _draw_overlays(cells, block)
         bars = Region(area.host, area.left, area.bottom - bottom, width - _GAP, bottom - _BELOW)
         _draw_colour_bars(bars, scales)
