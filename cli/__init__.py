@@ -9,6 +9,7 @@ from cyclopts import App, CycloptsError
 from hookecho.cli import (
     checks,
     evaluate,
+    event,
     experiments,
     explain,
     fetch,
@@ -34,6 +35,7 @@ _COMMANDS: list[Callable[..., int | None]] = [
     simulate.simulate,
     fetch.fetch,
     importer.import_,
+    event.event,
     train.train,
     wrap.wrap,
     predict.predict,

@@ -17,7 +17,8 @@ def _counted(count: int, thing: str) -> str:
     return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
-def _summary(outcome: Outcome, out: Path) -> str:
+def summary(outcome: Outcome, out: Path) -> str:
+    """Say what became of an import's files, and of the store."""
     remarks = {
         "with no storms": outcome.stormless,
         "imported before": outcome.repeated,
@@ -110,5 +111,5 @@ def import_(
         say(f"hookecho: {failure}")
     is_one_mistake = len(outcome.failures) == 1 and not (outcome.read or outcome.repeated)
     if outcome.relabelled or not is_one_mistake:
-        say("\n".join([_summary(outcome, out), *outcome.notes]))
+        say("\n".join([summary(outcome, out), *outcome.notes]))
     return 1 if outcome.failures else 0

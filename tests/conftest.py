@@ -83,3 +83,15 @@ def small():
 def quick_recipe():
     widths = {"radar_maps": (4, 6), "sounding_maps": (4, 4), "dense": 8}
     return core.Recipe(architecture=widths, epochs=3, epoch_size=128, check_size=10, seed=1)
+
+
+@pytest.fixture(scope="session")
+def simulated_event(tmp_path_factory):
+    """A folder with five `volumes` of simulated storms, `reports.csv`, and their `store.zarr`."""
+    from tests.simulated_event import write_reports, write_volumes
+
+    folder = tmp_path_factory.mktemp("event")
+    volumes = write_volumes(folder / "volumes", 5)
+    reports = write_reports(folder / "reports.csv")
+    assert data.import_to_store(volumes, folder / "store.zarr", reports=reports).added == 10
+    return folder

@@ -26,6 +26,7 @@ _TORNADO_COLUMNS = {
     "report": int,
     "outcome": object,
     "lead_minutes": float,
+    "at_least": bool,
     "highest": float,
     "track": object,
     "storm": object,
@@ -87,7 +88,7 @@ def _tornado(event: _Linked, number: int, threshold: float) -> tuple[Any, ...]:
     """Return a tornado's row. Its storm is the first track that was nearest to it."""
     links = event.links[event.links["report"] == number]
     if links.empty:
-        return number, "no storm", np.nan, np.nan, "", ""
+        return number, "no storm", np.nan, False, np.nan, "", ""
     start = event.reports.at[number, "start_time"]
     track = event.scans[event.scans["track"] == links["track"].iloc[0]]
     scans = track[track["time"].between(start - _HOUR, links["time"].iloc[-1])]
@@ -105,7 +106,9 @@ def _tornado(event: _Linked, number: int, threshold: float) -> tuple[Any, ...]:
         outcome = "no forecast"
     else:
         outcome = "missed"
-    return number, outcome, lead, before["probability"].max(), scan["track"], scan["storm"]
+    at_least = outcome == "warned" and scan["time"] == event.scans["time"].iloc[0]
+    highest = before["probability"].max()
+    return number, outcome, lead, at_least, highest, scan["track"], scan["storm"]
 
 
 def _alarms(event: _Linked, threshold: float) -> Iterator[tuple[Any, ...]]:
@@ -182,8 +185,10 @@ def lead_times(
     LeadTimes
         `tornadoes` has a row for each tornado that is tied to a track, or that began during an event
         within 100 km of its storms. `lead_minutes` runs from the first warning in the hour before
-        the tornado to its start, `highest` is the greatest probability in that hour, and `storm` is
-        the scan of that warning or else the one nearest to the start. `outcome` is one of these:
+        the tornado to its start. `at_least` is true if that warning is in the event's first volume,
+        so that an earlier start might show a longer lead. `highest` is the greatest probability in
+        that hour, and `storm` is the scan of the warning or else the one nearest to the start.
+        `outcome` is one of these:
 
         - "warned";
         - "late": the first warning came after the start, and the lead time is negative;

@@ -32,17 +32,20 @@ class Exports:
 
     def controls(self) -> list[Any]:
         """Return the contents of the dialog."""
-        buttons = [
-            controls.button(label, partial(self.save, kind)) for label, kind in _KINDS.items()
-        ]
+        kinds = _KINDS | {label: kind for kind, (label, _) in self._page().other_exports().items()}
+        buttons = [controls.button(label, partial(self.save, k)) for label, k in kinds.items()]
         return [Live(html=note(_ABOUT)), grids.row(*buttons)]
 
     def save(self, kind: str) -> None:
-        """Hand the browser a file that ends in "nc", "png" or "pdf"."""
+        """Hand the browser a file that ends in "nc", "png", "pdf", or as the page offers."""
         page = self._page()
         name = f"{page.key}.{kind}"
         if kind == "nc":
             self._downloads.netcdf(name, page.exportable, page.dataset)
+        elif other := page.other_exports().get(kind):
+            self._downloads.offer(
+                name, page.exportable, other[1], f"Drawing the {other[0].lower()}"
+            )
         else:
             self._downloads.offer(
                 name, page.exportable, partial(_figure, kind), "Drawing the figure"

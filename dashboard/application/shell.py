@@ -107,7 +107,9 @@ class Shell:
             self.page.refresh()
         for name, island in self._islands.items():
             island.show(name == key)
-        self._nav.html = render("nav", pages=PAGES, current=key)
+        offered = {name: PAGES[name] for name in self.state.param.page.objects}
+        self._nav.html = render("nav", pages=offered, current=key)
+        self.window.bind(self._keys() | self.page.keys())
         self._draw_bar()
 
     def _draw_bar(self, *events: Any) -> None:
@@ -199,6 +201,10 @@ class Shell:
         place = options.index(getattr(self.state, name))
         setattr(self.state, name, options[(place + by) % len(options)])
 
+    def _to_map(self) -> None:
+        if "event" in self.state.param.page.objects:
+            self.state.page = "storms" if self.state.page == "event" else "event"
+
     def _keys(self) -> dict[str, Callable[[], Any]]:
         actions: dict[str, Any] = {
             "ArrowRight": lambda: self.page.step(1),
@@ -207,8 +213,9 @@ class Shell:
             "Shift+ArrowLeft": lambda: self.state.step_scan(-1),
             "ArrowUp": lambda: self.state.climb(1),
             "ArrowDown": lambda: self.state.climb(-1),
-            "]": partial(self._cycle, "page", list(PAGES)),
-            "[": partial(self._cycle, "page", list(PAGES), -1),
+            "]": lambda: self._cycle("page", self.state.param.page.objects),
+            "[": lambda: self._cycle("page", self.state.param.page.objects, -1),
+            "m": self._to_map,
             "PageDown": partial(self.navigator.turn_lesson, 1),
             "PageUp": partial(self.navigator.turn_lesson, -1),
             "c": partial(self._cycle, "contours", [False, True]),

@@ -41,6 +41,11 @@ class Window(JSComponent):
         self._news = news
         tab.param.watch(self._download, "download")
 
+    def bind(self, actions: dict[str, Callable[[], Any]]) -> None:
+        """Give the keys other actions."""
+        self._actions = actions
+        self.keys = list(actions)
+
     def _download(self, event: Any) -> None:
         if event.new:
             name, content = event.new
@@ -50,5 +55,5 @@ class Window(JSComponent):
         kind, _, text = data.partition(" ")
         if kind in self._news:
             self._tab.when_loaded(partial(self._news[kind], text))
-        else:
+        elif data in self._actions:
             self._tab.when_loaded(self._actions[data])

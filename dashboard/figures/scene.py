@@ -8,10 +8,12 @@ from matplotlib.figure import Figure
 from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.figures import paper
 from hookecho.dashboard.figures.charts import chart_part, draw_chart, legend_width
+from hookecho.dashboard.figures.event import event_part
 from hookecho.dashboard.figures.panels import draw_on_axes, panels_part, section_part
 from hookecho.dashboard.figures.paper import Into, Part
 from hookecho.dashboard.figures.sounding import KEY, WIDE, sounding_part
 from hookecho.dashboard.figures.study import study_part
+from hookecho.dashboard.scenes.event import EventScene
 from hookecho.dashboard.scenes.scene import Block, Scene
 from hookecho.dashboard.scenes.sounding import source
 from hookecho.dashboard.scenes.study import StudyScene
@@ -82,12 +84,12 @@ def _draw_on_axes(scene: Scene, given: list[Axes]) -> Figure:
     return figure
 
 
-def scene_figure(scene: Scene | StudyScene, into: Into = None) -> Figure:
+def scene_figure(scene: Scene | StudyScene | EventScene, into: Into = None) -> Figure:
     """Draw a scene, which is what a page shows, with its notes at the foot.
 
     Parameters
     ----------
-    scene : Scene or StudyScene
+    scene : Scene, StudyScene or EventScene
         The view, from a function of `hookecho.dashboard.scenes`.
     into : Figure, SubFigure, Axes or sequence of Axes, optional
         Where to draw. Given as many Axes as there are panels and charts, each is drawn on its own
@@ -104,6 +106,8 @@ def scene_figure(scene: Scene | StudyScene, into: Into = None) -> Figure:
     HookechoError
         If the scene is empty, or `into` has too little room or the wrong number of Axes.
     """
+    if isinstance(scene, EventScene):
+        return paper.draw_sheet(event_part(scene), scene.notes, into)
     if isinstance(scene, StudyScene):
         return paper.draw_sheet(study_part(scene), scene.notes, into)
     given = paper.given_axes(into)

@@ -1,6 +1,7 @@
 """One module a page."""
 
 from hookecho.dashboard.pages.composites import CompositesPage
+from hookecho.dashboard.pages.event import EventPage
 from hookecho.dashboard.pages.neurons import NeuronsPage
 from hookecho.dashboard.pages.optimise import OptimisePage
 from hookecho.dashboard.pages.page import Page
@@ -13,6 +14,7 @@ from hookecho.dashboard.state.view import State
 
 _IN_ORDER: list[type[Page]] = [
     StormsPage,
+    EventPage,
     OptimisePage,
     WhatIfPage,
     CompositesPage,

@@ -1,5 +1,6 @@
 """What every page has: a request becomes a result, and that a scene, which is drawn or exported."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -13,6 +14,7 @@ from hookecho.dashboard.runtime.scheduler import Job, Urgency
 from hookecho.dashboard.runtime.tab import Paint
 from hookecho.dashboard.scenes.words import sentence
 from hookecho.dashboard.state.view import State
+from hookecho.dashboard.state.workspace import Workspace
 
 _DETAILS_DELAY = 0.1
 """The seconds after which a page's slower parts follow, so that they never hold up the next key."""
@@ -70,6 +72,19 @@ class Page:
         self._drawing = state.slot()
         self._detailing = state.slot(Urgency.DETAIL)
         state.param.watch(self.refresh, [*state.read_by(self), "withheld"])
+
+    @classmethod
+    def suits(cls, workspace: Workspace) -> bool:
+        """Return whether to offer the page for this store and model."""
+        return True
+
+    def keys(self) -> dict[str, Callable[[], Any]]:
+        """Return what the page's own keys do. They come before those that all pages share."""
+        return {}
+
+    def other_exports(self) -> dict[str, tuple[str, Callable[[Shown, Job], bytes]]]:
+        """Return the title, and the function that makes it, of each other kind of file by its ending."""
+        return {}
 
     def narrowed(self, request: Any) -> Any:
         """Return a request without whatever can't affect its result."""

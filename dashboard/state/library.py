@@ -3,9 +3,10 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
 import xarray as xr
 from cachetools import LRUCache, cached
@@ -69,6 +70,8 @@ class Library:
         scheduler: Scheduler | None = None,
     ) -> None:
         self.stores = stores
+        self.navigators: WeakSet[Any] = WeakSet()
+        """Those of the open tabs, which are told when a store is replaced."""
         self.models = models
         self.scheduler = scheduler or Scheduler()
         self.stage = Stage()
@@ -81,7 +84,13 @@ class Library:
         }
 
         self._bundled_study = cache(bundled.bundled_study)
-        self.workspace = cached({}, condition=threading.Condition())(self._workspace)
+        self._versions: Counter[str] = Counter()
+        self._workspaces: dict[tuple[str, str, int], Workspace] = {}
+        self.workspace = cached(
+            self._workspaces,
+            lambda store, model: (store, model, self._versions[store]),
+            condition=threading.Condition(),
+        )(self._workspace)
         comparisons: LRUCache = LRUCache(100e6, lambda comparison: comparison.nbytes)
         self.comparison = cached(comparisons, condition=threading.Condition())(self._comparison)
         self.variant_masks = cached(LRUCache(8), condition=threading.Condition())(self._masks)
@@ -98,6 +107,16 @@ class Library:
         if model not in self.models:
             self.models.setdefault(TEACHING, bundled.teaching_model())
         return self.workspace(store, model)
+
+    def replace_store(self, name: str, store: Store) -> None:
+        """Put a store that has grown in the place of its earlier self. Any thread may call this."""
+        self.stores[name] = store
+        self._versions[name] += 1
+        for key in list(self._workspaces):
+            if key[0] == name and key[2] < self._versions[name]:
+                del self._workspaces[key]
+        for navigator in list(self.navigators):
+            navigator.tab.post(partial(navigator.reopen, name))
 
     def study(self, name: str) -> xr.Dataset:
         """Return one of the user's studies, or a bundled one."""

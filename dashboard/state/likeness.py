@@ -43,7 +43,7 @@ def sources(state: State) -> dict[str, Source]:
     workspace = state.workspace
     found = {OWN: Source("this store", workspace.storms, workspace.key)}
     opened = dict(state.library.workspace.cache)
-    own_names = [name for (name, _), each in opened.items() if each is workspace]
+    own_names = [name for (name, *_), each in opened.items() if each is workspace]
     for name, store in state.library.stores.items():
         if name in own_names:
             found[OWN] = found[OWN]._replace(title=name)

@@ -72,6 +72,8 @@ class Navigator(param.Parameterized):
         self.presenter = Presenter(library.stage, tab, self._follow)
         self._state_class = state_class
         self._opening = Slot(tab, Urgency.HEAVY)
+        self._regrowing = Slot(tab)
+        library.navigators.add(self)
         self._publishing = Slot(tab, Urgency.DETAIL)
         self.param.watch(self._moved, ["lesson", "projector", "dark"])
 
@@ -114,6 +116,21 @@ class Navigator(param.Parameterized):
         view = self.link() if same_store else {"page": self.state.page}
         view.pop("aim", None)
         self.go(view | {"store": store, "model": model}, quietly=True)
+
+    def reopen(self, store: str) -> None:
+        """Show the same view of a store that has been replaced, if that is the one that is open."""
+        if store == self.store:
+            self._regrowing.run(lambda job: self.library.workspace(store, self.model), self._grown)
+
+    def _grown(self, workspace: Workspace) -> None:
+        """Carry on in place if only the Event page has been built, since it can take a new store."""
+        state = self.state
+        if self._visited == {"event"} and workspace.grid.fields == state.workspace.grid.fields:
+            state.adopt(workspace)
+            return
+        view = self.link()
+        self._mount(self._names(view)[0], view, [], workspace, quietly=True)
+        self.state.playing = state.playing
 
     def add_file(self, name: str, store: Store) -> None:
         """Open storms that only this tab can see. It keeps the last few."""
@@ -193,6 +210,9 @@ class Navigator(param.Parameterized):
         self.store, self.model = names
         state = self._state_class(workspace, self.library, self.tab)
         self._arrive(state, view, lost, quietly)
+        self._regrowing.cancel()
+        self._visited = {state.page}
+        state.param.watch(lambda event: self._visited.add(event.new), "page")
         keep_listed(state)
         keep_blind(state)
         state.param.watch(self._changed, list(state.param))

@@ -13,6 +13,7 @@ from hookecho.core.support.blocks import Progress, silent
 from hookecho.dashboard.runtime.scheduler import Scheduler
 from hookecho.dashboard.state.workspace import Workspace
 from hookecho.data.bundled import archive_forecasts
+from hookecho.data.events.kept import Kept
 
 SIMULATED = "simulated storms"
 
@@ -25,7 +26,11 @@ class Store(NamedTuple):
     forecasts: xr.DataArray | None = None
     """Ready-made, by the model whose hash they carry."""
     reports: pd.DataFrame | None = None
-    """Tornado reports, for the map."""
+    """Tornado reports, for the map. The default is any that the importer kept."""
+    kept: Kept | None = None
+    """Radar pictures. The default is any that the importer kept."""
+    remark: str = ""
+    """What to say of a store that is still being imported."""
 
     def placed(self, model: core.Model) -> xr.Dataset:
         """Return the storms, in the given environment if there is one."""
@@ -38,7 +43,10 @@ class Store(NamedTuple):
         """Open the storms under a model, and begin to score them."""
         ready = self.forecasts is not None and self.forecasts.attrs["model_hash"] == model.hash
         known = np.array(self.forecasts) if ready and self.profile is None else None
-        return Workspace(self.placed(model), model, scheduler, self.profile, known, self.reports)
+        kept = self.kept or Kept.of(self.storms)
+        reports = kept.reports() if self.reports is None else self.reports
+        storms = self.placed(model)
+        return Workspace(storms, model, scheduler, self.profile, known, reports, kept, self.remark)
 
 
 def simulated(progress: Progress = silent) -> Store:

@@ -100,6 +100,7 @@ class State(param.Parameterized):
     withheld = param.Parameter(
         precedence=UNLINKED, doc="The rows that blind decks keep from this tab."
     )
+    playing = param.Boolean(precedence=UNLINKED, doc="Whether an event's volumes are running.")
 
     fields = param.Parameter()
     heights = param.Parameter()
@@ -164,7 +165,8 @@ class State(param.Parameterized):
     @classmethod
     def with_pages(cls, pages: Mapping[str, Any]) -> type["State"]:
         """Return the class of states that also have these pages' own parameters."""
-        added: dict[str, Any] = {"page": param.Selector(objects=list(pages)), "choices": {}}
+        offered = Choices(lambda state: [k for k in pages if pages[k].suits(state.workspace)])
+        added: dict[str, Any] = {"choices": {"page": offered}}
         for page in pages.values():
             for name, hint in (_parts(page.request_type) | _parts(page.look_type)).items():
                 for own in getattr(hint, "__metadata__", ()):
@@ -220,6 +222,12 @@ class State(param.Parameterized):
             return frozenset()
         rows = self.workspace.rows_of(list(self.library.reviews.withheld(self.reviewer)))
         return frozenset(self.workspace.whole_tracks(rows).tolist())
+
+    def adopt(self, workspace: Workspace) -> None:
+        """Go on to a store that has grown from this one, and stay on the same storm."""
+        storm = workspace.rows_of([self.workspace.columns["storm"][self.storm]])[0]
+        self.workspace = workspace
+        self.settle(storm=max(int(storm), 0), **self.listing(self.take(Filters)))
 
     def _matching(self, filters: Filters) -> np.ndarray:
         workspace = self.workspace

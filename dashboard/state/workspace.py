@@ -23,6 +23,7 @@ from hookecho.core.model.inputs import model_window, refusal
 from hookecho.core.weather.profile import mirror, without_sounding
 from hookecho.dashboard.runtime.scheduler import Job, Scheduler, Update, Urgency, size_of
 from hookecho.dashboard.scenes.grid import Grid
+from hookecho.data.events.kept import Kept
 from hookecho.data.reviews import Subject
 
 _BLOCKS_AT_FIRST = 2
@@ -89,6 +90,8 @@ class Workspace:
         The model's probabilities for these storms, if they are known already.
     reports
         Tornado reports, for the map.
+    kept, remark
+        The store's radar pictures, and what to say of it while it is being imported.
 
     Attributes
     ----------
@@ -108,6 +111,8 @@ class Workspace:
         profile: xr.Dataset | None = None,
         forecasts: np.ndarray | None = None,
         reports: pd.DataFrame | None = None,
+        kept: Kept | None = None,
+        remark: str = "",
     ) -> None:
         window = model_window(model.spec, storms)
         plane = grid_axes(storms)[-2:]
@@ -116,6 +121,8 @@ class Workspace:
         self.model = model
         self.profile = profile
         self.reports = reports
+        self.kept = kept or Kept({})
+        self.remark = remark
         self.key = uuid.uuid4()
         self.grid = Grid(self.storms, model.spec.radar.records)
         self.size = storms.sizes["storm"]
@@ -131,7 +138,9 @@ class Workspace:
         self.case = _remembering(self._case, 20e6)
         find_indices = partial(scheduler.offload, core.sounding_indices)
         self.find_indices = _remembering(find_indices, 5e6, key=_profile_key)
-        self.once = cached(LRUCache(16), lambda key, compute: key, threading.Lock())(self._once)
+        self.once = cached(LRUCache(16), lambda key, _: key, condition=threading.Condition())(
+            self._once
+        )
         self._ordered: dict[str, tuple[int, np.ndarray]] = {}
 
         self._scheduler = scheduler

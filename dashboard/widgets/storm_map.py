@@ -6,44 +6,23 @@ import numpy as np
 import pandas as pd
 from bokeh import events, models
 
-from hookecho import data
-from hookecho.core.weather import geo
 from hookecho.dashboard.layout import grids
 from hookecho.dashboard.plots.canvas import Canvas, Labels, Layer, Lines, Stroke, Words
 from hookecho.dashboard.runtime.tab import Paint, in_turn
+from hookecho.dashboard.scenes.places import Origin
 from hookecho.dashboard.scenes.scales import BLUE, NEUTRAL, RED
 from hookecho.dashboard.scenes.words import percent
 from hookecho.dashboard.state.view import State
 
 _REACH_KM = 200.0
-_BORDERS_KM = 1000.0
 _MOST_STORMS = 200
 
 
-def _from(here: pd.Series, longitude: Any, latitude: Any) -> np.ndarray:
-    """Return the kilometres east and north of a storm, as (point, xy)."""
-    origin = here["latitude"], here["longitude"]
-    return np.transpose(geo.offset(*origin, np.asarray(latitude), np.asarray(longitude))) / 1000
-
-
-def _report_lines(reports: pd.DataFrame, here: pd.Series) -> list[Stroke]:
+def _report_lines(reports: pd.DataFrame, origin: Origin, time: pd.Timestamp) -> list[Stroke]:
     """Return the paths of the tornadoes within an hour of a scan, none shorter than 2 km."""
     hour = pd.Timedelta(hours=1)
-    has_begun = reports["start_time"] <= here["time"] + hour
-    lines = []
-    for report in reports[has_begun & (reports["end_time"] >= here["time"] - hour)].itertuples():
-        longitudes = report.start_longitude, report.end_longitude
-        ends = np.array([longitudes, (report.start_latitude, report.end_latitude)])
-        path = _from(here, *np.where(np.isnan(ends), ends[:, :1], ends))
-        lines.append(Stroke(path + np.array([(-1, 0), (1, 0)]), RED, width=3))
-    return lines
-
-
-def _borders(here: pd.Series) -> Stroke:
-    points = _from(here, *data.outlines())
-    is_near = np.hypot(*points.T) < _BORDERS_KM
-    points[~is_near] = np.nan
-    return Stroke(points[is_near | np.roll(is_near, 1)], NEUTRAL)
+    near = reports[(reports["start_time"] <= time + hour) & (reports["end_time"] >= time - hour)]
+    return [Stroke(path + np.array([(-1, 0), (1, 0)]), RED, width=3) for path in origin.paths(near)]
 
 
 class StormMap:
@@ -74,18 +53,20 @@ class StormMap:
         workspace = self._state.workspace
         table = workspace.table
         here = table.iloc[row]
+        origin = Origin(here["latitude"], here["longitude"])
         track = table.iloc[workspace.track(row)]
         lines = [
-            _borders(here),
-            Stroke(_from(here, track["longitude"], track["latitude"]), BLUE, 1.5),
+            Stroke(origin.borders(), NEUTRAL),
+            Stroke(origin.km(track["latitude"], track["longitude"]), BLUE, 1.5),
         ]
         if workspace.reports is not None:
-            lines += _report_lines(workspace.reports, here)
+            lines += _report_lines(workspace.reports, origin, here["time"])
 
         rows = np.flatnonzero((table["time"] - here["time"]).abs() <= pd.Timedelta(minutes=2))
+        rows = np.setdiff1d(rows, list(self._state.withheld)).astype(int)
         rows = np.r_[rows[rows != row][:_MOST_STORMS], row]
         others = table.iloc[rows]
-        x, y = _from(here, others["longitude"], others["latitude"]).T
+        x, y = origin.km(others["latitude"], others["longitude"]).T
         forecasts = zip(others["storm"], workspace.probability[rows], strict=True)
         storms = {
             "x": x.tolist(),

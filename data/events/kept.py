@@ -23,6 +23,7 @@ from hookecho.data.store.attachments import attach, attachment_names, read_attac
 Attachments = Mapping[str, Callable[[], bytes]]
 """A function that reads each attachment, by its name."""
 
+_IN_MEMORY = "attachments"
 _STORMS = "tilt_"
 _NO_STORMS = "stormless_"
 _REPORTS = "reports_v1_"
@@ -35,7 +36,7 @@ _SAME_TORNADO = (10_000.0, 600.0)  # m and s
 
 
 def _survey_part(survey: Path, name: str) -> bytes:
-    with np.load(survey) as file:
+    with decoding("this volume is being saved"), np.load(survey) as file:
         return file[name].tobytes()
 
 
@@ -64,8 +65,10 @@ class Kept:
 
     @classmethod
     def of(cls, storms: xr.Dataset) -> "Kept":
-        """Return what is kept in the store that some storms were opened from."""
-        source = storms.variables["storm"].encoding.get("source")
+        """Return what is kept in the store that some storms came from, or in memory with them."""
+        if held := storms.encoding.get(_IN_MEMORY):
+            return cls({name: partial(bytes, content) for name, content in held.items()})
+        source = "storm" in storms.variables and storms.variables["storm"].encoding.get("source")
         return cls(_attachments(Path(source)) if source else {})
 
     def tilt_name(self, volume: str) -> str:
@@ -128,6 +131,11 @@ def _merged(tables: list[pd.DataFrame]) -> pd.DataFrame:
 def _tilt_files(attachments: Attachments) -> Iterator[tuple[str, bytes]]:
     names = [name for name in attachments if name.startswith((_STORMS, _NO_STORMS))]
     return ((name, attachments[name]()) for name in names)
+
+
+def keep_in_memory(storms: xr.Dataset, surveys: Iterable[Path]) -> None:
+    """Give storms that have no store the tilts of some surveys, in their encoding."""
+    storms.encoding[_IN_MEMORY] = dict(_tilt_files(surveyed_tilts(surveys)))
 
 
 def keep(

@@ -16,14 +16,14 @@ import xarray as xr
 
 from hookecho.core.dataset.fields import grid_axes
 from hookecho.core.dataset.polar import is_polar
-from hookecho.core.dataset.schema import RADAR_AXES, TORNADIC, UNKNOWN, centred_axis
+from hookecho.core.dataset.schema import RADAR_AXES, centred_axis
 from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.disk import reporting_full_disk
 from hookecho.core.support.errors import HookechoError, naming
 from hookecho.core.support.files import PathOrText, require_free
 from hookecho.core.support.folders import STORE_MARKER, is_zarr
 from hookecho.core.support.overlap import real_path, require_apart, same_file
-from hookecho.data.events.kept import keep, reports_near
+from hookecho.data.events.kept import keep, keep_in_memory, reports_near
 from hookecho.data.radar import batch
 from hookecho.data.radar.assemble import Assembled, assemble
 from hookecho.data.radar.formats import holds_storms
@@ -110,10 +110,8 @@ def _gather(
     if paths:
         others = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
         storms = storms.assign_attrs(source=paths[0].name + others)
-    outcome.added = storms.sizes["storm"]
+    outcome.count(storms["label"].values)
     outcome.relabelled = len(assembled.labels)
-    outcome.tornadic = int((storms["label"] == TORNADIC).sum())
-    outcome.unknown = int((storms["label"] == UNKNOWN).sum())
     is_all_staged = len(parts) == 1 and not assembled.storms.sizes["storm"]
     return assembled._replace(storms=storms), outcome, staged if is_all_staged else None
 
@@ -184,6 +182,7 @@ def import_radar(files: Files, *, progress: Progress = silent, **options: Any) -
         if outcome.failures:
             raise HookechoError(outcome.failures[0])
         storms = assembled.storms.load()
+        keep_in_memory(storms, assembled.surveys)
     return storms.assign_attrs(notes=" ".join(outcome.notes)) if outcome.notes else storms
 
 

@@ -49,19 +49,20 @@ class Rays(NamedTuple):
     azimuth: np.ndarray
     distance: np.ndarray
 
-    def at(self, azimuth: np.ndarray, distance: np.ndarray) -> np.ndarray:
-        """Return the codes of the nearest gates, over (azimuth, distance).
+    def lookup(self, azimuth: np.ndarray, distance: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return a table of codes, with its nearest row to each bearing and column to each distance.
 
-        Between rays that are far apart it is `UNMEASURED`, and beyond the gates it is `NO_ECHO`.
+        Between rays that are far apart it gives `UNMEASURED`, and beyond the gates `NO_ECHO`.
         """
+        table = np.pad(self.codes, [(0, 1), (0, 0)], constant_values=UNMEASURED)
+        table = np.pad(table, [(0, 0), (0, 1)], constant_values=NO_ECHO)
         around = np.r_[self.azimuth[-1] - 360, self.azimuth, self.azimuth[0] + 360]
         rays = _nearest(around, azimuth)
+        has_ray = np.abs(around[rays] - azimuth) <= np.median(np.diff(around))
         gates = _nearest(self.distance, distance)
-        codes = self.codes[(rays - 1) % len(self.azimuth)].take(gates, axis=1)
-        codes[np.abs(around[rays] - azimuth) > np.median(np.diff(around))] = UNMEASURED
-        spacing = self.distance[-1] - self.distance[-2]
-        codes[:, np.abs(self.distance[gates] - distance) > spacing] = NO_ECHO
-        return codes
+        has_gate = np.abs(self.distance[gates] - distance) <= np.diff(self.distance).max()
+        rows = np.where(has_ray, (rays - 1) % len(self.azimuth), len(self.azimuth))
+        return table, rows, np.where(has_gate, gates, len(self.distance))
 
 
 def _nearest(rising: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from hookecho.core.dataset.schema import TORNADIC, UNKNOWN
+
 
 @dataclass
 class Outcome:
@@ -36,6 +40,12 @@ class Outcome:
     unknown: int = 0
     relabelled: int = 0
     replaced: int = 0
+
+    def count(self, labels: np.ndarray) -> None:
+        """Record that scans with these labels were added."""
+        self.added = len(labels)
+        self.tornadic = int((labels == TORNADIC).sum())
+        self.unknown = int((labels == UNKNOWN).sum())
 
     def skip(self, failure: str, files: int = 1) -> None:
         """Record that some files couldn't be imported, and why."""
