@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python >=3.11,<3.14
   - arm_pyart >=2.0,<3
-  - bokeh >=3.9,<3.10
+  - bokeh >=3.9.2,<3.11
   - cachetools >=6
   - cmweather >=0.3
   - contourpy >=1.3
@@ -14,8 +14,8 @@ dependencies:
   - dask-core >=2025.1
   - distributed >=2025.1
   - filelock >=3.16
+  - h5netcdf >=1.3
   - h5py >=3.11
-  - holoviews >=1.23,<2
   - jinja2 >=3.1
   - lazy-loader >=0.4
   - matplotlib-base >=3.9
@@ -24,9 +24,8 @@ dependencies:
   - numba >=0.61
   - numpy >=2
   - pandas >=2.2
-  - panel >=1.9.4,<1.10
-  - panel-material-ui >=0.14,<0.17
   - param >=2.2
+  - pint >=0.24
   - platformdirs >=4
   - pooch >=1.8
   - psutil >=6
@@ -46,4 +45,4 @@ dependencies:
   - zarr >=3.1.3,<4
   - pip
   - pip:
-      - . # with Captum, from PyPI
+      - . # This brings Captum, and the versions of Panel that hookecho is tested on, from PyPI.

@@ -9,7 +9,18 @@ import sys
 
 from benchmarks.timing import HEADING, report
 
-NAMES = ("gradients", "checks", "pages", "features", "studies", "radar", "tornet", "load", "scale")
+NAMES = (
+    "gradients",
+    "checks",
+    "pages",
+    "features",
+    "studies",
+    "radar",
+    "tornet",
+    "load",
+    "churn",
+    "scale",
+)
 
 if __name__ == "__main__" and sys.argv[1:2] == ["--rows"]:
     report(importlib.import_module(f"benchmarks.{sys.argv[2]}").run())

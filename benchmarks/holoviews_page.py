@@ -12,54 +12,58 @@ import panel as pn
 import torch
 
 from hookecho import core, data
-from hookecho.dashboard.library import Library, Store
-from hookecho.dashboard.plots import contours
-from hookecho.dashboard.plots.scales import field_scale
-from hookecho.dashboard.server import LOOPBACK, free_port
-from hookecho.dashboard.state import State
-from hookecho.dashboard.tasks import Session
-from hookecho.dashboard.widgets.keys import Keys
-from hookecho.data.bundled import archive_forecasts
+from hookecho.dashboard.application.server import LOOPBACK, free_port
+from hookecho.dashboard.application.window import Window
+from hookecho.dashboard.runtime.tab import Tab
+from hookecho.dashboard.scenes import lines
+from hookecho.dashboard.state.library import Library
+from hookecho.dashboard.state.stores import simulated
+from hookecho.dashboard.state.view import State
 
 hv.extension("bokeh")
 
 
 def page(library: Library) -> Any:
+    """Return the twelve panels, which the arrow keys step through."""
     workspace = library.workspace("", "")
-    state = State(workspace, library, Session(library.queue))
+    grid = workspace.grid
+    tab = Tab(library.scheduler, lambda paint: paint())
+    state = State(workspace, library, tab)
 
     @lru_cache(1)
     def case(storm: int) -> tuple[np.ndarray, np.ndarray, tuple[float, ...]]:
-        found = workspace.case(storm, None, core.Method())
-        smooth = contours.smoothed(found.saliency, 1)
-        return found.radar, smooth, contours.contour_levels(smooth)
+        found = workspace.case(storm, None, core.Method(), workspace.model)
+        smooth = lines.smoothed(grid.stack(found.explanation), 1)
+        return grid.stack(found.storm), smooth, lines.contour_levels(smooth)
 
-    def panel(row: int, field: int, storm: int, heights: list[int]) -> Any:
+    def panel(row: int, field: int, storm: int, heights: list[float]) -> Any:
         radar, saliency, levels = case(storm)
-        scale, at = field_scale(workspace.fields[field]), (field, heights[row])
-        image = hv.Image((workspace.x, workspace.y, radar[at] * scale.factor))
-        lines = partial(hv.operation.contours, hv.Image((workspace.x, workspace.y, saliency[at])))
+        scale = grid.scale(grid.fields[field])
+        at = field, grid.height_index(heights[row])
+        image = hv.Image((grid.x, grid.y, radar[at] * scale.factor))
+        contours = partial(hv.operation.contours, hv.Image((grid.x, grid.y, saliency[at])))
         look = {"cmap": ["black"], "show_legend": False}
         return (
             image.opts(cmap=list(scale.palette), clim=(scale.low, scale.high), tools=["hover"])
-            * lines(levels=list(levels)).opts(**look)
-            * lines(levels=[-level for level in levels[::-1]]).opts(line_dash="dashed", **look)
+            * contours(levels=list(levels)).opts(**look)
+            * contours(levels=[-level for level in levels[::-1]]).opts(line_dash="dashed", **look)
         ).opts(width=140, height=140, xaxis=None, yaxis=None)
 
     streams = {"storm": state.param.storm, "heights": state.param.heights}
     maps = [
         hv.DynamicMap(partial(panel, r, f), streams=streams) for r in (2, 1, 0) for f in range(4)
     ]
-    actions = {"ArrowRight": partial(state.step, 1), "ArrowUp": partial(state.climb, 1)}
-    return pn.Column(
-        hv.Layout(maps).cols(4), Keys(actions | {"ArrowDown": partial(state.climb, -1)})
-    )
+    keys = {
+        "ArrowRight": partial(state.step, 1),
+        "ArrowUp": partial(state.climb, 1),
+        "ArrowDown": partial(state.climb, -1),
+    }
+    return pn.Column(hv.Layout(maps).cols(4), Window(tab, keys, {"screen": str}))
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    store = Store(data.default_archive(), forecasts=archive_forecasts())
-    shared = Library({"": store}, {"": data.teaching_model()})
+    shared = Library({"": simulated()}, {"": data.teaching_model()})
     port = free_port(0)
     server = pn.serve(lambda: page(shared), port, LOOPBACK, show=False, start=False, verbose=False)
     server.start()

@@ -14,7 +14,7 @@ settings.load_profile("quick")
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("HOOKECHO_NO_SKIPS") and reporter.stats.get("skipped"):
+    if os.environ.get("HOOKECHO_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 

@@ -1,14 +1,12 @@
 """Serving the app: to this computer alone, or to the network behind a password."""
 
 import asyncio
-import gc
 import secrets
 import signal
 import socket
 import threading
 import webbrowser
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,11 +15,10 @@ import psutil
 from bokeh.models import CustomJS
 from bokeh.themes import Theme
 
-from hookecho import core
 from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.application import theme
 from hookecho.dashboard.application.shell import Shell
-from hookecho.dashboard.plots.skewt import guide_lines
+from hookecho.dashboard.application.warm_up import warm_up
 from hookecho.dashboard.runtime import internals
 from hookecho.dashboard.runtime.connection import open_tab
 from hookecho.dashboard.runtime.tab import Access
@@ -62,15 +59,6 @@ def _own_names() -> list[str]:
         a.address for a in cards if a.family == socket.AF_INET and not a.address.startswith("127.")
     ]
     return [*numbers, socket.gethostname().lower(), f"{socket.gethostname().lower()}.local"]
-
-
-def _warm_up(library: Library) -> None:
-    """Load MetPy and the compiled loops while the browser is starting."""
-    guide_lines()
-    workspace = library.workspace(*library.first)
-    with suppress(HookechoError):  # The page will say what is wrong.
-        workspace.case(0, None, core.Method(), workspace.model)
-    gc.collect()
 
 
 def _build_tab(library: Library, loop: asyncio.AbstractEventLoop, is_shared: bool) -> Any:
@@ -135,7 +123,7 @@ def run(
     announcements: Sequence[str] = (),
 ) -> None:
     """Serve until interrupted. The `announcements` are printed after the address."""
-    threading.Thread(target=_warm_up, args=(library,), daemon=True).start()
+    threading.Thread(target=warm_up, args=(library,), daemon=True).start()
     port = free_port(port, (sharing.host or "0.0.0.0") if sharing else LOOPBACK)
     server = listen(library, port, sharing)
     internals.tune_process(server.io_loop.asyncio_loop, library.scheduler)

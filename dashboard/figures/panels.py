@@ -50,6 +50,7 @@ def _shape(grid: Grid) -> float:
 
 
 def _draw_on_grid(axes: Axes, panel: Panel, grid: Grid, letter: str) -> None:
+    axes.set_visible(not panel.is_blank)
     draw_panel(axes, panel, grid.x, grid.y, letter)
     axes.set_aspect(_shape(grid) * np.ptp(axes.get_xlim()) / np.ptp(axes.get_ylim()))
     axes.set_xlabel(grid.axis_labels[0], labelpad=1, **words())

@@ -1,6 +1,7 @@
 """Compact controls, and the ties that keep one in step with a parameter."""
 
 import time
+from functools import partial
 from typing import Any
 
 import panel_material_ui as mui
@@ -73,9 +74,13 @@ def check(label: str, **options: Any) -> Any:
     return mui.Switch(label=label, size="small", stylesheets=[_LABEL], **WIDE, **options)
 
 
-def text_input(label: str, longest: int = 200) -> Any:
-    """Return a box for a line of text."""
-    return mui.TextInput(label=label, size="small", max_length=longest, sx=SMALL_TEXT, **WIDE)
+def text_input(label: str, longest: int = 200, rows: int = 1) -> Any:
+    """Return a box for text. Its `value_input`, which is what it shows, can be set too."""
+    kind = mui.TextInput if rows == 1 else partial(mui.TextAreaInput, rows=rows)
+    box = kind(label=label, size="small", max_length=longest, sx=SMALL_TEXT, **WIDE)
+    box.param.value_input.readonly = False
+    box.param.value_input.constant = False
+    return box
 
 
 def button(label: str, action: Any, **options: Any) -> Any:

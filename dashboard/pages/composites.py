@@ -10,7 +10,7 @@ import xarray as xr
 from hookecho import core
 from hookecho.core.explain.optimize.settings import Settings
 from hookecho.dashboard.layout import controls, grids
-from hookecho.dashboard.layout.live import Live, note
+from hookecho.dashboard.layout.live import Live, note, render
 from hookecho.dashboard.pages.page import Page, Shown
 from hookecho.dashboard.plots.charts import ChartView
 from hookecho.dashboard.plots.radar import RadarGrid
@@ -21,6 +21,7 @@ from hookecho.dashboard.scenes.deletion import deletion_chart
 from hookecho.dashboard.scenes.grid import Display
 from hookecho.dashboard.scenes.scene import Block, Scene
 from hookecho.dashboard.scenes.sheets import as_dataset, distance_chart, sanity_sheets, set_sheet
+from hookecho.dashboard.scenes.sounding import index_rows
 from hookecho.dashboard.scenes.storms import Sheet, sheets_scene
 from hookecho.dashboard.state.view import LISTED, Choices, Explainer, State
 from hookecho.dashboard.state.workspace import RADAR_ONLY, Environment
@@ -121,6 +122,7 @@ class CompositesPage(Page):
         super().__init__(state)
         self.columns = [_Column() for _ in range(3)]
         self.words = Live()
+        self.indices = Live()
         self._charts = [ChartView(), ChartView()]
         self._top = grids.grid(*(column.top for column in self.columns), gap=14)
         self._soundings = grids.grid(*(column.bottom for column in self.columns), gap=14)
@@ -142,6 +144,7 @@ class CompositesPage(Page):
             controls.select(parameters.compare, "Show", _VIEWS),
             controls.select(parameters.first, "Storms", _SETS),
             *(self._second, self._check, self._layer, self._method, self._published, self.words),
+            self.indices,
         )
         self.view = grids.columns(side, self._main, None, self.cover)
 
@@ -157,6 +160,7 @@ class CompositesPage(Page):
         grids.show(self._method, state.compare != "optimised")
         if not self.shown:
             self.words.html = ""
+            self.indices.html = ""
 
     def narrowed(self, request: Request) -> Request:
         """Keep only the sets and the settings that the chosen view uses."""
@@ -269,9 +273,13 @@ class CompositesPage(Page):
                 "From radar alone." if environment is RADAR_ONLY else "In the dropped sounding."
             )
         words = note("", shown.result.words) + note(" ".join(others), style="warn")
+        soundings = [block.sounding for block in scene.blocks if block.sounding and has_soundings]
+        names = [block.title.partition(":")[0] for block in scene.blocks]
+        indices = render("set_indices", names=names, columns=list(map(index_rows, soundings)))
 
         def paint() -> None:
             self.words.html = words
+            self.indices.html = indices
             for k, column in enumerate(self.columns):
                 grids.show(column.top, k < count)
                 grids.show(column.bottom, k < count)

@@ -161,11 +161,18 @@ class Page:
             self._drawing.cancel()
             self._detailing.cancel()
             self._wait()
-            key = (self.workspace.key, self.key, request)
-            compute = partial(self.compute, request)
-            self._computing.run(compute, self._arrived, self._refuse, key=key, title=self.working)
+            job = self.job()
+            self._computing.run(
+                job.function, self._arrived, self._refuse, key=job.key, title=job.title
+            )
         elif self.result is not None:
             self._arrived(self.result)
+
+    def job(self) -> Job:
+        """Return the heavy work that the page's controls ask for."""
+        request, _ = self._asked()
+        key = self.workspace.key, self.key, request
+        return Job(partial(self.compute, request), Urgency.HEAVY, key, self.working)
 
     def _asked(self) -> tuple[Any, Any]:
         return self.narrowed(self.state.take(self.request_type)), self.state.take(self.look_type)

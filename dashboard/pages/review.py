@@ -13,11 +13,11 @@ from hookecho import core
 from hookecho.core.dataset.polar import SECTOR_DETAILS
 from hookecho.core.support.files import save_table
 from hookecho.core.verify.reviewers import outline_score
-from hookecho.dashboard.classroom.report import review_report
-from hookecho.dashboard.classroom.room import Room
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.layout.live import Live, render
 from hookecho.dashboard.pages.page import Page, Shown
+from hookecho.dashboard.pages.review_report import review_report
+from hookecho.dashboard.pages.review_room import Room
 from hookecho.dashboard.plots.radar import RadarGrid
 from hookecho.dashboard.runtime.scheduler import Job, Urgency
 from hookecho.dashboard.runtime.tab import Paint, Slot, in_turn

@@ -7,6 +7,7 @@ import numpy as np
 import param
 import xarray as xr
 
+from hookecho import core
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.layout.live import Live, note, render
 from hookecho.dashboard.pages.page import Page, Shown
@@ -16,6 +17,7 @@ from hookecho.dashboard.plots.section import SectionPlot
 from hookecho.dashboard.runtime.scheduler import Job
 from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes import net
+from hookecho.dashboard.scenes.forecast_map import place_text
 from hookecho.dashboard.scenes.grid import Display
 from hookecho.dashboard.scenes.lines import NO_LINE
 from hookecho.dashboard.scenes.scales import largest
@@ -45,6 +47,8 @@ class Request(NamedTuple):
     storm: int
     environment: Environment | None
     aim: Aim | None
+    at: Annotated[str, param.String()]
+    """For a network that gives a map, the place on it. Empty for the whole map."""
     rival: str
     explainer: Explainer
     masking: Masks
@@ -83,11 +87,12 @@ class StormsPage(Page):
         super().__init__(state)
         workspace = self.workspace
         self._has_section = workspace.grid.vertical == "height" and len(workspace.grid.heights) > 1
-        self.radar = RadarGrid(self._clicked)
+        self._gives_map = bool(workspace.model.spec.gives_map)
+        self.radar = RadarGrid(self._clicked, self.aim_at if self._gives_map else None)
         self.cases = CaseList(state)
-        self.headline = Live(lambda _: state.stop_aiming(), **grids.FILL)
+        self.headline = Live(self._stop_aiming, **grids.FILL)
         self.caption = Live()
-        self.net = Live(styles={"min-height": "1.35em"})
+        self.net = Live(styles={"height": "calc(33px * var(--text, 1))"})
         self.matrix = Live(self._picked, **grids.FILL)
         self._bars = ChartView()
         self._section = SectionPlot() if self._has_section else None
@@ -132,13 +137,28 @@ class StormsPage(Page):
         grids.show(self._bar_cell, for_bars)
 
     def _clicked(self, row: int, column: int, x: float, y: float) -> None:
+        if self.shown is None:
+            return
+        grid = self.workspace.grid
+        display = self.shown.look.display
+        if column == len(display.fields):
+            self.aim_at(np.array([[x, y]]))
+            return
+        x, y = self.shown.scene.blocks[0].panels.grid.unmapped(np.array([[x, y]]))[0]
+        point = int(np.abs(grid.y - y).argmin()), int(np.abs(grid.x - x).argmin())
+        focus = {"field": display.fields[column], "height": display.heights[::-1][row]}
+        self.state.param.update(point=point, **focus)
+
+    def aim_at(self, corners: np.ndarray) -> None:
+        """Explain the forecast for the box round some (point, xy) on the panels."""
         if self.shown:
-            grid = self.workspace.grid
-            display = self.shown.look.display
-            x, y = self.shown.scene.blocks[0].panels.grid.unmapped(np.array([[x, y]]))[0]
-            point = int(np.abs(grid.y - y).argmin()), int(np.abs(grid.x - x).argmin())
-            focus = {"field": display.fields[column], "height": display.heights[::-1][row]}
-            self.state.param.update(point=point, **focus)
+            corners = self.shown.scene.blocks[0].panels.grid.unmapped(corners)
+            self.state.param.update(at=place_text(self.workspace.grid, corners), aim=None)
+
+    def _stop_aiming(self, action: str) -> None:
+        if self.state.aim:
+            self.state.stop_aiming()
+        self.state.at = ""
 
     def _picked(self, kind: str, *places: str) -> None:
         grid = self.workspace.grid
@@ -155,8 +175,8 @@ class StormsPage(Page):
         library = self.state.library
         if not request.masking.masks:
             return None, ""
-        if request.aim:
-            return None, "Masks are of the forecast, not of a neuron."
+        if request.aim or request.at:
+            return None, "Masks are of the whole forecast, not of a neuron or a place."
         study = library.study_of(self.workspace.model)
         if study is None:
             return None, _NO_MASKS
@@ -165,11 +185,15 @@ class StormsPage(Page):
     def compute(self, request: Request, job: Job) -> Result:
         """Explain the storm."""
         workspace = self.workspace
-        subject = request.storm, request.environment, request.explainer.settings
-        model = workspace.aimed(request.aim)
-        case = workspace.case(*subject, model)
-        other = self.state.library.models.get(request.rival)
-        rival = workspace.case(*subject, other) if other else None
+        subject = request.storm, request.environment
+        model = workspace.aimed(request.aim, request.at)
+        case = workspace.case(*subject, request.explainer.settings, model)
+        rival = None
+        if other := self.state.library.models.get(request.rival):
+            rival = workspace.case(
+                *subject, request.explainer._replace(cam_layer="").settings, other
+            )
+        has_map = self._gives_map and not request.aim and case.explanation is not None
         masks, remark = self._masks(request)
         name = workspace.columns["storm"][request.storm]
         sheet = Sheet(
@@ -179,6 +203,7 @@ class StormsPage(Page):
             flagged=None if masks is None else masks["flagged"].any("kind"),
             rival=rival.explanation if rival else None,
             profile=case.profile,
+            forecast_map=core.predict_map(model, case.storm) if has_map else None,
         )
         return Result(sheet, case, rival, masks, remark)
 
@@ -212,6 +237,10 @@ class StormsPage(Page):
             elif request.environment:
                 notes.append("in another environment")
         others: dict[str, Any] = {}
+        if request.at and not request.aim:
+            others["place"] = request.at
+        elif self._gives_map:
+            notes.append("click the map, or drag round a region, to explain that place")
         if rival:
             others["rival"] = request.rival, rival.probability
             caveat = self.state.library.models[request.rival].caveat(case.storm)

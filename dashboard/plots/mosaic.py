@@ -144,9 +144,10 @@ class Mosaic:
         marks = [self._frame(focus), self._placed(cut, focus)] if focus else []
         if len(outline):
             marks.append(self._on_every_panel(outline))
+        frames = [self._frame(at) for at, panel in self._each.items() if not panel.is_blank]
         _, bar = self._scale_bar()
         return [
-            Stroke(joined([self._frame(at) for at in self._each]), _FRAME_COLOUR),
+            Stroke(joined(frames), _FRAME_COLOUR),
             *panel_strokes({name: joined(lines) for name, lines in parts.items()}),
             *(
                 Stroke(self._on_every_panel(each.corners), each.colour, 1.5)

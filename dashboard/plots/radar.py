@@ -90,7 +90,7 @@ class RadarGrid:
             places = np.array([columns["xs"][-1], columns["ys"][-1]], float).T
             places = places[np.isfinite(places).all(axis=1)]
             pen.data_source.data = {"xs": [], "ys": []}
-            if len(places):
+            if len(places) > 1:
                 on_draw(self.mosaic.coordinates(places))
 
     def _fractions(self, mosaic: Mosaic, x: float, y: float) -> np.ndarray:

@@ -206,7 +206,11 @@ class SkewT:
         left, right = _span(traces)
         parcel = _parcel(sounding.indices if sounding else None)
         named = parcel_levels(sounding) if sounding else {}
-        labels = [Words(left, log_p(at), f"— {name}", "center_left") for name, at in named.items()]
+        # The LFC's leader is longer, so that its label never lies on the LCL's.
+        labels = [
+            Words(left, log_p(at), f"{'————' if name == 'LFC' else '—'} {name}", "center_left")
+            for name, at in named.items()
+        ]
         return in_turn(
             lambda: set_range(self.canvas.plot.x_range, left, right),
             self.lines.painter([*guide_lines(), *parcel, *traces]),

@@ -175,7 +175,10 @@ class Scheduler:
             self._changed.notify_all()
 
     def submit(self, job: Job, listener: Listener, owner: object) -> Callable[[], None]:
-        """Ask for a job, or join those who have asked for its key. Returns how to withdraw."""
+        """Ask for a job, or join those who have asked for its key. Returns how to withdraw.
+
+        The owner is a tab's id, or None for work in the background, which gets no head start.
+        """
         with self._changed:
             if job.key in self._results:
                 listener(Update(value=self._results[job.key]))
@@ -248,7 +251,8 @@ class Scheduler:
         wanted = [job for job in self._running if job.urgency == urgency and job.listeners]
         if len(wanted) == _WORKERS[urgency] and urgency != Urgency.STEP:
             return float("inf")
-        return max((job.started + self._head_start[urgency] for job in wanted), default=0.0)
+        starts = [job.started for job in wanted if any(job.listeners.values())]
+        return max(starts) + self._head_start[urgency] if starts else 0.0
 
     def _start_time(self, job: Job) -> float:
         after_steps = min(self._clear_at(Urgency.STEP), job.due + _GIVE_WAY)

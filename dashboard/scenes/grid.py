@@ -71,6 +71,8 @@ class Grid:
         Its coordinates. Without a vertical axis there is one height, of 0.
     x, y : numpy.ndarray
         The cells' centres in `units`, which are the store's coordinates times `factor`.
+    coordinates : dict of str to numpy.ndarray
+        The store's own coordinates, by axis.
     along_motion : bool
         Whether x points along the storms' motion.
     is_polar : bool
@@ -89,7 +91,9 @@ class Grid:
         self.vertical = vertical_axis(storms)
         self.heights = storms[self.vertical].values.astype(float) if self.vertical else np.zeros(1)
         up, across = ("range", "azimuth") if self.is_polar else ("y", "x")
-        self._axes = {axis: storms[axis].values for axis in (self.vertical, up, across) if axis}
+        self.coordinates = {
+            axis: storms[axis].values for axis in (self.vertical, up, across) if axis
+        }
 
         stated = str(storms["range" if self.is_polar else "x"].attrs.get("units", ""))
         has_radar = not RADAR_FIELDS.keys().isdisjoint(records)
@@ -105,6 +109,7 @@ class Grid:
             self.axis_labels = f"Azimuth ({self.units})", f"Range ({self.y_units})"
         has_motion = "motion_u" in storms and bool(np.isfinite(storms["motion_u"].values).any())
         self.along_motion = (has_radar or has_motion) and not self.is_polar
+        self.along_motion &= storms.attrs.get("frame") != "north-up"
 
         self._scales: dict[tuple[str, str], Scale] = {}
         for name, record in records.items():
@@ -195,7 +200,7 @@ class Grid:
             if name not in result.variables:
                 continue
             variable = result.variables[name]
-            axes = [axis for axis in self._axes if axis in variable.dims]
+            axes = [axis for axis in self.coordinates if axis in variable.dims]
             values = variable.values.transpose(0, *map(variable.dims.index, axes))[0]
             if shared is None:
                 field[:] = values
@@ -231,7 +236,7 @@ class Grid:
 
     def _shared_cells(self, result: xr.Dataset) -> dict[str, tuple[np.ndarray, np.ndarray]] | None:
         """Return `_matching` for each axis, or None if a result is on this very grid."""
-        theirs = {k: result.variables[k].values for k in self._axes if k in result.variables}
-        if all(np.array_equal(values, self._axes[axis]) for axis, values in theirs.items()):
+        theirs = {k: result.variables[k].values for k in self.coordinates if k in result.variables}
+        if all(np.array_equal(values, self.coordinates[axis]) for axis, values in theirs.items()):
             return None
-        return {axis: _matching(values, self._axes[axis]) for axis, values in theirs.items()}
+        return {axis: _matching(values, self.coordinates[axis]) for axis, values in theirs.items()}

@@ -40,6 +40,11 @@ class Panel(NamedTuple):
     sector: Sector | None = None
     """If it is given, the arrays are (gate, ray), and are drawn where they lie on its map."""
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether it only holds a place in its row, and so has no frame."""
+        return bool(self.values.flat[0] == BLANK)
+
     def raster(self, values: np.ndarray, rows: Any, columns: Any) -> np.ndarray:
         """Return one of the panel's arrays at some rows and columns of the grid."""
         if self.sector:

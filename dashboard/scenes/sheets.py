@@ -61,6 +61,8 @@ def sheet_dataset(sheet: Sheet) -> xr.Dataset:
     if sheet.rival is not None:
         rival = prefixed(sheet.rival, "rival")
         scan = scan.assign(rival).assign_attrs(rival.attrs)
+    if sheet.forecast_map is not None:
+        scan["probability_map"] = sheet.forecast_map.variable
     if sheet.marked is not None:
         scan["marked"] = sheet.marked.expand_dims(storm=scan["storm"].values)
     return scan

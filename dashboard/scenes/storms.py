@@ -10,6 +10,7 @@ from hookecho import core
 from hookecho.core.dataset.polar import TILTS
 from hookecho.core.weather.thermo import KNOT
 from hookecho.dashboard.scenes import lines
+from hookecho.dashboard.scenes.forecast_map import MAP_CAPTION, with_map
 from hookecho.dashboard.scenes.grid import Display, Grid
 from hookecho.dashboard.scenes.scales import FOLDED
 from hookecho.dashboard.scenes.scene import (
@@ -43,6 +44,8 @@ class Sheet(NamedTuple):
     """A second model's attribution."""
     profile: xr.Dataset | None = None
     """The profile that the storm's sounding was interpolated from."""
+    forecast_map: xr.DataArray | None = None
+    """From `core.predict_map`."""
 
 
 def is_map(attribution: xr.Dataset | None) -> bool:
@@ -153,8 +156,13 @@ class Volume:
             row = [self._panel(field, grid.height_index(height)) for field in self.display.fields]
             row[0] = row[0]._replace(label=grid.height_name(self._scanned_at(height)))
             rows.append(row)
+        caption = self.caption()
+        if (probability := self.sheet.forecast_map) is not None:
+            place = probability.attrs.get("at", "")
+            rows = with_map(rows, grid, probability, place)
+            caption += f" {MAP_CAPTION}" if place else ""
         storm = self.sheet.storm
-        return Panels(grid, rows, self.caption(), compass(grid, storm)).north_up(storm)
+        return Panels(grid, rows, caption, compass(grid, storm)).north_up(storm)
 
     def section(
         self,

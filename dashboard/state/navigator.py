@@ -114,7 +114,8 @@ class Navigator(param.Parameterized):
         self.tab.complain("")
         same_store = store == self.store
         view = self.link() if same_store else {"page": self.state.page}
-        view.pop("aim", None)
+        for of_the_model in ("aim", "at", "cam_layer"):
+            view.pop(of_the_model, None)
         self.go(view | {"store": store, "model": model}, quietly=True)
 
     def reopen(self, store: str) -> None:

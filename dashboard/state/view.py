@@ -47,11 +47,12 @@ class Explainer(NamedTuple):
 
     method: str
     baseline: str
+    cam_layer: str
 
     @property
     def settings(self) -> core.Method:
         """The same, as `core.attribute` takes it."""
-        return core.Method.taking(self.method, baseline=self.baseline)
+        return core.Method.taking(self.method, baseline=self.baseline, layer=self.cam_layer)
 
 
 class Filters(NamedTuple):
@@ -113,6 +114,7 @@ class State(param.Parameterized):
 
     method = param.Selector(objects=list(core.METHODS))
     baseline = param.Selector(objects=list(get_args(Baseline)))
+    cam_layer = param.String(doc="The layer that Grad-CAM reads, if it isn't the default.")
     environment = param.Parameter(doc="An Environment, or None for each storm's own.")
     aim = param.Parameter(doc="An Aim at a neuron, or None for the forecast.")
     rival = param.Selector(doc="The name of a second model, to compare with.")

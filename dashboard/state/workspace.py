@@ -133,7 +133,7 @@ class Workspace:
             self.table["mode"] = self.table["mode"].astype("category")
         self.columns = {str(name): column.to_numpy() for name, column in self.table.items()}
 
-        self.aimed = lru_cache(4)(self._aimed)
+        self.aimed = lru_cache(16)(self._aimed)
         self.scan = _remembering(self._scan, 10e6)
         self.case = _remembering(self._case, 20e6)
         find_indices = partial(scheduler.offload, core.sounding_indices)
@@ -167,7 +167,7 @@ class Workspace:
             self._unscored = []
         if self._unscored:
             job = Job(lambda job: self._score_block(), Urgency.HEAVY)
-            self._scheduler.submit(job, self._score_on, self.key)
+            self._scheduler.submit(job, self._score_on, None)
 
     def _score_block(self) -> None:
         rows = self._unscored[0]
@@ -203,8 +203,16 @@ class Workspace:
             halves = np.array_split(rows, 2)
             return np.concatenate([self.forecast(half, environment) for half in halves])
 
-    def _aimed(self, aim: Aim | None) -> core.Model:
-        return self.model if aim is None else self.model.aimed_at(*aim)
+    def _aimed(self, aim: Aim | None, place: str = "") -> core.Model:
+        """Return the model, or that of one of its neurons, or of a place on its map."""
+        if aim:
+            return self.model.aimed_at(*aim)
+        return self.model.at(place) if place else self.model
+
+    @cached_property
+    def grad_cam_layers(self) -> list[str]:
+        """The layers that Grad-CAM can read, the default first."""
+        return core.grad_cam_layers(self.model)
 
     def _once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         """Return a small result that several heavy jobs need, working it out only the first time."""

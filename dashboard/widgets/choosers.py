@@ -1,6 +1,7 @@
 """Controls that several pages share, each tied to the same part of the state."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from hookecho import core
@@ -14,16 +15,26 @@ SET_NAMES = {kind.title: name for name, kind in core.CASE_SETS.items()}
 
 
 def method(state: State) -> list[Any]:
-    """Return the menus of the method of attribution and, for those that have one, its baseline."""
+    """Return the menu of methods of attribution, and a row for the chosen one's own setting."""
     titles = {about.title: name for name, about in core.METHODS.items()}
-    baseline = grids.row(controls.select(state.param.baseline, "Baseline", _BASELINES))
+    row = grids.row(columns="1fr")
+
+    @cache
+    def menu(setting: str) -> Any:
+        if setting == "baseline":
+            return controls.select(state.param.baseline, "Baseline", _BASELINES)
+        default, *others = state.workspace.grad_cam_layers or ["none"]
+        layers = {default: ""} | {name: name for name in (*others, state.cam_layer) if name}
+        return controls.select(state.param.cam_layer, "Layer", layers)
 
     def show(*events: Any) -> None:
-        grids.show(baseline, "baseline" in core.METHODS[state.method].settings)
+        settings = core.METHODS[state.method].settings
+        row.objects = [menu(name) for name in ("baseline", "layer") if name in settings]
+        grids.show(row, bool(row.objects))
 
     show()
     state.param.watch(show, "method")
-    return [controls.select(state.param.method, "Method", titles), baseline]
+    return [controls.select(state.param.method, "Method", titles), row]
 
 
 def height(state: State) -> list[Any]:

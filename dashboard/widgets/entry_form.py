@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import panel_material_ui as mui
 import pydantic
 
 from hookecho.core.support.errors import HookechoError
@@ -103,9 +102,7 @@ class EntryForm:
         self.show_outline: Callable[[np.ndarray], Any] = lambda corners: None
         self.texts = {
             "percent": controls.text_input("Your probability, %", 8),
-            "note": mui.TextAreaInput(
-                label="Notes", rows=2, max_length=LONGEST_NOTE, sx=controls.SMALL_TEXT, **grids.WIDE
-            ),
+            "note": controls.text_input("Notes", LONGEST_NOTE, rows=2),
             "box": controls.text_input("Drag on a panel, or type x1 y1 x2 y2 in km", 60),
         }
         for name, text in self.texts.items():

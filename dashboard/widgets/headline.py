@@ -57,7 +57,8 @@ def headline(
     blind
         Whether to give nothing away.
     **others
-        `start`, the probability before an optimisation; or `rival`, a name and a probability.
+        `start`, the probability before an optimisation; `rival`, a name and a probability; or
+        `place`, the part of a map that the probability is for.
     """
     scan = {name: values[row] for name, values in workspace.columns.items()}
     return render(

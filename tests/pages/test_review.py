@@ -148,10 +148,7 @@ def test_what_was_saved_elsewhere_is_not_undone_and_a_newer_deck_does_not_take_o
 
 def test_the_latest_outline_is_saved_and_one_in_metres_is_refused(library):
     tab = reviewer(make_deck(library), "Bo")
-    assert (
-        "corners are in km"
-        in saved(tab, percent="5", box="-14000 -5000 -4000 5000").tab.message
-    )
+    assert "corners are in km" in saved(tab, percent="5", box="-14000 -5000 -4000 5000").tab.message
     typed(tab, box="0 0 9 9").page.form.draw(np.array([(0, 0), (-6, 0), (0, -6)]))
     assert saved(tab).page.shown.result.entry.outline == [[0, 0], [-6000, 0], [0, -6000]]
     assert saved(tab, box="0 0 9 9").page.shown.result.entry.outline[2] == [9000, 9000]

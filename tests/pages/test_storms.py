@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from hookecho import core, data
 from hookecho.dashboard.scenes.words import percent
@@ -177,3 +178,35 @@ def test_a_store_of_other_fields_shows_only_those():
     ]
     assert "Lightning observed" in text(tab.page.headline)
     assert tab.netcdf()["attribution_vil"].shape == (1, 12, 12)
+
+
+def test_a_networks_map_is_drawn_and_a_point_or_region_of_it_explained(few):
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(torch.nn.Conv2d(12, 3, 1), torch.nn.Conv2d(3, 1, 3, padding=1))
+    field = {"name": "vorticity", "units": "1/s", "deviation": 0.002}
+    radar = {"axes": ["height", "y", "x"], "fields": [field]}
+    mapper = core.wrap(network, radar=radar, output={"kind": "logit", "reduce": "max"})
+    tab = open_tab(library_of(few, mapper))
+    logits = network(torch.tensor(on_show(tab).vorticity.values / 0.002).float())
+    wanted = logits.sigmoid()[0, 0].detach().numpy()
+    np.testing.assert_allclose(drawn(tab, "value", 2, 4), 100 * wanted, atol=1e-3)
+    assert marked(tab.page.headline, "probability") == percent(wanted.max())
+
+    tab.page._clicked(2, 4, 6.6, -3.9)  # This is in row 13 and column 20.
+    assert marked(tab.settle().page.headline, "probability") == percent(wanted[13, 20])
+    rows, columns = np.nonzero(drawn(tab, "attribution", 2, 2))
+    assert (set(rows), set(columns)) == ({12, 13, 14}, {19, 20, 21})
+    tab.page.aim_at(np.array([(-20.0, -20), (-11.5, -19), (-15, -13)]))
+    assert marked(tab.settle().page.headline, "probability") == percent(wanted[2:8, 2:9].max())
+    assert tab.netcdf().attrs["at"] == tab.link["at"]
+    assert tab.export("png")
+    assert marked(tab.click(tab.page.headline, "forecast").page.headline, "probability") == percent(
+        wanted.max()
+    )
+
+
+def test_grad_cams_layer_can_be_chosen(library, model):
+    tab = open_tab(library, method="grad-cam")
+    default, *_, other = core.grad_cam_layers(model)
+    assert tab.netcdf().attrs["layer"] == default
+    assert tab.set(cam_layer=other).netcdf().attrs["layer"] == other

@@ -4,8 +4,8 @@ import base64
 
 from hookecho import core
 from hookecho.core.support.blocks import Progress, silent
-from hookecho.dashboard.classroom.room import Room
 from hookecho.dashboard.layout.live import render
+from hookecho.dashboard.pages.review_room import Room
 from hookecho.dashboard.scenes.scene import Block, Outline, Scene
 from hookecho.dashboard.scenes.storms import Sheet, Volume
 from hookecho.dashboard.scenes.words import outcomes

@@ -1,0 +1,50 @@
+"""Work that a server does before anybody asks, so that pages open at once."""
+
+import threading
+import time
+from contextlib import suppress
+
+from hookecho import core
+from hookecho.dashboard.pages import PAGES, PagesState
+from hookecho.dashboard.plots.charts import ChartView
+from hookecho.dashboard.plots.skewt import guide_lines
+from hookecho.dashboard.runtime.scheduler import Job, Update, Urgency
+from hookecho.dashboard.runtime.tab import Tab
+from hookecho.dashboard.scenes.scene import Axis, Chart
+from hookecho.dashboard.state.library import TEACHING, Library
+from hookecho.dashboard.state.stores import SIMULATED
+
+_FIRST_TAB_SECONDS = 2.0
+"""The time that the first tab has to itself."""
+
+
+def _finish(library: Library, job: Job) -> None:
+    """Run a job in the background, and wait for it."""
+    done = threading.Event()
+
+    def listener(update: Update) -> None:
+        if not update.status:
+            done.set()
+
+    library.scheduler.submit(job, listener, None)
+    done.wait()
+
+
+def warm_up(library: Library) -> None:
+    """Load the slower libraries and, for the bundled data, work out each page's first result."""
+    while not library.scheduler.tabs:
+        time.sleep(0.05)
+    guide_lines()
+    time.sleep(_FIRST_TAB_SECONDS)
+    _finish(
+        library, Job(lambda job: ChartView().show(Chart("", Axis(), Axis(), ())), Urgency.HEAVY)
+    )
+    if library.first != (SIMULATED, TEACHING):
+        return
+    tab = Tab(library.scheduler, lambda paint: None)
+    tab.close()
+    state = PagesState(library.workspace(*library.first), library, tab)
+    for page in PAGES.values():
+        if page.working and not library.scheduler.stopped:
+            with suppress(core.HookechoError):
+                _finish(library, page(state).job())
