@@ -3,9 +3,24 @@
 import math
 from pathlib import Path
 
+import xarray as xr
+
 from hookecho import core, data
 from hookecho.cli.console import progress_bar, say
 from hookecho.cli.options import Outputs, Overwrite, Scheduler, Workers
+
+
+def _flagged(mask: xr.Dataset) -> str:
+    """Say how much one type of variant flags."""
+    share = mask["share"].item()
+    if math.isnan(share):
+        return "nothing compared"
+    if "leak" not in mask:
+        return f"{share:.0%}"
+    return (
+        f"{share:.0%}, with {mask['leak_flagged'].item():.0%} of the planted leak's importance "
+        f"and {mask['cause_flagged'].item():.0%} of the true causes'"
+    )
 
 
 def variants(
@@ -55,10 +70,9 @@ def variants(
     skill = result["skill"].values[0]
     baseline = result["baseline"].values[0]
     print(f"{result.metric}: {skill:.3g}; {result.baseline_name}: {baseline:.3g}")
-    for name, share in core.variant_masks(result)["share"].to_series().items():
-        print(
-            f"Flagged by {name}: " + ("nothing compared" if math.isnan(share) else f"{share:.0%}")
-        )
+    masks = core.variant_masks(result)
+    for kind in masks["kind"].values:
+        print(f"Flagged by {kind}: {_flagged(masks.sel(kind=kind))}")
     failed = result["variant"].values[result["failed"].values]
     if len(failed):
         print(f"No better than {result.baseline_name}, so no evidence: {'; '.join(failed)}")

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from hookecho.core.support.errors import HookechoError
+from hookecho.core.variants.basin import borne_out
 from hookecho.core.variants.distance import (
     EPS,
     THRESHOLD,
@@ -14,8 +15,12 @@ from hookecho.core.variants.distance import (
     Distance,
     least_distance,
     relative,
+    require_settings,
     scaled,
 )
+
+TRUTHS = ("leak", "cause")
+"""The variables in which a study with a planted leak marks the leak, and the true causes."""
 
 
 class Verdict(NamedTuple):
@@ -25,13 +30,10 @@ class Verdict(NamedTuple):
     """NaN where none of them covers the point."""
     variant: np.ndarray
 
-    def share(self, threshold: float, weights: np.ndarray | None = None) -> float:
-        """The share flagged of the points compared, or of their weight."""
-        each = 1.0 if weights is None else np.nan_to_num(weights)
-        compared = np.where(np.isfinite(self.distance), each, 0.0)
-        if not compared.any():
-            return np.nan
-        return float(compared[self.distance > threshold].sum() / compared.sum())
+    def share(self, threshold: float) -> float:
+        """The share flagged of the points compared."""
+        compared = np.isfinite(self.distance).sum()
+        return float((self.distance > threshold).sum() / compared) if compared else np.nan
 
 
 class Comparison:
@@ -61,6 +63,12 @@ class Comparison:
             ["variant", "kind", "attribution"], errors="ignore"
         )
         self._pairs = [scaled(self.all[0], variant) for variant in self.all]
+        self._counterparts = study["counterpart"].values if "counterpart" in study else None
+        self.truth = {
+            name: study[name].broadcast_like(descriptions[0]).values[self.extent]
+            for name in TRUTHS
+            if name in study
+        }
 
     @property
     def nbytes(self) -> int:
@@ -76,17 +84,31 @@ class Comparison:
         distance: Distance = relative,
     ) -> Verdict:
         """For the variants of these types together. `at` picks along the leading dimensions."""
+        require_settings(eps, tolerance)
         axes = tuple(k for k, dim in enumerate(self.dims[len(at) :]) if dim not in UNORDERED)
         extent = self.extent[len(at) :]
         worst = np.full(self.all[0][at][extent].shape, np.nan, np.float32)
         which = np.zeros(worst.shape, np.int16)
         for k in np.flatnonzero(np.isin(self.kind, list(kinds)) & ~self.failed):
-            first, second = (values[at] for values in self._pairs[k])
-            found = least_distance(first, second, eps, tolerance, axes, distance)[extent]
+            if self._counterparts is None:
+                first, second = (values[at] for values in self._pairs[k])
+                found = least_distance(first, second, eps, tolerance, axes, distance)[extent]
+            else:
+                river = self._counterparts[k], self.original["downstream"].values, int(tolerance)
+                found = distance(*borne_out(self.all[0], self.all[k], *river), eps)
             further = (found > worst) | (np.isnan(worst) & ~np.isnan(found))
             np.copyto(worst, found, where=further)
             np.copyto(which, k, where=further, casting="unsafe")
         return Verdict(worst, which)
+
+    def truth_flagged(self, verdict: Verdict, threshold: float) -> dict[str, float]:
+        """For each of `TRUTHS` that the study marks, the share of its importance that is flagged."""
+        importance = np.nan_to_num(self.original.values)
+        flagged = importance * (verdict.distance > threshold)
+        return {
+            name: float(flagged[where].sum() / (importance[where].sum() or np.nan))
+            for name, where in self.truth.items()
+        }
 
 
 def variant_masks(
@@ -109,7 +131,7 @@ def variant_masks(
     threshold : float
         A point is flagged where any variant of a kind is further than this from the original.
     eps, tolerance, distance
-        As in `variant_distance`. The tolerance is in cells.
+        As in `variant_distance`. The tolerance is in cells, or on a river in gauges.
     method : str, optional
         Which of the study's methods of attribution to compare. The default is its first.
 
@@ -118,7 +140,9 @@ def variant_masks(
     xarray.Dataset
         The original's ``description`` and, for each ``kind`` of variant, the greatest ``distance``
         (NaN where nothing was compared), the points ``flagged``, and their ``share`` of the points
-        compared. The attributes are the study's, with these settings.
+        compared. A study with a planted leak adds where the ``leak`` and the true ``cause`` are, and
+        the shares of their importance that are flagged, as ``leak_flagged`` and ``cause_flagged``.
+        The attributes are the study's, with these settings.
 
     Raises
     ------
@@ -144,7 +168,7 @@ def variant_masks(
     verdicts = [comparison.verdict([k], eps, tolerance, (), distance) for k in comparison.kinds]
     dims = ("kind", *original.dims)
     distances = np.reshape([each.distance for each in verdicts], (-1, *original.shape))
-    return xr.Dataset(
+    masks = xr.Dataset(
         {
             "description": original,
             "distance": (dims, distances),
@@ -155,3 +179,8 @@ def variant_masks(
         study.attrs
         | {"method": comparison.method, "threshold": threshold, "eps": eps, "tolerance": tolerance},
     )
+    scores = [comparison.truth_flagged(each, threshold) for each in verdicts]
+    for name, where in comparison.truth.items():
+        masks[name] = (original.dims, where)
+        masks[f"{name}_flagged"] = ("kind", [each[name] for each in scores])
+    return masks

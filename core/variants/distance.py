@@ -32,6 +32,14 @@ def scaled(original: np.ndarray, variant: np.ndarray) -> tuple[np.ndarray, np.nd
     return original / original_size, variant / variant_size
 
 
+def require_settings(eps: float, tolerance: int) -> None:
+    """Refuse an eps or a tolerance that is out of range."""
+    if not (0 <= eps < np.inf and tolerance in range(WIDEST_TOLERANCE + 1)):
+        raise HookechoError(
+            f"eps can't be negative, and the tolerance must be 0 to {WIDEST_TOLERANCE} whole cells"
+        )
+
+
 def least_distance(
     original: np.ndarray,
     variant: np.ndarray,
@@ -41,10 +49,7 @@ def least_distance(
     distance: Distance = relative,
 ) -> np.ndarray:
     """The least distance to any of the variant's points within `tolerance` cells along `axes`."""
-    if not (0 <= eps < np.inf and tolerance in range(WIDEST_TOLERANCE + 1)):
-        raise HookechoError(
-            f"eps can't be negative, and the tolerance must be 0 to {WIDEST_TOLERANCE} whole cells"
-        )
+    require_settings(eps, tolerance)
     exact = distance(original, variant, eps)
     if not tolerance:
         return exact

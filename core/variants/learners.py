@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import torch
 from scipy import linalg
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from torch.nn import functional
 
 from hookecho.core.explain.method import Method
@@ -68,9 +68,9 @@ class Weights:
         return {"weights": np.abs(self.weights).reshape(x.shape[1:])}
 
 
-def fit_linear(x: np.ndarray, y: np.ndarray) -> Weights:
-    """Fit a linear model by least squares."""
-    fit = LinearRegression().fit(x.astype(float), y)
+def fit_linear(x: np.ndarray, y: np.ndarray, ridge: float = 0.0) -> Weights:
+    """Minimise the mean squared error, plus `ridge` times the sum of the squared weights."""
+    fit = (Ridge(ridge * len(x)) if ridge else LinearRegression()).fit(x.astype(float), y)
     return Weights(fit.coef_, fit.intercept_)
 
 

@@ -16,7 +16,8 @@ from hookecho.core.variants.study import Study
 
 STUDY_FILE = "study.nc"
 MEMBERS = "members"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 adds `counterpart`. A study without that is still written as version 1."""
 WORK_VERSION = 1
 """Raise this when a change to the code alters what a saved member would hold."""
 HERE = "here"
@@ -49,7 +50,15 @@ def assemble(study: Study, results: dict[int, xr.Dataset]) -> xr.Dataset:
         places = np.array([member.place or (np.nan, np.nan) for member in members])
         whole["variant_latitude"] = ("variant", places[:, 0])
         whole["variant_longitude"] = ("variant", places[:, 1])
-    about = {"format": "hookecho study", "format_version": FORMAT_VERSION, "title": study.title}
+    if any(member.counterparts is not None for member in study.variants):
+        in_place = np.eye(whole.sizes["point"], dtype=bool)
+        matrices = [in_place if m.counterparts is None else m.counterparts for m in members]
+        whole["counterpart"] = (("variant", "point", "other_point"), matrices)
+    if study.truth is not None:
+        whole.update(study.truth.reset_coords(drop=True).reindex_like(whole, fill_value=False))
+        whole.attrs |= {f"{name}_is": words for name, words in study.truth.attrs.items()}
+    version = FORMAT_VERSION if "counterpart" in whole else 1
+    about = {"format": "hookecho study", "format_version": version, "title": study.title}
     return whole.assign_attrs({**study.attrs, **about, "members": len(study.members)})
 
 
@@ -214,7 +223,7 @@ def load_study(path: PathOrText) -> xr.Dataset:
         study = xr.load_dataset(file, engine="netcdf4")
     if study.attrs.get("format") != "hookecho study":
         raise HookechoError(f"{file}: is not a study; `hookecho variants` writes one")
-    if study.attrs.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+    if study.attrs.get("format_version", 1) not in range(1, FORMAT_VERSION + 1):
         raise HookechoError(f"{file}: is from a later hookecho; upgrade")
     if "log_description" in study:  # The bundled studies are packed in this way.
         study["description"] = np.exp2(study["log_description"]).astype(np.float32)

@@ -62,6 +62,8 @@ class Variant:
         The task whose samples describe this variant's model, if not its own.
     place : (float, float), optional
         The latitude and longitude of this variant's target, in degrees, for maps.
+    counterparts : numpy.ndarray, optional
+        On a branching river, `Basin.counterparts`. They take the place of `shift` and `align`.
 
     References
     ----------
@@ -76,6 +78,7 @@ class Variant:
     align: Callable[[xr.DataArray], xr.DataArray] | None = None
     described_on: Any = None
     place: tuple[float, float] | None = None
+    counterparts: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,10 @@ class Study:
         The changed tasks.
     attrs : mapping
         Strings and numbers to keep with the result.
+    truth : xarray.Dataset, optional
+        Where the answer is known, the booleans ``leak`` and ``cause``, on the coordinates of the
+        original's description. Its attributes of the same names say what each is. They only score
+        the masks, and play no part in making them.
 
     References
     ----------
@@ -126,6 +133,7 @@ class Study:
     score: Callable[[Any, Any], Skill]
     variants: Sequence[Variant]
     attrs: Mapping[str, Any] = field(default_factory=dict)
+    truth: xr.Dataset | None = None
 
     @property
     def members(self) -> list[Variant]:

@@ -1,4 +1,4 @@
-"""`python -m hookecho.data.bundled [model] [shuffled] [studies]` rebuilds the bundled files."""
+"""`python -m hookecho.data.bundled [model] [shuffled] [studies] [leaks]` rebuilds these files."""
 
 import sys
 import time
@@ -9,6 +9,7 @@ import numpy as np
 from hookecho import core, data
 from hookecho.core.support.files import writing
 from hookecho.data import bundled
+from hookecho.data.simulator.leaks import mark_place, marked
 
 WORK = Path(".cache/studies")
 
@@ -50,7 +51,18 @@ def studies() -> None:
         pack(name)
 
 
+def leaks() -> None:
+    """Rebuild the leaky network and the three studies of planted leaks, in about five minutes."""
+    storms = bundled.leaky_training_storms()
+    storms = marked(storms, mark_place(storms))
+    trained = core.train(storms, bundled.LEAKY_RECIPE, name="leaky model", device="cpu")
+    print(trained.spec.scores)
+    trained.save(bundled.LEAKY_FOLDER, overwrite=True)
+    for name in bundled.LEAKS:
+        pack(name, "here")
+
+
 if __name__ == "__main__":
-    parts = {"model": model, "shuffled": shuffled, "studies": studies}
+    parts = {"model": model, "shuffled": shuffled, "studies": studies, "leaks": leaks}
     for part in sys.argv[1:] or parts:
         parts[part]()

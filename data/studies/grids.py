@@ -1,13 +1,15 @@
 """Users' NetCDF fields over time, latitude and longitude, and the cells around a place."""
 
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from hookecho.core.support.errors import HookechoError
+from hookecho.core.weather import geo
 from hookecho.data.store.datasets import open_dataset
 from hookecho.data.tables.cells import is_code
 
@@ -26,25 +28,31 @@ class Place(NamedTuple):
     longitude: float
 
 
-def _in_order(array: xr.DataArray) -> xr.DataArray:
-    for axis in _AXES:
-        if not array.indexes[axis].is_monotonic_increasing:
-            array = array.sortby(axis)
-    return array
+def axis_of(name: Hashable, variable: xr.Variable) -> str | None:
+    """The one of time, latitude and longitude that a variable is, by its name or standard name."""
+    names = {str(name).lower(), str(variable.attrs.get("standard_name"))}
+    return next((axis for axis, words in _AXES.items() if names & set(words)), None)
 
 
-def open_grid(path: Path, name: str, longitude: float) -> xr.DataArray:
-    """A lazy (time, ..., latitude, longitude) array, south and west first.
+def _renamed(file: xr.Dataset, axes: Sequence[str]) -> xr.Dataset:
+    """The file, with our names for those of these axes that are its dimensions."""
+    found = {axis_of(name, file.variables[name]): name for name in file.indexes}
+    return file.rename({name: axis for axis, name in found.items() if axis in axes})
 
-    Its longitudes run on without a jump for 180 degrees on either side of `longitude`.
-    """
-    file = open_dataset(path, "gridded NetCDF")
-    spelt = {str(key).lower(): key for key in file.indexes}
-    found = {spelt[word]: axis for axis, words in _AXES.items() for word in words if word in spelt}
-    file = file.rename(found)
-    gridded = [str(key) for key, values in file.items() if set(_AXES) <= set(values.dims)]
-    if not gridded or len(found) < len(_AXES):
-        raise HookechoError("has no variable over time, latitude and longitude")
+
+def with_time(file: xr.Dataset) -> xr.Dataset:
+    """The file, with its dimension of times called "time"."""
+    return _renamed(file, ["time"])
+
+
+def in_time(file: xr.Dataset, name: str, dims: Sequence[str] = ()) -> xr.DataArray:
+    """A file's grid over time and any other `dims`, in order of time. One alone needs no name."""
+    needed = ["time", *dims]
+    gridded = [str(k) for k, v in file.items() if v.ndim >= 3 and set(needed) <= set(v.indexes)]
+    if not gridded:
+        over = "time, latitude and longitude" if dims else "time and a grid"
+        advice = "; only the target may be on a projected grid" if dims else ""
+        raise HookechoError(f"has no variable over {over}{advice}")
     if name not in gridded and (name or len(gridded) > 1):
         raise HookechoError(f"set `variable` to one of {', '.join(gridded)}")
     array = file[name or gridded[0]].reset_coords(drop=True)
@@ -53,28 +61,55 @@ def open_grid(path: Path, name: str, longitude: float) -> xr.DataArray:
     times = array.indexes["time"]
     if not isinstance(times, pd.DatetimeIndex) or times.has_duplicates:
         raise HookechoError("its times repeat, or have no units such as 'days since 1950-01-01'")
-    turned = (array["longitude"].values.astype(float) - longitude + 180) % 360 - 180 + longitude
+    return _rising(array, "time")
+
+
+def _rising(array: xr.DataArray, axis: str) -> xr.DataArray:
+    return array if array.indexes[axis].is_monotonic_increasing else array.sortby(axis)
+
+
+def _near(longitude: Any, middle: float) -> Any:
+    """The same longitude, within 180 degrees of another."""
+    return geo.wrapped(longitude - middle) + middle
+
+
+def open_grid(path: Path, name: str, longitude: float) -> xr.DataArray:
+    """A lazy (time, ..., latitude, longitude) array, south and west first.
+
+    Its longitudes run on without a jump for 180 degrees on either side of `longitude`.
+    """
+    array = in_time(_renamed(open_dataset(path, "gridded NetCDF"), list(_AXES)), name, HORIZONTAL)
+    turned = _near(array["longitude"].values.astype(float), longitude)
     array = array.assign_coords(longitude=turned).drop_duplicates("longitude")
-    return _in_order(array).transpose("time", ..., *HORIZONTAL)
+    return _rising(_rising(array, "latitude"), "longitude").transpose("time", ..., *HORIZONTAL)
+
+
+def spacing(grid: xr.DataArray, axis: str) -> float:
+    """The usual degrees between a grid's points. A grid of one point spans a fifth of a degree."""
+    return float(np.median(np.diff(grid[axis].values))) if grid.sizes[axis] > 1 else 0.2
+
+
+def cells_along(grid: xr.DataArray, axis: str, degrees: Any) -> np.ndarray:
+    """Latitudes as a grid's rows, or longitudes as its columns, with fractions and past its edges."""
+    points = grid[axis].values.astype(float)
+    if axis == "longitude":
+        degrees = _near(degrees, float(np.median(points)))
+    beyond = (degrees - np.clip(degrees, points[0], points[-1])) / spacing(grid, axis)
+    cells = np.interp(degrees, points, np.arange(len(points))) + beyond
+    return np.round(cells, 3)  # So that rounding in the coordinates can't decide a tie.
 
 
 def cell_at(grid: xr.DataArray, place: Place) -> np.ndarray:
     """A place's row and column, with fractions. Either is NaN if the place is off the grid.
 
-    The grid reaches half a cell beyond its outermost points, and a grid of one point holds only
-    places within a tenth of a degree.
+    The grid reaches half a cell beyond its outermost points.
     """
-    middle = float(grid["longitude"].median())
-    longitude = (place.longitude - middle + 180) % 360 - 180 + middle
     found = []
-    for axis, value in zip(HORIZONTAL, (place.latitude, longitude), strict=True):
-        points = grid[axis].values.astype(float)
-        step = np.median(np.diff(points)) if len(points) > 1 else 0.2
-        padded = np.r_[points[0] - step, points, points[-1] + step]
-        cell = np.interp(value, padded, np.arange(-1, len(points) + 1))
-        on_grid = -0.5 <= cell < len(points) - 0.5 and np.abs(points - value).min() <= 2 * step
-        found.append(cell if on_grid else np.nan)
-    return np.round(found, 3)  # So that rounding in the coordinates can't decide a tie.
+    for axis, value in zip(HORIZONTAL, place, strict=True):
+        cell = cells_along(grid, axis, value)
+        in_a_gap = np.abs(geo.wrapped(grid[axis].values - value)).min() > 2 * spacing(grid, axis)
+        found.append(cell if -0.5 <= cell < grid.sizes[axis] - 0.5 and not in_a_gap else np.nan)
+    return np.array(found)
 
 
 def place_at(grid: xr.DataArray, cell: np.ndarray) -> Place:

@@ -15,15 +15,24 @@ from hookecho.core.variants.study import Study
 from hookecho.core.variants.tornado import tornado_study
 from hookecho.data import bundled, locations
 from hookecho.data.simulator.rain import simulate_weather
-from hookecho.data.simulator.river import POINTS, simulate_river
+from hookecho.data.simulator.river import BASIN_TARGET, POINTS, simulate_basin, simulate_river
 from hookecho.data.store.storms import open_storms
-from hookecho.data.studies.gauges import Locate, read_levels
-from hookecho.data.studies.schema import FILES, RainFile, RiverFile, TornadoFile
+from hookecho.data.studies import planted
+from hookecho.data.studies.gauges import Locate
+from hookecho.data.studies.rivers import read_levels
+from hookecho.data.studies.schema import FILES, Common, RainFile, RiverFile, TornadoFile
 from hookecho.data.studies.weather import read_weather
 
 EXAMPLES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _STEPS_A_SAMPLE = 5  # Simulated times, which are enough to find a balanced set among them.
+_LEAST_LEAKY_WINDOW = 24  # cells, so that the leak is clear of the causes
 _MOST_SIMULATED = 1e9  # values in the training samples, which take 4 GB
+
+
+def _require_simulated(file: Common, keys: list[str], own_data: object) -> None:
+    for key in keys:
+        if own_data and getattr(file, key):
+            raise HookechoError(f"`{key}` is only for simulated data; leave it out")
 
 
 def _rain(file: RainFile, locate: Locate) -> Study:
@@ -31,6 +40,9 @@ def _rain(file: RainFile, locate: Locate) -> Study:
         raise HookechoError("`wide` must differ from `window` by an even number, or be 0 for none")
     if bool(file.inputs) != bool(file.target):
         raise HookechoError("give both [[inputs]] and [target], or neither for simulated weather")
+    _require_simulated(file, ["planted"], file.target)
+    if file.planted and file.window < _LEAST_LEAKY_WINDOW:
+        raise HookechoError(f"a planted leak needs a `window` of {_LEAST_LEAKY_WINDOW} or more")
     if file.target:
         weather = read_weather(file, file.target, locate)
     else:
@@ -40,19 +52,28 @@ def _rain(file: RainFile, locate: Locate) -> Study:
         weather = simulate_weather(_STEPS_A_SAMPLE * file.samples, size, file.shift)
     options = file.model_dump(include={"model", "window", "samples", "epochs", "c", "methods"})
     task = RainTask(weather, threshold=file.threshold_mm, **options)
-    return rain_study(task, file.wide, file.draws, file.share)
+    task, truth = planted.leaky_rain(task) if file.planted else (task, None)
+    return replace(rain_study(task, file.wide, file.draws, file.share), truth=truth)
 
 
 def _river(file: RiverFile, locate: Locate) -> Study:
     if "grad-cam" in file.methods:
         raise HookechoError("Grad-CAM needs a convolution, which no river model has; remove it")
+    _require_simulated(file, ["planted", "tributaries"], file.gauges)
+    if file.ridge is not None and file.model != "linear":
+        raise HookechoError("`ridge` is only for the linear model; leave it out")
     if file.gauges:
         levels, target = read_levels(file.gauges, locate)
+    elif file.tributaries:
+        levels = simulate_basin()
+        target = BASIN_TARGET
     else:
         levels = simulate_river()
         target = POINTS // 2
-    options = file.model_dump(include={"model", "lead_hours", "test_years", "epochs", "methods"})
-    return river_study(RiverTask(levels, target, **options), file.shifts, file.draws, file.share)
+    keys = {"model", "lead_hours", "test_years", "epochs", "methods", "ridge"}
+    task = RiverTask(levels, target, **file.model_dump(include=keys))
+    task, truth = planted.leaky_river(task) if file.planted else (task, None)
+    return replace(river_study(task, file.shifts, file.draws, file.share), truth=truth)
 
 
 def _tornado(file: TornadoFile, locate: Locate) -> Study:
@@ -60,12 +81,17 @@ def _tornado(file: TornadoFile, locate: Locate) -> Study:
         raise HookechoError(
             "a model's variants train on its storms; set `storms`, or pass --storms"
         )
+    _require_simulated(file, ["planted"], file.storms)
+    options = file.model_dump(include={"methods", "draws", "share", "margin", "shift", "described"})
+    margin = max(file.margin, file.shift)
+    if file.planted:
+        storms = bundled.leaky_training_storms(margin).load()
+        return planted.leaky_tornado(tornado_study(bundled.leaky_model(), storms, **options))
     model = load_model(locate(file.model)) if file.model else bundled.teaching_model()
     if file.storms:
         storms = open_storms(locate(file.storms))
     else:
-        storms = bundled.teaching_storms(margin=max(file.margin, file.shift))
-    options = file.model_dump(include={"methods", "draws", "share", "margin", "shift", "described"})
+        storms = bundled.teaching_storms(margin)
     return tornado_study(model, storms, **options)
 
 

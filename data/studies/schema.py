@@ -24,6 +24,8 @@ class Common(Frozen):
     methods: Annotated[tuple[Name, ...], Field(min_length=1)] = ("saliency",)
     draws: Annotated[int, Field(ge=0, le=100)] = 10
     share: Annotated[float, Field(gt=0, le=1)] = 0.7
+    planted: bool = False
+    """Whether a leak is planted in the simulated data."""
 
     @model_validator(mode="after")
     def _each_method_once(self) -> Self:
@@ -85,6 +87,7 @@ class Gauges(Frozen):
     target: Station
     units: str = ""
     positions: Path | None = None
+    network: Path | None = None
     use: tuple[Station, ...] = ()
 
 
@@ -94,10 +97,13 @@ class RiverFile(Common):
     task: Literal["river"]
     model: RiverModel
     lead_hours: Annotated[float, Field(gt=0, le=_YEAR)] = 48
-    shifts: tuple[int, ...] = (-2, 2)
+    shifts: tuple[int, ...] | None = None
+    ridge: Annotated[float, Field(ge=0, le=1000)] | None = None
     test_years: tuple[int, ...] = ()
     epochs: Epochs = 20
     gauges: Gauges | None = None
+    tributaries: bool = False
+    """Whether the simulated river has any."""
 
 
 class TornadoFile(Common):

@@ -14,6 +14,7 @@ from hookecho.core.variants.study import COMPASS
 from hookecho.data.studies import grids
 from hookecho.data.studies.gauges import Locate, find_gauge, in_one_unit, places_of
 from hookecho.data.studies.grids import HORIZONTAL, Place, cell_at, first_cell
+from hookecho.data.studies.patches import RainGrid
 from hookecho.data.studies.schema import RainFile, Target
 from hookecho.data.tables.stations import read_series
 
@@ -98,31 +99,23 @@ def _station_sites(
 def _gridded_rain(
     target: Target, path: Path, grid: xr.DataArray, sites: dict[str, _Site]
 ) -> tuple[pd.DataFrame, str]:
-    """The mean rain over the patch of the target's own cells nearest to each site, and its units."""
-    array = grids.open_grid(path, target.variable, sites["target"].place.longitude)
-    single = [dim for dim in array.dims[1:-2] if array.sizes[dim] == 1]
-    array = array.squeeze(single, drop=True)
-    if array.ndim != 3:
-        raise HookechoError(f"the target has dimensions {array.dims}; keep one level")
-    series = {}
-    centres = {}
-    for name, site in sites.items():
-        start = first_cell(cell_at(array, site.place), target.patch)
-        if not ((start >= 0) & (start + target.patch <= array.shape[1:])).all():
-            raise HookechoError(
-                f"doesn't cover the site {name!r}; move the target, or lower `shift` or `patch`"
-            )
-        centres[name] = cell_at(grid, grids.place_at(array, start + (target.patch - 1) / 2))
-        if (np.abs(centres[name] - centres["target"] - site.offset) >= 1).any():
-            raise HookechoError(
-                "its cells are too coarse to follow a window that moves by `shift` of the inputs' "
-                "cells; make `shift` a whole number of the target's cells, or 0"
-            )
-        row, column = start.astype(int)
-        patch = array[:, row : row + target.patch, column : column + target.patch].values
-        amounts = grids.without_fill(patch, highest=998).reshape(len(patch), -1)
-        series[name] = pd.DataFrame(amounts, array.indexes["time"]).where(amounts > -1).mean(axis=1)
-    return pd.DataFrame(series), target.units or array.attrs.get("units", "")
+    """The mean rain over each site's patch of the inputs' cells, and its units."""
+    rain = RainGrid(path, target.variable, grid)
+    first = first_cell(cell_at(grid, sites["target"].place), target.patch)
+    shift = max(abs(cells) for site in sites.values() for cells in site.offset)
+    if shift and rain.cell_size > 1.5 * shift:
+        raise HookechoError(
+            "its cells are too coarse to follow a window that moves by `shift` of the inputs' "
+            "cells; make `shift` at least one of the target's cells, or 0"
+        )
+    means = {name: rain.mean(first + site.offset, target.patch) for name, site in sites.items()}
+    if means["target"].isna().all():
+        raise HookechoError(
+            f"has no rain values in the {target.patch} by {target.patch} of the inputs' cells at "
+            f"{target.latitude:g}, {target.longitude:g}, which are off its grid or all gaps, as at "
+            "sea; move the target, or raise `patch`"
+        )
+    return pd.DataFrame(means).dropna(axis=1, how="all"), target.units or rain.units
 
 
 def _pair_times(
@@ -204,8 +197,7 @@ def read_weather(study: RainFile, target: Target, locate: Locate) -> Weather:
         sites = _compass_sites(study, inputs[0], place)
     grid = inputs[0]
     first = first_cell(cell_at(grid, place), study.window)
-    offsets = np.array([site.offset for site in sites.values()])
-    cells = _needed_cells(study, grid, first, offsets)
+    cells = _needed_cells(study, grid, first, np.array([site.offset for site in sites.values()]))
     with naming(path):
         if target.positions:
             rain, units = in_one_unit(table, list(sites), target.units)
@@ -215,6 +207,11 @@ def read_weather(study: RainFile, target: Target, locate: Locate) -> Weather:
         rain = rain.where(rain > -1) * _millimetres(units, _step(rain.index))
 
     data = _samples([array.isel(cells) for array in inputs], rain, target.lead_hours)
+    if uncovered := [name for name in sites if name not in rain]:
+        variants = f"the location variants {', '.join(uncovered)}, where there are no rain values"
+        data.attrs["left_out"] += f"; {variants}"
+        sites = {name: sites[name] for name in rain}
+    offsets = np.array([site.offset for site in sites.values()])
     data.attrs |= {"simulated": 0, "source": path.name, "target_name": next(iter(sites))}
     data = data.assign_coords(
         site=list(sites), dy=("site", offsets[:, 0]), dx=("site", offsets[:, 1])

@@ -1,4 +1,4 @@
-"""Tables of stations: their measurements, with a date on each row, and their positions."""
+"""Tables of stations: their measurements, with a date on each row, their positions and their links."""
 
 import re
 from collections.abc import Sequence
@@ -9,14 +9,25 @@ import pandas as pd
 
 from hookecho.core.support.errors import HookechoError, naming
 from hookecho.data.tables import reader, units
-from hookecho.data.tables.cells import MISSING, degrees, numbers, refuse, without_codes
+from hookecho.data.tables.cells import MISSING, degrees, heading_of, numbers, refuse, without_codes
 from hookecho.data.tables.reader import LONGEST_TITLE, Header, Layout
 from hookecho.data.tables.times import DATE, dates
 
+_STATION = "station gauge stationid id site"
 _POSITIONS = Layout(
     required={"latitude": "latitude lat", "longitude": "longitude long lon lng"},
-    optional={"station": "station gauge stationid id site"},
+    optional={"station": _STATION},
 )
+_LINKS = Layout(
+    required={"downstream": "downstream downstreamgauge downstreamid nextdown nextdownid flowsto"},
+    optional={
+        "station": f"{_STATION} name",
+        "distance": "distance length reach km",
+        "travel time": "traveltime traveltimeh traveltimehours travelhours hours",
+    },
+)
+_HOURS = {"min": 1 / 60, "minutes": 1 / 60, "d": 24, "day": 24, "days": 24}
+_HOURS |= dict.fromkeys(("", "h", "hr", "hrs", "hour", "hours"), 1)
 _NUMBER = re.compile(r"'?[-+\u2212]?[\d.,'’\s]+([eE][-+]?\d+)?")
 _CLOCK = r"\d\d?:\d\d.*"
 
@@ -142,3 +153,41 @@ def read_positions(path: Path) -> pd.DataFrame:
         refuse(text["station"].duplicated(), text["station"], "comes twice, in different places")
         places = pd.DataFrame({axis: degrees(text[axis], axis) for axis in _POSITIONS.required})
     return places.set_axis(text["station"].astype(str))
+
+
+def _to_hours(cells: pd.Series) -> float:
+    """The factor that turns a column of travel times into hours."""
+    unit = units.split_heading(heading_of(cells))[1]
+    if units.bare(unit) not in _HOURS:
+        raise HookechoError(f"its travel times are in {unit!r}; head them like 'travel time (h)'")
+    return _HOURS[units.bare(unit)]
+
+
+def read_links(path: Path) -> pd.DataFrame:
+    """Each gauge's `downstream` neighbour, or "" for none, and any `km` and `hours` to it."""
+    with naming(path):
+        lines = reader.read_lines(path)
+        header = next(reader.find_headers(lines, _LINKS.positions, LONGEST_TITLE), None)
+        columns = {"station": 0} | _LINKS.positions(header.names if header else [])
+        if header is None or columns["station"] == columns["downstream"]:
+            raise HookechoError("is not a table with the gauge first, and a column `downstream`")
+        named = [columns["station"], columns["downstream"]]
+        text = reader.read_rows(lines, header, columns, pad=True, named=named).drop_duplicates()
+        gauges = text["station"]
+        refuse(gauges.duplicated(), gauges, "comes twice; a gauge flows to only one other")
+        below = text["downstream"]
+        is_last = ~below.isin(gauges) & (below.str.fullmatch(MISSING) | below.isin(["0", "-1"]))
+        links = pd.DataFrame({"downstream": below.mask(is_last, "")})
+        for name, key in (("distance", "km"), ("travel time", "hours")):
+            if name not in text:
+                continue
+            cells = text[name][~is_last]
+            lengths = numbers(cells, optional=True)
+            if lengths.notna().any():
+                refuse(~(lengths > 0), cells, "must be above 0 for a gauge that flows to another")
+                if key == "km":
+                    factor = units.conversion(units.unit_of(cells, "length", "km"), "km")[0]
+                else:
+                    factor = _to_hours(cells)
+                links[key] = lengths * factor
+    return links.set_axis(gauges.astype(str))
