@@ -30,6 +30,7 @@ def variants(
     out: Path,
     storms: Path | None = None,
     model: Path | None = None,
+    margin: int | None = None,
     scheduler: Scheduler = None,
     workers: Workers | None = None,
     figure: Path | None = None,
@@ -46,7 +47,9 @@ def variants(
     storms
         For a tornado study, the store that the model was trained on.
     model
-        For a tornado study, the model's folder.
+        For a tornado study, the model's folder, or a spec that names its `train` function.
+    margin
+        For a tornado study, the cells by which the size variant differs on each side; 0 for none.
     workers
         Local processes to use. The default is one a core.
     figure
@@ -59,7 +62,7 @@ def variants(
     outputs = Outputs(figure=figure, overwrite=overwrite)
     outputs.check()
     given = {key: path.resolve() for key, path in (("storms", storms), ("model", model)) if path}
-    planned = data.read_study(study, **given)
+    planned = data.read_study(study, **given, **({} if margin is None else {"margin": margin}))
     kind = " (simulated data)" if planned.attrs.get("simulated") else ""
     say(f"{planned.title}{kind}: {planned.attrs['training_samples']:,} training samples.")
     if "left_out" in planned.attrs:

@@ -36,6 +36,7 @@ from .training.recipe import Recipe as Recipe
 from .training.train import train as train
 from .variants.comparison import variant_masks as variant_masks
 from .variants.distance import variant_distance as variant_distance
+from .variants.own import model_study as model_study
 from .variants.run import load_study as load_study
 from .variants.run import run_study as run_study
 from .variants.study import Skill as Skill

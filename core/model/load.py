@@ -177,6 +177,18 @@ def _copied(network: nn.Module) -> nn.Module:
     return network.float() if kinds and torch.float32 not in kinds else network
 
 
+def _keys_for_variants(wrapping: Wrapping, locate: Locate) -> dict[str, Any]:
+    """Return the keys with which `wrap` takes another such network, from any folder."""
+    keys = wrapping.model_dump(mode="json", exclude_unset=True, exclude=_FILE_KEYS)
+    for extra in keys.get("extra", {}).values():
+        if "file" in extra:
+            extra["file"] = str(locate(Path(extra["file"])).absolute())
+    source, colon, function = wrapping.train.rpartition(":")
+    if source.endswith(".py"):
+        source = str(locate(Path(source)).absolute())
+    return keys | {"train": source + colon + function}
+
+
 def adapted(
     wrapping: Wrapping, network: nn.Module, locate: Locate, version: str, code_stamp: str = ""
 ) -> Model:
@@ -190,7 +202,9 @@ def adapted(
     gives_map = try_out(adapter, spec)
     if isinstance(network, KerasNetwork):
         require_same(adapter, Adapter(network, feed, wrapping.output), spec)
-    return Model(spec.model_copy(update={"gives_map": gives_map or None}), adapter)
+    training = spec.training | {"keys": _keys_for_variants(wrapping, locate)}
+    found = {"gives_map": gives_map or None, "training": training}
+    return Model(spec.model_copy(update=found), adapter)
 
 
 def wrap(module: Any, *, like: xr.Dataset | None = None, **keys: Any) -> Model:

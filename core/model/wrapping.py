@@ -149,3 +149,5 @@ class Wrapping(Hashed):
     extra: dict[str, Extra] = Field(default_factory=dict)
     """The inputs that aren't predictors, by name."""
     caveat: str | None = None
+    train: str = Field("", exclude=True)
+    """The function that trains its variants, named as `module` is. It is no part of the hash."""

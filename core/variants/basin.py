@@ -67,17 +67,23 @@ class Basin:
         all the river above it too. That stretch moves as far as the target did, up every branch if
         it moves upstream. The gauge's counterparts are those whose stretches it then overlaps.
 
+        A gauge above the target may stay a cause wherever the target goes, since a flood wave
+        spreads out and has no one speed. So every gauge on its way counts too, and so does itself.
+
         A tributary that joins between the two targets is a cause for one and not for the other, so
         its gauges have no counterparts, and are no other gauge's.
         """
         below = self.reach / 2
         feeds = self.downstream == np.arange(len(below))[:, None]
         above = np.where(feeds.any(axis=1), (feeds * below).max(axis=1), np.inf)
-        ahead = self.along - self.along[target, moved]
+        move = self.along[target, moved]
+        ahead = self.along - move
         margin = 1e-6 * below.max()  # Stretches that only touch don't overlap.
         overlaps = ahead - above < below[:, None] - margin
         overlaps &= ahead + below > margin - above[:, None]
-        upper, lower = (target, moved) if self.along[target, moved] > 0 else (moved, target)
+        on_the_way = (self.along >= min(move, 0)) & (self.along <= max(move, 0))
+        overlaps |= on_the_way & (self.along[target] <= 0)[:, None]
+        upper, lower = (target, moved) if move > 0 else (moved, target)
         joins_between = (self.along[lower] < 0) & np.isnan(self.along[upper])
         return overlaps & ~joins_between & ~joins_between[:, None]
 

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from hookecho.core.dataset.conform import conform
 from hookecho.core.dataset.fields import grid_axes
 from hookecho.core.dataset.schema import is_radar_volume, is_simulated
-from hookecho.core.explain.attribution import baselines
+from hookecho.core.explain.method import baselines
 from hookecho.core.model.inputs import CACHE_BLOCK, model_window, read_batch
 from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Spec
@@ -37,6 +37,11 @@ class Archive:
     """The storms that all the members share."""
 
     storms: xr.Dataset
+
+    @property
+    def shape(self) -> list[int]:
+        """The number of rows and of columns."""
+        return [self.storms.sizes[axis] for axis in grid_axes(self.storms)[-2:]]
 
     @cached_property
     def _key(self) -> str:
@@ -70,19 +75,30 @@ class TornadoTask:
     @property
     def splits(self) -> Splits:
         """The splits with every training track, so that the same scans describe all the members."""
-        recipe = self.recipe.model_copy(update={"training_share": 1.0})
-        return splits_of(self.archive.storms, recipe)
+        return splits_of(self.archive.storms, self.recipe.model_copy(update={"training_share": 1.0}))
+
+    def within(self, span: range, size: int) -> range:
+        """Return some rows or columns, cut off at the edges of a store that has `size` of them."""
+        return range(max(span.start, 0), min(span.stop, size))
+
+    def fit(self) -> Model:
+        """Train a new model."""
+        return train(self.storms, self.recipe)
+
+    def placed(self, description: xr.DataArray) -> xr.DataArray:
+        """Return a description of this task's window on the store's coordinates."""
+        return description
 
 
 def fit(task: TornadoTask) -> Model:
     """Train the task's model, unless it is the user's own."""
-    return task.trained or train(task.storms, task.recipe)
+    return task.trained or task.fit()
 
 
 def describe(model: Model, task: TornadoTask) -> xr.DataArray:
     """The gridded fields' mean absolute attribution, on the store's coordinates."""
-    spec = model.spec
-    storms = model_window(spec, task.storms)
+    storms = model_window(model.spec, task.storms)
+    spec = model.spec.on_grid_of(storms)
     scans = assess.sample(storms["label"].values, task.splits.training, task.described // 2)
     batch = read_batch(spec, storms, scans.rows)
     if not batch.readable.any():
@@ -94,7 +110,7 @@ def describe(model: Model, task: TornadoTask) -> xr.DataArray:
     maps = [mean_attribution(model.engine, inputs, nothing, m, CACHE_BLOCK) for m in task.methods]
     coords = {"attribution": list(task.methods), "field": spec.radar.names}
     axes = {axis: storms.variables[axis] for axis in spec.radar.axes}
-    return xr.DataArray(maps, coords | axes, [*coords, *axes])
+    return task.placed(xr.DataArray(maps, coords | axes, [*coords, *axes]))
 
 
 def score(model: Model, task: TornadoTask) -> Skill:
@@ -107,10 +123,8 @@ def score(model: Model, task: TornadoTask) -> Skill:
     return Skill(float(roc_auc_score(scans.label, logits[0])), 0.5)
 
 
-def _like_model(spec: Spec, storms: xr.Dataset) -> tuple[xr.Dataset, list[range]]:
-    """The storms with only the model's fields, levels and spacing, and its window's place in them."""
-    storms = conform(storms)
-    storms = storms.drop_vars(unused_variables(storms, spec))
+def in_store(spec: Spec, storms: xr.Dataset) -> tuple[Archive, range, range]:
+    """The storms at only the model's levels and spacing, and its window's rows and columns there."""
     if not spec.sounding:
         storms = storms.drop_dims("level", errors="ignore")
     window = model_window(spec, storms)
@@ -129,20 +143,19 @@ def _like_model(spec: Spec, storms: xr.Dataset) -> tuple[xr.Dataset, list[range]
         first, offset = divmod(int(cells[0]), step)
         storms = storms.isel({axis: slice(offset, None, step)})
         spans.append(range(first, first + len(cells)))
-    return storms, spans
+    return Archive(storms), spans[0], spans[1]
 
 
 def _changed(
     task: TornadoTask, seed: int, move: tuple[int, int] = (0, 0), grow: int = 0, share: float = 1.0
 ) -> TornadoTask:
     """A task to train afresh, with its window moved or grown by whole cells, or on fewer tracks."""
-    storms = task.archive.storms
-    y, x = (
-        range(max(span.start + by - grow, 0), min(span.stop + by + grow, storms.sizes[axis]))
-        for span, by, axis in zip((task.y, task.x), move, grid_axes(storms)[-2:], strict=True)
-    )
-    if min(len(y), len(x)) < 2:
-        raise HookechoError("a variant's window is under 2 cells wide; lower margin or shift")
+    spans = []
+    for span, by, size in zip((task.y, task.x), move, task.archive.shape, strict=True):
+        spans.append(task.within(range(span.start + by - grow, span.stop + by + grow), size))
+        if min(spans[-1].stop, size) - max(spans[-1].start, 0) < 2:
+            raise HookechoError("a variant's window is under 2 cells wide; lower margin or shift")
+    y, x = spans
     recipe = task.recipe
     changes = {"seed": recipe.seed + seed, "training_share": share * recipe.training_share}
     return replace(task, recipe=recipe.model_copy(update=changes), trained=None, y=y, x=x)
@@ -166,26 +179,31 @@ def tornado_study(
     shift: int = 3,
     described: int = 1024,
 ) -> Study:
-    """Sampling variants, a size variant and eight location variants of a trained model.
-
-    The size variant is `margin` cells wider on each side or, where the store isn't, narrower. A
-    window that a location variant moves past the store's edge is cut off there.
-    """
+    """The `model_study` of a model from `train`. Its windows are cut off at the store's edge."""
     spec = model.spec
     if "recipe" not in spec.training:
         raise HookechoError(
             f"{spec.name} has no training recipe to repeat; "
             "variants need a model from `hookecho train`"
         )
-    storms, (y, x) = _like_model(spec, storms)
+    storms = conform(storms)
+    archive, y, x = in_store(spec, storms.drop_vars(unused_variables(storms, spec)))
     recipe = Recipe.model_validate(spec.training["recipe"] | {"event": spec.output.event})
-    task = TornadoTask(Archive(storms), recipe, y, x, model, tuple(methods), described)
+    task = TornadoTask(archive, recipe, y, x, model, tuple(methods), described)
+    return study_of(task, model, draws, share, margin, shift)
 
+
+def study_of(
+    task: TornadoTask, model: Model, draws: int, share: float, margin: int, shift: int
+) -> Study:
+    """Sampling variants, a size variant and eight location variants of a model's task."""
+    spec = model.spec
+    storms = task.archive.storms
     variants = sampling_variants(lambda seed: _changed(task, seed, share=share), draws)
     if margin:
-        resized = _changed(task, 100, grow=margin)
-        if (len(resized.y), len(resized.x)) != (len(y) + 2 * margin, len(x) + 2 * margin):
-            resized = _changed(task, 100, grow=-margin)
+        spans = zip((task.y, task.x), task.archive.shape, strict=True)
+        has_room = all(margin <= span.start and span.stop + margin <= size for span, size in spans)
+        resized = _changed(task, 100, grow=margin if has_room else -margin)
         variants.append(Variant("size", f"{len(resized.y)} by {len(resized.x)}", resized))
     for seed, (point, (dy, dx)) in enumerate(COMPASS.items() if shift else (), 101):
         move = (dy * shift, dx * shift)

@@ -40,7 +40,7 @@ STUDIES = {
 TEACHING_RECIPE = Recipe(epochs=8, epoch_size=5120)
 LEAKY_RECIPE = Recipe(
     architecture=Architecture(radar_maps=(8, 16, 16), dense=16),
-    epochs=2,
+    epochs=6,
     epoch_size=2048,
     batch_size=32,
     learning_rate=0.003,

@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hookecho.core.model.load import load_model
 from hookecho.core.support.errors import HookechoError, checked, naming
 from hookecho.core.support.files import PathOrText, read_toml
 from hookecho.core.support.overlap import note_input
+from hookecho.core.variants.own import model_study
 from hookecho.core.variants.rain import RainTask, rain_study
 from hookecho.core.variants.river import RiverTask, river_study
 from hookecho.core.variants.study import Study
-from hookecho.core.variants.tornado import tornado_study
 from hookecho.data import bundled, locations
 from hookecho.data.simulator.rain import simulate_weather
 from hookecho.data.simulator.river import BASIN_TARGET, POINTS, simulate_basin, simulate_river
@@ -86,13 +85,13 @@ def _tornado(file: TornadoFile, locate: Locate) -> Study:
     margin = max(file.margin, file.shift)
     if file.planted:
         storms = bundled.leaky_training_storms(margin).load()
-        return planted.leaky_tornado(tornado_study(bundled.leaky_model(), storms, **options))
-    model = load_model(locate(file.model)) if file.model else bundled.teaching_model()
+        return planted.leaky_tornado(model_study(bundled.leaky_model(), storms, **options))
+    model = locations.open_model(locate(file.model)) if file.model else bundled.teaching_model()
     if file.storms:
         storms = open_storms(locate(file.storms))
     else:
         storms = bundled.teaching_storms(margin)
-    return tornado_study(model, storms, **options)
+    return model_study(model, storms, **options)
 
 
 _BUILDERS: dict[str, Callable[[Any, Locate], Study]] = {

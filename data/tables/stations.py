@@ -138,6 +138,11 @@ def _time_headings(header: Header, date: int, stations: pd.DataFrame) -> list[st
     return [header.heading(position) for position in beside if str(position) not in stations]
 
 
+def _require_rows(text: pd.DataFrame) -> None:
+    if text.empty:
+        raise HookechoError("has no rows under its headings; add one for each station")
+
+
 def read_positions(path: Path) -> pd.DataFrame:
     """Latitude and longitude, indexed by the column of stations, or else by the first column."""
     with naming(path):
@@ -150,6 +155,7 @@ def read_positions(path: Path) -> pd.DataFrame:
             columns["station"] = min({0, 1, 2} - set(columns.values()))
         named = list(columns.values()) if 0 not in map(columns.get, _POSITIONS.required) else []
         text = reader.read_rows(lines, header, columns, named=named).drop_duplicates()
+        _require_rows(text)
         refuse(text["station"].duplicated(), text["station"], "comes twice, in different places")
         places = pd.DataFrame({axis: degrees(text[axis], axis) for axis in _POSITIONS.required})
     return places.set_axis(text["station"].astype(str))
@@ -173,6 +179,7 @@ def read_links(path: Path) -> pd.DataFrame:
             raise HookechoError("is not a table with the gauge first, and a column `downstream`")
         named = [columns["station"], columns["downstream"]]
         text = reader.read_rows(lines, header, columns, pad=True, named=named).drop_duplicates()
+        _require_rows(text)
         gauges = text["station"]
         refuse(gauges.duplicated(), gauges, "comes twice; a gauge flows to only one other")
         below = text["downstream"]

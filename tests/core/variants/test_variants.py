@@ -149,8 +149,8 @@ def test_a_sampling_variant_gets_its_own_rows_from_those_remembered():
 
 
 def test_a_planted_leak_is_flagged_by_location_and_missed_by_sampling(tmp_path):
-    study, regions = planted.river("river-linear")
-    sampling, _, location, _ = planted.scores(core.run_study(study, tmp_path, "here"), regions, 0)
+    result = core.run_study(data.read_study("river-linear", planted=True, draws=3), tmp_path, "here")
+    sampling, _, location, *_ = planted.scores(result)
     assert (sampling, location) == ("0% / 0%", "100% / 0%")
 
 
@@ -303,20 +303,28 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(
     )
 
 
-@pytest.mark.parametrize("name", bundled.STUDIES)
+@pytest.mark.parametrize("name", [*bundled.LEAKS, *bundled.STUDIES])
 def test_the_bundled_studies_come_from_the_live_code(name):
     stored, live = bundled.bundled_study(name), data.read_study(name)
     settings = FILES[stored.task].model_validate_json
-    assert settings(stored.settings) == settings(live.attrs["settings"])
+    kept_settings = settings(stored.settings)
+    if kept_settings.task == "river" and kept_settings.shifts == (-2, 2):
+        kept_settings = kept_settings.model_copy(update={"shifts": None})  # This is the default.
+    assert kept_settings == settings(live.attrs["settings"])
     assert stored.variant.values.tolist() == [member.name for member in live.members]
     assert stored.training_samples == live.attrs["training_samples"]
     assert stored.attrs.get("model_hash") == live.attrs.get("model_hash")
-    if name in (
-        "river-linear",
-        "tornado",
-        "rain-logistic",
-    ):  # the others' training differs by device
-        study = data.read_study(name, methods=["saliency"])
+    if name in ("river-linear", "river-leak", "rain-logistic", "tornado", "tornado-leak"):
+        # The others' training differs by device.
+        study = data.read_study(name, methods=["saliency"]) if name == "tornado" else live
         again = study.describe(study.fit(study.task), study.task)[0]
         kept = core.variant_masks(stored).description
         assert np.linalg.norm(kept.values - again.values) < 0.03 * np.linalg.norm(again)
+    if name in bundled.LEAKS:
+        for part in ("leak", "cause"):
+            assert stored[part].sum() == live.truth[part].sum() > 0
+            assert stored[part].where(live.truth[part], True).all()
+    if name == "river-leak":
+        np.testing.assert_array_equal(stored.counterpart[1:], [v.counterparts for v in live.variants])
+    if name == "tornado-leak":
+        assert core.Recipe(**bundled.leaky_model().spec.training["recipe"]) == bundled.LEAKY_RECIPE
