@@ -74,6 +74,7 @@ def variants(
     baseline = result["baseline"].values[0]
     print(f"{result.metric}: {skill:.3g}; {result.baseline_name}: {baseline:.3g}")
     masks = core.variant_masks(result)
+    say(f"Described by {masks.attrs['method']}.")
     for kind in masks["kind"].values:
         print(f"Flagged by {kind}: {_flagged(masks.sel(kind=kind))}")
     failed = result["variant"].values[result["failed"].values]

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.errors import HookechoError, checked, naming
 from hookecho.core.support.files import PathOrText, read_toml
 from hookecho.core.support.overlap import note_input
@@ -13,6 +15,7 @@ from hookecho.core.variants.rain import RainTask, rain_study
 from hookecho.core.variants.river import RiverTask, river_study
 from hookecho.core.variants.study import Study
 from hookecho.data import bundled, locations
+from hookecho.data.download.samples import SAMPLES, fetch_sample
 from hookecho.data.simulator.rain import simulate_weather
 from hookecho.data.simulator.river import BASIN_TARGET, POINTS, simulate_basin, simulate_river
 from hookecho.data.store.storms import open_storms
@@ -101,6 +104,28 @@ _BUILDERS: dict[str, Callable[[Any, Locate], Study]] = {
 }
 
 
+def _locate(folder: Path, name: Path) -> Path:
+    """Find a file that a study names. If it is missing, say whether it can be fetched."""
+    try:
+        return note_input(locations.locate(folder, name))
+    except HookechoError as error:
+        in_samples = Path(*name.parts[1:]).as_posix()
+        if any(sample.path == in_samples for sample in SAMPLES.values()):
+            raise
+        raise HookechoError(
+            f"{in_samples} is not in the samples folder, and `hookecho fetch` doesn't offer it; "
+            "put your own copy there"
+        ) from error
+
+
+def fetch_example(name: str, progress: Progress = silent) -> None:
+    """Download the samples that one of the `EXAMPLES` reads, if it has any."""
+    samples = [key for key in SAMPLES if key.startswith(f"{name}/")]
+    for done, sample in enumerate(samples):
+        progress(done, len(samples))
+        fetch_sample(sample)
+
+
 def read_study(path: PathOrText, **changes: Any) -> Study:
     """Read a study file, and the data that it names.
 
@@ -148,8 +173,10 @@ def read_study(path: PathOrText, **changes: Any) -> Study:
         if task != "tornado" and any(isinstance(value, Path) for value in changes.values()):
             raise HookechoError(f"is a {task} study, which takes no --storms or --model")
         settings: Any = checked(FILES[task], values)
-        study = _BUILDERS[task](settings, lambda name: note_input(locations.locate(folder, name)))
+        study = _BUILDERS[task](settings, partial(_locate, folder))
         if not study.variants:
             raise HookechoError("it has no variants; raise `draws`")
     attrs = {**study.attrs, "settings": settings.model_dump_json()}
+    if settings.credit:
+        attrs["credit"] = settings.credit
     return replace(study, title=settings.title or study.title, attrs=attrs)

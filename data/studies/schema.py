@@ -21,6 +21,7 @@ class Common(Frozen):
 
     format_version: Literal[1] = 1
     title: str = ""
+    credit: str = ""
     methods: Annotated[tuple[Name, ...], Field(min_length=1)] = ("saliency",)
     draws: Annotated[int, Field(ge=0, le=100)] = 10
     share: Annotated[float, Field(gt=0, le=1)] = 0.7
