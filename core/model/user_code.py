@@ -53,7 +53,10 @@ def named_object(name: str, locate: Locate) -> Any:
     """Return what "package.module:name" or "file.py:name" stands for. This runs the user's code."""
     source, _, attribute = name.rpartition(":")
     if source.endswith(".py"):
-        return runpy.run_path(str(locate(Path(source))))[attribute]
+        file = locate(Path(source)).absolute()
+        if str(file.parent) not in sys.path:
+            sys.path.append(str(file.parent))  # As a script may, it can import the files beside it.
+        return runpy.run_path(str(file))[attribute]
     return pkgutil.resolve_name(name)
 
 

@@ -39,7 +39,7 @@ def _named(name: str) -> Train:
     except Exception as error:  # The user's own code may raise anything.
         raise HookechoError(
             f"`train` names {name}, which can't be loaded ({_reason(error)}); "
-            "write it as 'file.py:function'"
+            "correct that, or the name, which is written as 'file.py:function'"
         ) from error
 
 

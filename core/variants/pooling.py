@@ -57,7 +57,9 @@ def _unpool(gradient: np.ndarray, winners: np.ndarray, result: np.ndarray) -> No
                 result[k, row, column, m] = value if winners[k, y, x, m] == place else 0
 
 
-class _Fused(torch.autograd.Function):
+class _MaxPoolReLU(torch.autograd.Function):
+    """Relevance propagation knows by this class's name that it is a pool."""
+
     @staticmethod
     def forward(context: Any, x: Tensor) -> Tensor:
         values = channels_last(x)
@@ -78,5 +80,5 @@ class PooledReLU(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """Return the pooled maps of (sample, map, y, x)."""
         if x.is_cpu:
-            return _Fused.apply(x)
+            return _MaxPoolReLU.apply(x)
         return nn.functional.max_pool2d(x, 2, ceil_mode=True).relu()

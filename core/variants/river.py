@@ -152,7 +152,9 @@ def _location_variant(task: RiverTask, shift: int) -> Variant:
     course = _course(task, downstream=shift > 0)
     if not 0 < abs(shift) <= len(course):
         name = task.levels["name"].values[task.target]
-        raise HookechoError(f"a shift of {shift} from {name} leads to no other gauge; change shifts")
+        raise HookechoError(
+            f"a shift of {shift} from {name} leads to no other gauge; change shifts"
+        )
     moved = replace(task, target=course[abs(shift) - 1], seed=(1000 + shift) % 2**32)
     way = f"{abs(shift)} {'down' if shift > 0 else 'up'}stream"
     variant = Variant("location", way, moved, place=_place(task.levels, moved.target))

@@ -75,7 +75,9 @@ class TornadoTask:
     @property
     def splits(self) -> Splits:
         """The splits with every training track, so that the same scans describe all the members."""
-        return splits_of(self.archive.storms, self.recipe.model_copy(update={"training_share": 1.0}))
+        return splits_of(
+            self.archive.storms, self.recipe.model_copy(update={"training_share": 1.0})
+        )
 
     def within(self, span: range, size: int) -> range:
         """Return some rows or columns, cut off at the edges of a store that has `size` of them."""

@@ -22,7 +22,7 @@ from hookecho.dashboard.figures.paper import (
 from hookecho.dashboard.plots.study import gallery_columns, gallery_element
 from hookecho.dashboard.scenes.scales import RED
 from hookecho.dashboard.scenes.scene import Panel
-from hookecho.dashboard.scenes.study import Gallery, StudyScene, map_title
+from hookecho.dashboard.scenes.study import TRUTH_COLOURS, Gallery, StudyScene, map_title
 from hookecho.dashboard.scenes.study_map import DEGREES, StudyMap
 
 _MAP = PAGE_WIDTH / 2 - 0.67
@@ -65,7 +65,9 @@ def _name_places(axes: Axes, place: StudyMap) -> None:
             axes.annotate(name, (x, y), offset, textcoords="offset points", **style)
 
 
-def _map_part(panel: Panel, place: StudyMap, is_named: bool) -> Part:
+def _map_part(panel: Panel, scene: StudyScene, is_named: bool) -> Part:
+    place = scene.map
+
     def draw(region: Region, letters: Letters) -> None:
         axes = region.inside(0.55, 0.12, 0.3, 0.75).add_axes()
         # Off a river's course the map is white, since grey means "not compared".
@@ -77,6 +79,8 @@ def _map_part(panel: Panel, place: StudyMap, is_named: bool) -> Part:
         axes.plot(*hatching, color="white", linewidth=0.5, path_effects=shadow, gid="hatching")
         if len(place.outlines):
             axes.plot(*place.outlines.T, linewidth=0.6, gid="outlines", **_halo(1.1))
+        for name, outline in scene.truth.items():
+            axes.plot(*outline.T, color=TRUTH_COLOURS[name], linewidth=1.2, gid=name)
         if is_named:
             _name_places(axes, place)
         if place.target is not None:
@@ -122,8 +126,8 @@ def study_part(scene: StudyScene) -> Part:
         region.write(wrapped(scene.title, 0.8 * region.width), fontsize=9, weight="bold")
 
     # Names would hide the hatching, so they go on the other map.
-    importance = _map_part(scene.importance, scene.map, is_named=False)
-    distance = _map_part(scene.distance, scene.map, is_named=True)
+    importance = _map_part(scene.importance, scene, is_named=False)
+    distance = _map_part(scene.distance, scene, is_named=True)
     shares = chart_part(scene.shares, width=1.9)
     gallery = _gallery_part(scene.gallery, PAGE_WIDTH - shares.width)
     title = Part(PAGE_WIDTH, 0.2, draw_title)

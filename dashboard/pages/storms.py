@@ -25,7 +25,7 @@ from hookecho.dashboard.scenes.scene import Scene, Sounding
 from hookecho.dashboard.scenes.sheets import sheet_dataset
 from hookecho.dashboard.scenes.storms import Sheet, Volume, is_map, sheet_notes
 from hookecho.dashboard.scenes.words import percent
-from hookecho.dashboard.state.library import MASKS, Masks
+from hookecho.dashboard.state.studies import MASKS, Masks
 from hookecho.dashboard.state.view import Explainer, State
 from hookecho.dashboard.state.workspace import Aim, Case, Environment
 from hookecho.dashboard.widgets import choosers
@@ -172,15 +172,15 @@ class StormsPage(Page):
 
     def _masks(self, request: Request) -> tuple[xr.Dataset | None, str]:
         """Return the masks that are switched on, or why the model has none."""
-        library = self.state.library
+        studies = self.state.library.studies
         if not request.masking.masks:
             return None, ""
         if request.aim or request.at:
             return None, "Masks are of the whole forecast, not of a neuron or a place."
-        study = library.study_of(self.workspace.model)
+        study = studies.of_model(self.workspace.model)
         if study is None:
             return None, _NO_MASKS
-        return library.variant_masks(study, request.explainer.method, request.masking), ""
+        return studies.masks(study, request.explainer.method, request.masking), ""
 
     def compute(self, request: Request, job: Job) -> Result:
         """Explain the storm."""

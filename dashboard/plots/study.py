@@ -9,7 +9,7 @@ import numpy as np
 from hookecho.dashboard.plots import charts
 from hookecho.dashboard.scenes.scales import NEUTRAL, NOT_OBSERVED, RED, Scale
 from hookecho.dashboard.scenes.scene import Panel
-from hookecho.dashboard.scenes.study import Gallery, StudyScene, map_title
+from hookecho.dashboard.scenes.study import TRUTH_COLOURS, Gallery, StudyScene, map_title
 from hookecho.dashboard.scenes.study_map import StudyMap
 
 _NOT_COMPARED = -1.0
@@ -45,6 +45,7 @@ class _MaskedMap:
         self._moved = source(" moved", "x", "y")
         self._outlines = source(" outlines", "x", "y")
         self._target = source(" target", "x", "y")
+        self._truth = source(" truth", "xs", "ys", "colour")
         self._mapper = models.LinearColorMapper(
             [NOT_OBSERVED], low=0, high=1, low_color=NOT_OBSERVED, nan_color=(0, 0, 0, 0)
         )
@@ -58,8 +59,10 @@ class _MaskedMap:
             return figure.add_glyph(data, glyph, selection_glyph=None, nonselection_glyph=None)
 
         image = draw(models.Image(image="value", color_mapper=self._mapper), self._image)
+        draw(models.Line(line_color="black", line_alpha=0.45, line_width=2.8), self._hatch)
         draw(models.Line(line_color="white", line_width=1.3), self._hatch)
         draw(models.Line(line_color=NEUTRAL, line_width=1.5), self._outlines)
+        draw(models.MultiLine(line_color="colour", line_width=2.5, line_cap="square"), self._truth)
         draw(models.Scatter(size=4, fill_color="black", line_color="white"), self._moved)
         square = {"marker": "square", "size": 9, "fill_alpha": 0, "line_width": 2}
         draw(models.Scatter(line_color=RED, **square), self._target)
@@ -115,6 +118,12 @@ class _MaskedMap:
         }
         self._image.data = {name: [value] for name, value in row.items()}
         self._hatch.data = _columns(place.hatching(panel.hatched))
+        outlines = [_columns(points) for points in scene.truth.values()]
+        self._truth.data = {
+            "xs": [line["x"] for line in outlines],
+            "ys": [line["y"] for line in outlines],
+            "colour": [TRUTH_COLOURS[name] for name in scene.truth],
+        }
         self._mapper.update(**_colouring(panel.scale))
         self._figure.title.text = charts.plain_text(map_title(panel))
         # The figure goes on the page only now, since it can't find its ranges without an image.

@@ -27,6 +27,7 @@ from hookecho.dashboard.scenes.study_map import StudyMap
 from hookecho.dashboard.scenes.words import percent
 
 _KIND_COLOURS = {"sampling": BLUE, "size": ORANGE, "location": GREEN}
+TRUTH_COLOURS = {"leak": "#e0199b", "cause": "#e8710a"}
 _DISTANCE = Scale("Distance", "", "to the furthest variant", colours("magma", 40), 0, 1)
 _THRESHOLDS = np.linspace(0, 1, 51)
 _REMEMBERED = 8
@@ -74,6 +75,10 @@ class StudyScene(NamedTuple):
     """The share of the whole description that each type of variant flags."""
     gallery: Gallery
     notes: list[str]
+    truth: dict[str, np.ndarray]
+    """If the truth is on show, the lines round the planted "leak" and round the true "cause"."""
+    truth_flagged: dict[str, float]
+    """Likewise, the share of the importance of each that is hatched."""
 
 
 class CachedComparison(Comparison):
@@ -87,6 +92,10 @@ class CachedComparison(Comparison):
         self.cached_verdict = lru_cache(_REMEMBERED)(self.verdict)
         self.distances = lru_cache(_REMEMBERED)(self._distances)
         self.gallery = lru_cache(_REMEMBERED)(self._gallery)
+
+    def map_of(self, truth: str) -> tuple[int, ...]:
+        """Return the place of the map that has the most importance of the "leak" or the "cause"."""
+        return _position(self.original * self.truth[truth], None)
 
     def _distances(self, eps: float, tolerance: int) -> dict[str, np.ndarray]:
         """Return the sorted distances of all the points that each type of variant covers."""
@@ -164,6 +173,8 @@ def _caveats(study: xr.Dataset, comparison: Comparison) -> list[str]:
         notes.append(f"Failed variants are no better than {baseline}, and flag nothing.")
     if study.attrs.get("simulated"):
         notes.append("Simulated data.")
+    if "credit" in study.attrs:
+        notes.append(f"Data: {study.attrs['credit']}.")
     return notes
 
 
@@ -176,6 +187,7 @@ def study_scene(
     method: str | None = None,
     at: Sequence[int] | None = None,
     comparison: Comparison | None = None,
+    truth: bool = True,
 ) -> StudyScene:
     """Return the scene of a study.
 
@@ -188,15 +200,17 @@ def study_scene(
         of those given, nothing is hatched, and the distance is to the furthest of all the variants.
     at
         A position along each dimension before the map's, such as field and height. The default is
-        the most important map.
+        the map of a planted leak, or else the most important one.
     comparison
         The study's comparison, which then decides the method. While the same `CachedComparison` is
         given, only what depends on the threshold is worked out again.
+    truth
+        Whether to outline a planted leak and the true causes, in a study that has them.
     """
     if not isinstance(comparison, CachedComparison):
         comparison = CachedComparison(study, comparison.method if comparison else method)
     original = comparison.original
-    at = _position(original, at)
+    at = comparison.map_of("leak") if at is None and comparison.truth else _position(original, at)
     chosen = tuple(kind for kind in comparison.kinds if kinds is None or kind in kinds)
     verdict = comparison.cached_verdict(chosen or tuple(comparison.kinds), eps, tolerance, at)
     is_flagged = verdict.distance > threshold
@@ -218,6 +232,17 @@ def study_scene(
     notes.append(f"Threshold {threshold:g}, eps {eps:g}, tolerance {tolerance}.")
     if np.isnan(verdict.distance).any():
         notes.append("Grey: not compared.")
+    outlines = {}
+    truth_flagged = {}
+    if truth and comparison.truth:
+        whole = comparison.cached_verdict(chosen, eps, tolerance, ())
+        truth_flagged = comparison.truth_flagged(whole, threshold)
+        for name, where in comparison.truth.items():
+            outlines[name] = comparison.map.outline(image(where[at], False))
+        notes.append(
+            f"Pink: the planted leak, {truth_flagged['leak']:.0%} of whose importance is flagged. "
+            f"Orange: the true causes, {truth_flagged['cause']:.0%}."
+        )
     return StudyScene(
         title=str(study.attrs.get("title", "")),
         map=comparison.map,
@@ -229,4 +254,6 @@ def study_scene(
         flagged=flagged,
         gallery=comparison.gallery(at, scale),
         notes=[*notes, *comparison.map.notes, *_caveats(study, comparison)],
+        truth=outlines,
+        truth_flagged=truth_flagged,
     )

@@ -2,10 +2,12 @@
 
 import numpy as np
 import xarray as xr
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from hookecho import data
 from hookecho.core.dataset.schema import METRES
+from hookecho.core.variants.basin import Basin
 from hookecho.dashboard.scenes import lines
 
 _RIVER_PIXELS = 90
@@ -103,14 +105,22 @@ class StudyMap:
                 self.notes.append("Storm motion is to the right.")
 
     def _lay_river(self, study: xr.Dataset, original: xr.DataArray, is_on_earth: bool) -> None:
-        along = np.arange(len(original), dtype=float)
+        count = len(original)
+        downstream = np.r_[1:count, -1]
+        is_basin = "counterpart" in study.variables
+        if is_basin:
+            downstream = original["downstream"].values
         if is_on_earth:
             course = np.c_[np.unwrap(original["longitude"], period=360), original["latitude"]]
         elif "east" in original.coords:
             course = np.c_[original["east"], original["north"]]
             self.labels = ("East (km)", "North (km)")
+        elif is_basin:
+            course = _diagram(Basin(downstream, original["reach"].values))
+            units = original["reach"].attrs.get("units", "")
+            self.labels = (f"Downstream of the last gauge ({units})", "Branches, not to scale")
         else:
-            course = np.c_[along, np.zeros_like(along)]
+            course = np.c_[np.arange(count, dtype=float), np.zeros(count)]
             self.labels = ("Points, upstream first", "")
 
         # Distances are measured where a step along either axis is as long.
@@ -121,10 +131,15 @@ class StudyMap:
         high = even.max(axis=0) + 6 * pixel
         across = np.arange(low[0], high[0], pixel)
         up = np.arange(low[1], high[1], pixel)
-        fine = np.linspace(0, along[-1], 40 * len(along))
-        bank = KDTree(np.c_[np.interp(fine, along, even[:, 0]), np.interp(fine, along, even[:, 1])])
-        distance, nearest = bank.query(np.stack(np.meshgrid(across, up), axis=-1))
-        self.points = np.where(distance < 2.2 * pixel, np.rint(fine[nearest]).astype(int), -1)
+        # Each gauge colours the river halfway to its neighbours.
+        gauges = np.arange(count)
+        below = np.where(downstream < 0, gauges, downstream)
+        share = np.linspace(0, 1, 60)[:, None]
+        bank = even + share[..., None] * (even[below] - even)
+        owner = np.where(share < 0.5, gauges, below).ravel()
+        pixels = np.stack(np.meshgrid(across, up), axis=-1)
+        distance, nearest = KDTree(bank.reshape(-1, 2)).query(pixels)
+        self.points = np.where(distance < (1.8 if is_basin else 2.2) * pixel, owner[nearest], -1)
         self.x = across
         self.y = up / self.aspect
         if "target" in study.attrs:
@@ -171,11 +186,40 @@ class StudyMap:
         )
         return lines.hatch(x, y, chosen.repeat(zoom, 0).repeat(zoom, 1))
 
+    def outline(self, chosen: np.ndarray) -> np.ndarray:
+        """Return the lines that run round an image's chosen cells."""
+        x, y = (np.linspace(*lines.edges(axis), len(axis) + 1) for axis in (self.x, self.y))
+        if (self.points < 0).any():
+            chosen = ndimage.binary_dilation(chosen, iterations=2)  # A line would hide a river.
+        padded = np.pad(chosen, 1)
+        sides = []
+        for row, column in np.argwhere(padded[1:-1, 1:] != padded[1:-1, :-1]):
+            sides.append(np.array([(x[column], y[row]), (x[column], y[row + 1])]))
+        for row, column in np.argwhere(padded[1:, 1:-1] != padded[:-1, 1:-1]):
+            sides.append(np.array([(x[column], y[row]), (x[column + 1], y[row])]))
+        return lines.joined(sides)
+
     def image(self, values: np.ndarray, outside: float = np.nan) -> np.ndarray:
         """Return values over the description's points as (y, x), with `outside` off a river."""
         if values.ndim == 2:
             return values
         return np.where(self.points >= 0, values[self.points], outside)
+
+
+def _diagram(basin: Basin) -> np.ndarray:
+    """Return places for gauges that have none: along by their reaches, and a row for each branch."""
+    along = -np.nanmax(basin.along, axis=1)
+    rows = np.zeros(len(along))
+    # Each branch starts at a gauge that isn't on the way up from the one below it.
+    branches = 0
+    for gauge in np.argsort(-along, kind="stable").tolist():
+        below = basin.downstream[gauge]
+        if below >= 0 and basin.course(below, downstream=False)[0] == gauge:
+            rows[gauge] = rows[below]
+        else:
+            rows[gauge] = (-1) ** branches * ((branches + 1) // 2)
+            branches += 1
+    return np.c_[along, rows * np.ptp(along) / max(2 * branches, 10)]
 
 
 def _numbers(axis: xr.DataArray) -> np.ndarray:

@@ -135,7 +135,7 @@ def _readers(state: State, dropped: Environment | None) -> dict[str, Callable[[s
         "height": heights.__getitem__,
         "hold": partial(several, {name: name for name in holdable(workspace.model.spec)}),
         "hold_heights": partial(several, {grid.height_number(at): at for at in model_heights}),
-        "masks": partial(several, {kind: kind for kind in sorted(state.library.mask_kinds())}),
+        "masks": partial(several, {kind: kind for kind in sorted(state.library.studies.kinds())}),
         "sounding": environments.__getitem__,
         "percent": percent,
         "point": point,

@@ -12,9 +12,9 @@ from hookecho.dashboard.classroom.stage import Presenter
 from hookecho.dashboard.runtime.scheduler import Job, Urgency
 from hookecho.dashboard.runtime.tab import Slot, Tab
 from hookecho.dashboard.state import links
-from hookecho.dashboard.state.library import TEACHING, Library
+from hookecho.dashboard.state.library import Library
 from hookecho.dashboard.state.listing import keep_blind, keep_listed
-from hookecho.dashboard.state.stores import ON_REQUEST, Store
+from hookecho.dashboard.state.stores import MODELS_ON_REQUEST, ON_REQUEST, Store
 from hookecho.dashboard.state.view import UNLINKED, State
 from hookecho.dashboard.state.workspace import Environment, Workspace
 
@@ -170,7 +170,7 @@ class Navigator(param.Parameterized):
         library = self.library
         known = {
             "store": [*library.stores, *self.files, *ON_REQUEST],
-            "model": [*library.models, TEACHING],
+            "model": [*library.models, *MODELS_ON_REQUEST],
         }
         names = []
         lost = []

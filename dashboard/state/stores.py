@@ -12,10 +12,11 @@ from hookecho.core.dataset.conform import conform
 from hookecho.core.support.blocks import Progress, silent
 from hookecho.dashboard.runtime.scheduler import Scheduler
 from hookecho.dashboard.state.workspace import Workspace
-from hookecho.data.bundled import archive_forecasts
+from hookecho.data.bundled import archive_forecasts, leaky_archive, leaky_model, teaching_model
 from hookecho.data.events.kept import Kept
 
 SIMULATED = "simulated storms"
+LEAKY_STORMS = "storms with a planted leak"
 
 
 class Store(NamedTuple):
@@ -76,5 +77,11 @@ SAMPLES: dict[str, Callable[[Progress], Store]] = {
     "South-east Australia, 20 December 2018": _australia,
 }
 """Real cases, which are downloaded on first use."""
-ON_REQUEST = {SIMULATED: simulated, **SAMPLES}
+ON_REQUEST = {
+    SIMULATED: simulated,
+    LEAKY_STORMS: lambda progress: Store(leaky_archive()),
+    **SAMPLES,
+}
 """What a link or a lesson can name, though the server wasn't started with it."""
+MODELS_ON_REQUEST = {"teaching model": teaching_model, "leaky model": leaky_model}
+"""Likewise, the bundled models."""

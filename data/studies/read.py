@@ -90,10 +90,7 @@ def _tornado(file: TornadoFile, locate: Locate) -> Study:
         storms = bundled.leaky_training_storms(margin).load()
         return planted.leaky_tornado(model_study(bundled.leaky_model(), storms, **options))
     model = locations.open_model(locate(file.model)) if file.model else bundled.teaching_model()
-    if file.storms:
-        storms = open_storms(locate(file.storms))
-    else:
-        storms = bundled.teaching_storms(margin)
+    storms = open_storms(locate(file.storms)) if file.storms else bundled.teaching_storms(margin)
     return model_study(model, storms, **options)
 
 

@@ -71,7 +71,7 @@ def _followed(links: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     lengths = links.drop(columns="downstream")
     followed = []
     for row in rows:
-        passed = []
+        passed: list[str | None] = []
         while below.get(row) and (not passed or row not in rows):
             passed.append(row)
             row = below[row]

@@ -86,7 +86,7 @@ def test_netcdf_has_the_id_the_forecast_and_the_masks(library, model):
     storm = on_show(tab)
     assert exported.storm.item() == storm.storm.item()
     assert exported.probability.item() == pytest.approx(core.predict(model, storm).item(), abs=1e-6)
-    masks = core.variant_masks(library.study("tornado"), 0.3).sel(kind=["size"])
+    masks = core.variant_masks(library.studies.open("tornado"), 0.3).sel(kind=["size"])
     np.testing.assert_array_equal(exported.flagged, masks.flagged)
     assert exported.flagged.any()
 

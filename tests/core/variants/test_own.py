@@ -1,5 +1,7 @@
 """Masks for a wrapped network, through the user's training function."""
 
+import sys
+
 import numpy as np
 import pytest
 import safetensors.torch
@@ -11,7 +13,7 @@ from hookecho.cli import main
 from hookecho.core.model.user_code import named_object
 from hookecho.core.variants.run import member_keys
 
-CODE = '''
+CODE = """
 import numpy as np
 import torch
 from torch import nn
@@ -28,7 +30,7 @@ def train(storms, seed):
     network[1].weight.data = torch.tensor(weights[None], dtype=torch.float32)
     network[1].bias.data.zero_()
     return network
-'''
+"""
 SPEC = """
 name = "mine"
 module = "mine.py:build"
@@ -73,7 +75,7 @@ def test_naming_the_function_leaves_the_hash_alone(folder):
     (folder / "plain.toml").write_text(SPEC.replace('train = "mine.py:train"', ""))
     plain = core.load_model(folder / "plain.toml")
     assert plain.hash == core.load_model(folder / "mine.toml").hash
-    with pytest.raises(core.HookechoError, match="train = 'file.py:function'"):
+    with pytest.raises(core.HookechoError, match=r"train = 'file\.py:function'"):
         core.model_study(plain, winds())
 
 
@@ -120,6 +122,20 @@ def test_the_command_resumes_until_the_function_is_edited(folder, capsys):
     assert saved() == [True] * 3
     (folder / "mine.py").write_text(CODE.replace("- 0.5", "- 0.4"))
     assert saved() == [False] * 3
+
+
+def test_a_training_file_may_import_the_files_beside_it(folder, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (folder / "fitting_beside.py").write_text(CODE)
+    (folder / "short.py").write_text("from fitting_beside import train")
+    (folder / "mine.toml").write_text(SPEC.replace("mine.py:train", "short.py:train"))
+    model = core.load_model(folder / "mine.toml")
+    before = core.model_study(model, winds(), draws=1, margin=0, shift=0, described=8)
+    assert not before.carry_out(1).failed
+    (folder / "fitting_beside.py").write_text(CODE + "# edited")
+    after = core.model_study(model, winds(), draws=1, margin=0, shift=0, described=8)
+    del sys.modules["fitting_beside"]
+    assert member_keys(before)[1] != member_keys(after)[1]
 
 
 def fixed_size(storms, seed):

@@ -149,7 +149,9 @@ def test_a_sampling_variant_gets_its_own_rows_from_those_remembered():
 
 
 def test_a_planted_leak_is_flagged_by_location_and_missed_by_sampling(tmp_path):
-    result = core.run_study(data.read_study("river-linear", planted=True, draws=3), tmp_path, "here")
+    result = core.run_study(
+        data.read_study("river-linear", planted=True, draws=3), tmp_path, "here"
+    )
     sampling, _, location, *_ = planted.scores(result)
     assert (sampling, location) == ("0% / 0%", "100% / 0%")
 
@@ -323,8 +325,10 @@ def test_the_bundled_studies_come_from_the_live_code(name):
     if name in bundled.LEAKS:
         for part in ("leak", "cause"):
             assert stored[part].sum() == live.truth[part].sum() > 0
-            assert stored[part].where(live.truth[part], True).all()
+            assert (stored[part] == live.truth[part]).all()
     if name == "river-leak":
-        np.testing.assert_array_equal(stored.counterpart[1:], [v.counterparts for v in live.variants])
+        np.testing.assert_array_equal(
+            stored.counterpart[1:], [v.counterparts for v in live.variants]
+        )
     if name == "tornado-leak":
         assert core.Recipe(**bundled.leaky_model().spec.training["recipe"]) == bundled.LEAKY_RECIPE

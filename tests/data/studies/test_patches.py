@@ -91,7 +91,7 @@ def test_the_sea_is_left_out_and_so_are_variants_without_land(island):
 
 
 def test_a_target_at_sea_is_not_blamed_on_its_units(island):
-    with pytest.raises(core.HookechoError, match="no rain values .* as at sea"):
+    with pytest.raises(core.HookechoError, match=r"no rain values .* as at sea"):
         island(latitude=41.6)
 
 

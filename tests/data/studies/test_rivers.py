@@ -114,6 +114,8 @@ def test_the_order_of_the_columns_makes_no_difference(tmp_path):
         study = data.read_study("river-linear", gauges=chosen, draws=0)
         core.run_study(study, tmp_path / "out", "here")
         found = core.variant_masks(core.load_study(tmp_path / "out"), tolerance=1)
-        masks.append(found["distance"].swap_dims(point="name").reset_coords(drop=True).sortby("name"))
+        masks.append(
+            found["distance"].swap_dims(point="name").reset_coords(drop=True).sortby("name")
+        )
     assert masks[0].max() > 0.1
     xr.testing.assert_allclose(*masks, atol=1e-3)
