@@ -82,6 +82,8 @@ def _radar_terms(storm: xr.Dataset) -> dict[str, xr.Variable]:
     if terms:
         return terms
     for name, field in gridded_fields(storm).items():
+        if name == "range_folded":  # It is a flag, and not a measurement.
+            continue
         about = {"long_name": f"Greatest {field.title}", "units": field.units}
         terms[f"greatest_{name}"] = xr.Variable((), storm[name].max().item(), about)
     return terms

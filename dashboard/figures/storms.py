@@ -32,7 +32,7 @@ from hookecho.dashboard.figures.scene import scene_figure, scene_notes, scene_pa
 from hookecho.dashboard.figures.sounding import KEY, sounding_part
 from hookecho.dashboard.scenes.net import net_chart
 from hookecho.dashboard.scenes.neurons import neurons_scene
-from hookecho.dashboard.scenes.optimisation import Run, optimisation_scene
+from hookecho.dashboard.scenes.optimisation import Run, nearest_storm, optimisation_scene
 from hookecho.dashboard.scenes.scales import signed_scale
 from hookecho.dashboard.scenes.scene import Panel, Scene, Sounding
 from hookecho.dashboard.scenes.sounding import source
@@ -203,6 +203,7 @@ def optimisation_figure(
     optimised: xr.Dataset,
     *,
     model: core.Model | None = None,
+    like: xr.Dataset | None = None,
     fields: str | Sequence[str] | None = None,
     height: float | None = None,
     palette: str = "NWS",
@@ -219,6 +220,8 @@ def optimisation_figure(
         Its result, for one to six storms.
     model : Model, optional
         The model. It is needed only if the seed was not the storm itself, to make that seed again.
+    like : xarray.Dataset, optional
+        The store of a storm-like optimisation. With it and `model`, the nearest storm is drawn too.
     fields, palette, sounding, into
         As for `storm_figure`.
     height : float, optional
@@ -243,7 +246,11 @@ def optimisation_figure(
     results = scans_of(optimised)
     grid = grid_of(as_batch(optimised))
     display = checked_display(grid, fields, height, 0, palette)
-    runs = [Run(_start(result, storms, model), result) for result in results]
+    runs = []
+    for result in results:
+        has_nearest = "like" in result.attrs and result["nearest_storm"].item()
+        nearest = nearest_storm(model, result, like) if model and like and has_nearest else None
+        runs.append(Run(_start(result, storms, model), result, nearest))
     scenes = [optimisation_scene([run], grid, display) for run in runs]
     blocks = [block for scene in scenes for block in scene.blocks]
     whole = Scene(

@@ -89,7 +89,7 @@ class OptimisePage(Page):
         self.radar = RadarGrid()
         self.headline = Live(lambda _: state.stop_aiming(), **grids.FILL)
         self.realism = Live()
-        self.terms = Live(**grids.FILL)
+        self.terms = Live()
         self.likeness = Live()
         self._sources = sources(state)
         self.lambdas = LambdaControls(state, self._sources)
@@ -99,25 +99,26 @@ class OptimisePage(Page):
         self._skewt = ChangedSkewT() if self.workspace.model.spec.sounding else None
         self._pin = controls.button("Pin", self.toggle_pin)
         self._downloads = Downloads(state.tab)
-        buttons = grids.row(self._pin, controls.button("Download", self._download))
+        download = controls.button("Download", self._download)
+        height = choosers.height(state)
+        buttons = grids.row(*height, self._pin, download, columns="1fr " * len(height) + "auto auto")
         side = grids.stack(
             *self.lambdas.views,
             self.holds.view,
             controls.slider(state.param.share, "From original to result", 0.05),
-            *choosers.height(state),
             buttons,
             self.likeness,
         )
-        curves = [*(chart.view for chart in self._curves), self.terms]
+        beside = [self.terms, *(chart.view for chart in self._curves)]
         right = None
         if self._skewt:
             self.right_column = "Sounding"
             right = grids.grid(self._source, self._skewt.view, self.realism, rows="auto 1fr auto")
         else:
-            curves.append(self.realism)
-        below = grids.grid(*curves, columns="1fr 1fr " + "minmax(260px,1fr) " * (len(curves) - 2))
-        rows = "auto 1fr clamp(172px,21vh,250px)"
-        centre = grids.grid(self.headline, self.radar.view, below, rows=rows, gap=4)
+            beside.insert(1, self.realism)
+        column = grids.grid(*beside, rows="auto " * (len(beside) - 2) + "1fr 1fr")
+        below = grids.grid(self.radar.view, column, columns="1fr clamp(250px,16vw,340px)")
+        centre = grids.grid(self.headline, below, rows="auto 1fr", gap=4)
         self.view = grids.columns(side, centre, right, self.cover)
 
     def toggle_pin(self) -> None:

@@ -89,7 +89,7 @@ def _panels(runs: Sequence[Run], grid: Grid, display: Display) -> Panels:
     storms = {"Original": run.start}
     storms["Optimised" if share == 1 else f"{share:.0%} of the way"] = run.result
     if run.nearest is not None:
-        storms["Nearest actual storm"] = run.nearest
+        storms["Nearest actual"] = run.nearest
     labels = ("Difference", "Pinned difference")
     changes = {name: (each.start, each.result) for name, each in zip(labels, runs, strict=False)}
     return change_panels(grid, display, storms, changes)

@@ -16,6 +16,7 @@ from hookecho.dashboard.state.view import State
 
 _CUSTOM = "custom"
 _PRESETS = {STORM_LIKE: core.PRESETS["default"], **core.PRESETS}
+_TITLES = {"default": "plain", "as-published": "as published"}
 _TOO_FEW = "Storm-like changes need an open store of 100 or more scans that suit the model."
 
 
@@ -72,7 +73,7 @@ class LambdaControls:
             self._source = grids.row(controls.select(dial.source, "Draw changes from", titles))
         self.views = [
             controls.select(
-                dial.preset, "Preset", {name.replace("-", " "): name for name in names}
+                dial.preset, "Preset", {_TITLES.get(name, name): name for name in names}
             ),
             self._source,
             controls.slider(dial.target, "Target probability", 0.05),

@@ -27,7 +27,7 @@ def labels(tab):
 
 def test_optimise_opens_storm_like_and_its_holds_and_slider_are_in_the_link(stocked, model):
     tab = open_tab(stocked, page="optimise")
-    assert labels(tab) == ["Original, 2 km", "Optimised", "Nearest actual storm", "Difference"]
+    assert labels(tab) == ["Original, 2 km", "Optimised", "Nearest actual", "Difference"]
     assert tab.page.shown.result.nearest["storm"].item() in text(tab.page.likeness)
     assert "MLCAPE" in text(tab.page.terms)
     tab.click(tab.page.holds.view, "hold 2").click(tab.page.holds.view, "hold_heights 0")
@@ -77,7 +77,7 @@ def test_the_dials_change_the_forecast_and_the_export(library, model, exported):
 
 def test_other_fields_get_storm_like_changes_and_importance_but_no_dials(exported):  # noqa: F811
     tab = open_tab(library_of(any_fields.image_storms(), any_fields.image_model()), page="optimise")
-    assert "Nearest actual storm" in labels(tab)
+    assert "Nearest actual" in labels(tab)
     assert "Greatest Liquid water" in text(tab.page.terms)
     assert "No rotation dial: the storms have no vorticity" in text(
         tab.set(page="what-if").page.cover

@@ -142,19 +142,16 @@ class Optimisation:
                 fields |= as_variables(source, values, self.start)
         return fields
 
-    def _likeness(self, finished: bool) -> dict[str, Any]:
+    def _likeness(self, like: SimilarStorms, finished: bool) -> dict[str, Any]:
         """Return the size of a storm-like change, and the actual storm that is nearest the result."""
-        size = np.nan
-        nearest = ""
-        if self.like and self._storm_like:
-            size = self._storm_like.lengths[self._best_step[0] if finished else -1]
+        ids = like.storms["storm"].values.astype(str)
+        size = np.full(1, np.nan)
+        nearest = np.full(1, "", ids.dtype)  # Text of one width can be written a block at a time.
+        if self._storm_like:
+            size[0] = self._storm_like.lengths[self._best_step[0] if finished else -1]
             scores = self._best[0] if finished else self._inputs[0].now
-            row = self.like.ranked(scores[0], self._mark)[0]
-            nearest = str(self.like.storms["storm"].values[row])
-        return {
-            "change_size": ("storm", [size]),
-            "nearest_storm": ("storm", np.array([nearest], object)),
-        }
+            nearest[0] = ids[like.ranked(scores[0], self._mark)[0]]
+        return {"change_size": ("storm", size), "nearest_storm": ("storm", nearest)}
 
     def result(self) -> xr.Dataset:
         """Return the storms as they stand or, after the last step, at their lowest loss."""
@@ -172,7 +169,7 @@ class Optimisation:
             changed[f"{name}_history"] = ("storm", "step"), history
             changed[name] = "storm", history[np.arange(count), chosen]
         if self.like:
-            changed |= self._likeness(finished)
+            changed |= self._likeness(self.like, finished)
 
         result = self.start.assign(changed).assign_coords(
             step=np.arange(steps_run + 1), sounding_used=("storm", self._has_sounding)
@@ -181,23 +178,26 @@ class Optimisation:
         about |= {"optimised": 1, "steps_run": steps_run, "finished": int(finished)}
         if self.like:
             about |= {"like": self.like.name, "like_simulated": int(self.like.is_simulated)}
-        return with_provenance(self.model, result.assign_attrs(about))
+        return _with_provenance(self.model, result.assign_attrs(about))
 
 
 def drawn_from(result: xr.Dataset) -> str:
     """Return the words for the storms that a storm-like result's changes were drawn from."""
     name = result.attrs["like"]
     is_unsaid = result.attrs["like_simulated"] and "simulat" not in name
-    return f"storms of “{name}”" + (", which are simulated" if is_unsaid else "")
+    return f"storms in “{name}”" + (", which are simulated" if is_unsaid else "")
 
 
-def with_provenance(model: Model, result: xr.Dataset) -> xr.Dataset:
-    """Return a result with the attributes that all carry. Its caveat says how it was made."""
-    attrs = model.provenance(result, "optimize", result)
-    remark = "Optimised, not observed."
+def how_made(result: xr.Dataset) -> str:
+    """Return the sentence with which a result's caveat ends."""
     if "like" in result.attrs:
-        remark = f"Optimised, not observed, with changes drawn from the {drawn_from(result)}."
-    return result.assign_attrs(attrs, caveat=f"{attrs['caveat']} {remark}".strip())
+        return f"Optimised, not observed, with changes drawn from the {drawn_from(result)}."
+    return "Optimised, not observed."
+
+
+def _with_provenance(model: Model, result: xr.Dataset) -> xr.Dataset:
+    attrs = model.provenance(result, "optimize", result)
+    return result.assign_attrs(attrs, caveat=f"{attrs['caveat']} {how_made(result)}".strip())
 
 
 def optimize_part(
@@ -229,7 +229,7 @@ def optimize_part(
     results = list(in_threads(work, list(spans(count, 1 if like else block)), stop))
     if len(results) == 1:
         return results[0]
-    return with_provenance(model, xr.concat(results, "storm", join="override"))
+    return _with_provenance(model, xr.concat(results, "storm", join="override"))
 
 
 def optimize(

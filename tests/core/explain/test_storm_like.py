@@ -48,12 +48,13 @@ def test_a_null_rises_without_any_echo_far_from_it(model, cases, like):
         np.testing.assert_array_equal(raised[name].values[0, is_far], null[name].values[0, is_far])
 
 
-def test_a_saved_result_says_how_it_was_made(weakened, tmp_path):
+def test_a_saved_result_says_how_it_was_made(model, weakened, tmp_path):
     core.save_result(weakened, tmp_path / "run.nc")
     again = data.open_storms(tmp_path / "run.nc")
     assert (again.optimised, again.like, again.steps) == (1, "the archive", 30)
     assert "Optimised, not observed" in again.caveat
     assert "“the archive”, which are simulated" in again.caveat
+    assert "like" not in core.optimize(model, again, steps=1).attrs
 
 
 @pytest.mark.parametrize("is_storm_like", [False, True])

@@ -17,7 +17,7 @@ class LowestSum(nn.Module):
     """Adds up the first three fields at the lowest height, and ignores all else."""
 
     def forward(self, x):
-        return x[:, :3, 0].mean(dim=(2, 3)) @ torch.tensor([1.0, 1.0, 1.0])
+        return x[:, :3, 0].mean(dim=(2, 3)).sum(dim=1)
 
 
 def planted(tracks=300, scans=1):
@@ -36,12 +36,16 @@ def planted(tracks=300, scans=1):
     return storms
 
 
-@pytest.fixture(scope="module")
-def adder():
+def wrapped(**others):
     names = ("a", "twin", "weak", "unused")
     fields = [{"name": name, "units": "1", "mean": 0, "deviation": 1} for name in names]
     radar = {"size": 2, "heights": HEIGHTS, "axes": ["field", "height", "y", "x"], "fields": fields}
-    return core.wrap(LowestSum(), name="adder", radar=radar, output={"kind": "logit"})
+    return core.wrap(LowestSum(), name="adder", radar=radar | others, output={"kind": "logit"})
+
+
+@pytest.fixture(scope="module")
+def adder():
+    return wrapped()
 
 
 def test_twins_hide_each_other_until_the_second_pass(adder):
@@ -95,6 +99,16 @@ def test_branches_kept_from_earlier_passes_give_the_plain_networks_logits():
             shuffled[name] = storms[name].copy(data=storms[name].values[shuffler.donors[k]])
         found = torch.from_numpy(shuffler.logit(groups)).sigmoid()
         np.testing.assert_allclose(found, core.predict(model, shuffled), rtol=1e-3)
+
+
+def test_gaps_are_shuffled_with_their_field():
+    model = wrapped(missing=-3)
+    storms = planted(40)
+    storms["a"][::3, :, 0] = np.nan
+    shuffler = Shuffler(model, storms, "field", storms.label.mean().item(), 0)
+    shuffled = storms.assign(a=storms.a.copy(data=storms.a.values[shuffler.donors[0]]))
+    found = torch.from_numpy(shuffler.logit([0])).sigmoid()
+    np.testing.assert_allclose(found, core.predict(model, shuffled), rtol=1e-4)
 
 
 def test_images_rank_by_field_and_refuse_heights():
