@@ -1,5 +1,6 @@
-"""`python -m benchmarks.experiments [optimisation] [what_if] [permutation]` prints the figures that
-docs/experiments.md gives.
+"""`python -m benchmarks.experiments [PART...]` prints the figures of docs/experiments.md.
+
+The parts are optimisation, what_if, permutation and first_picture.
 
 The first run of `optimisation` trains a second network, which takes about 8 minutes on one core. It
 is kept in .cache/experiments.
@@ -23,9 +24,11 @@ from hookecho import core, data
 from hookecho.core.dataset.cases import first_of_each_track, sample_rows
 from hookecho.core.explain.what_if.dials import DIALS
 from hookecho.core.model.inputs import model_window, read_batch
+from hookecho.dashboard.state.library import Store
 from hookecho.data import bundled
 from hookecho.data.simulator.environment import Indices
 from hookecho.data.simulator.labels import environment_score, tornado_probability
+from tests.pages.inline import library_of, open_tab
 
 CACHE = Path(".cache/experiments")
 FAR_CELLS = 6
@@ -74,7 +77,7 @@ def _told_apart(made: np.ndarray, actual: np.ndarray) -> float:
 
 
 def _matched_members(archive: xr.Dataset, made: xr.Dataset, modes: np.ndarray) -> xr.Dataset:
-    """Return for each made storm an actual one of the same mode, with the nearest forecast.
+    """Return for each made storm two actual ones of the same mode, with the nearest forecasts.
 
     Each is from a track of its own, which none of the made storms came from.
     """
@@ -83,11 +86,10 @@ def _matched_members(archive: xr.Dataset, made: xr.Dataset, modes: np.ndarray) -
     is_free = ~pd.Series(tracks).isin(made["track"].values).to_numpy()
     rows = []
     for wanted, mode in zip(log_odds(made["probability"].values), modes, strict=True):
-        distance = np.where(
-            is_free & (archive["mode"].values == mode), np.abs(forecasts - wanted), np.inf
-        )
-        rows.append(distance.argmin())
-        is_free &= tracks != tracks[rows[-1]]
+        for _ in range(2):
+            is_candidate = is_free & (archive["mode"].values == mode)
+            rows.append(np.where(is_candidate, np.abs(forecasts - wanted), np.inf).argmin())
+            is_free &= tracks != tracks[rows[-1]]
     return archive.isel(storm=rows).load()
 
 
@@ -100,41 +102,54 @@ def _far_echo(before: xr.Dataset, after: xr.Dataset) -> int:
     return count
 
 
+def _realism(model: core.Model, storms: xr.Dataset, result: xr.Dataset, actual: xr.Dataset) -> dict:
+    members = _features(model, actual)
+    broken = core.realism(model, storms, result)
+    return {
+        "classifier's AUC": _told_apart(_features(model, result), members[::2]),
+        "the same for other actual storms": _told_apart(members[1::2], members[::2]),
+        "far cells with new echo": _far_echo(storms, result),
+        "values out of bounds": broken["violations"].sum().item(),
+        "new superadiabatic layers": broken["new_superadiabatic_layers"].sum().item(),
+        "humidities disagree by": broken["humidity_mismatch"].max().item(),
+    }
+
+
+def _terms(storms: xr.Dataset) -> dict:
+    """Return the medians of a forecaster's terms, over every fifth storm."""
+    return core.storm_summary(storms.isel(storm=slice(0, None, 5))).to_pandas().median().to_dict()
+
+
 def optimisation(model: core.Model, archive: xr.Dataset) -> None:
     other = independent_network()
-    like = core.SimilarStorms(model, archive)
-    methods = {"storm-like": {"like": like}, "as published": core.PRESETS["as-published"]}
+    methods = {
+        "storm-like": {"like": core.SimilarStorms(model, archive)},
+        "plain": core.PRESETS["default"],
+        "as published": core.PRESETS["as-published"],
+    }
     for name, target in (("best-hits", 0.0), ("best-nulls", 1.0)):
         rows = core.case_set(archive, bundled.archive_forecasts(), name)
         storms = archive.isel(storm=rows).load()
         # A null that has been raised is compared with supercells, as nearly all such storms are.
         modes = np.full(len(rows), "supercell") if target else storms["mode"].values
-        print(f"{name}, from {core.predict(model, storms).mean().item():.2%}")
+        table = {"original": {"mean probability": core.predict(model, storms).mean().item()}}
+        table["original"] |= _terms(storms)
         for method, settings in methods.items():
             start = time.process_time()
             result = core.optimize(model, storms, target, **settings)
-            seconds = (time.process_time() - start) / len(rows)
+            seconds = time.process_time() - start
             felt, own = ((_logit(m, result) - _logit(m, storms)).sum() for m in (other, model))
-            broken = core.realism(model, storms, result)
-            actual = _features(model, _matched_members(archive, result, modes))
-            found = result["probability"]
-            print(
-                f"  {method}: mean {found.mean().item():.1%} ({found.min().item():.1%} to "
-                f"{found.max().item():.1%}); the other network feels {felt / own:.0%}; "
-                f"classifier's AUC {_told_apart(_features(model, result), actual):.2f}, and "
-                f"{_told_apart(_features(model, storms), actual):.2f} for the originals; "
-                f"{_far_echo(storms, result)} far cells with new echo; "
-                f"{broken['violations'].sum().item()} values out of bounds; "
-                f"{broken['new_superadiabatic_layers'].sum().item()} new superadiabatic layers; "
-                f"humidities disagree by {broken['humidity_mismatch'].max().item():.1%}; "
-                f"{seconds:.2f} s of CPU a storm"
-            )
-            terms = [core.storm_summary(x.isel(storm=slice(0, None, 5))) for x in (storms, result)]
-            print(
-                "   ",
-                {k: [f"{x[k].median().item():.4g}" for x in terms] for k in terms[0]},
-                flush=True,
-            )
+            table[method] = {
+                "mean probability": result["probability"].mean().item(),
+                "furthest from the target": np.abs(result["probability"] - target).max().item(),
+                "share that the other network feels": felt / own,
+                **_realism(model, storms, result, _matched_members(archive, result, modes)),
+                **_terms(result),
+                "CPU seconds a storm": seconds / len(rows),
+            }
+        print(
+            name, pd.DataFrame(table).to_string(float_format="{:.4g}".format), sep="\n", flush=True
+        )
 
 
 def _true_logit(storms: xr.Dataset, name: str, setting: float) -> np.ndarray:
@@ -164,7 +179,7 @@ def what_if(model: core.Model, archive: xr.Dataset) -> None:
         true = _true_logit(storms, name, high) - _true_logit(storms, name, low)
         print(
             f"{name}, {low:g} to {high:g}: the true sign in {np.mean(found * true > 0):.0%} of "
-            f"{len(true)} supercells; mean change {found.mean():+.2f}, against {true.mean():+.2f}",
+            f"{len(true)} supercells; mean change {found.mean():+.3f}, against {true.mean():+.3f}",
             flush=True,
         )
 
@@ -199,8 +214,9 @@ def _plain_permutation(model: core.Model, storms: xr.Dataset, by: str) -> None:
 def permutation(model: core.Model, archive: xr.Dataset) -> None:
     found = core.permutation_importance(model, archive)
     print(f"AUC {found['auc'].item():.3f}")
-    print(found[["rank", "importance", "multi_pass"]].to_pandas().sort_values("rank").round(3))
-    for by, count in (("field", 96), ("height", 48)):
+    table = found[["rank", "importance", "multi_pass"]].to_pandas().sort_values("rank")
+    print(table.round(3).to_string())
+    for by, count in (("field", 100), ("height", 100)):
         storms = archive.isel(storm=sample_rows(archive, count)).load()
         start = time.process_time()
         core.permutation_importance(model, storms, by)
@@ -213,7 +229,30 @@ def permutation(model: core.Model, archive: xr.Dataset) -> None:
         )
 
 
+def first_picture(model: core.Model, archive: xr.Dataset) -> None:
+    """Time the Optimise page without a browser, from a slider's move to its first and last pictures."""
+    store = Store(archive, forecasts=bundled.archive_forecasts())
+    tab = open_tab(library_of(store, model), page="optimise")
+    painted = []
+
+    def note_picture() -> None:
+        if tab.page.shown and tab.page.shown.request.optimiser.l2 == tab.state.optimiser.l2:
+            steps = tab.page.shown.result.result.attrs["steps_run"]
+            painted.append((time.process_time() - start, steps))
+
+    tab.scheduler.after_each_paint = note_picture
+    for l2 in (0.3, 3.0, 10.0):
+        painted.clear()
+        start = time.process_time()
+        tab.set(optimiser=tab.state.optimiser.model_copy(update={"l2": l2}))
+        changed = next(seconds for seconds, steps in painted if steps)
+        print(
+            f"CPU seconds to the first picture {painted[0][0]:.2f}, to the first with a change "
+            f"{changed:.2f}, and to the last {painted[-1][0]:.2f}"
+        )
+
+
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (optimisation, what_if, permutation)}
+    parts = {each.__name__: each for each in (optimisation, what_if, permutation, first_picture)}
     for part in sys.argv[1:] or parts:
         parts[part](data.teaching_model(), data.default_archive())

@@ -8,7 +8,7 @@ from hookecho.cli.options import Overwrite
 
 
 def lessons(*, out: Path, overwrite: Overwrite = False) -> None:
-    """Copy the five lessons into a folder, to edit and then open with --lessons.
+    """Copy the lessons into a folder, to edit and then open with --lessons.
 
     Parameters
     ----------

@@ -38,6 +38,13 @@ Overwrite = Annotated[bool, Parameter(negative="", help="Replace the output if i
 Scheduler = Annotated[
     str | None, Parameter(help="The address of a Dask cluster, such as tcp://host:8786.")
 ]
+At = Annotated[
+    str | None,
+    Parameter(
+        help="For a network that gives a map, the point or region to aim at, in the store's "
+        "coordinates: x=3000,y=-1500:4500. The default is the whole map."
+    ),
+]
 
 _CASE_SET_SIZE = 100
 _NETCDF_ENDINGS = (".nc", ".nc4", ".netcdf", ".cdf", ".h5", "")

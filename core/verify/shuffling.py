@@ -67,7 +67,8 @@ def _read(model: Model, storms: xr.Dataset) -> tuple[list[Tensor], np.ndarray, n
     window = model_window(model.spec, storms)
     count = window.sizes["storm"]
     first = read_batch(model.spec, window, slice(0, 1))
-    tensors = [torch.empty(count, *x.shape[1:]) for x in first.tensors]
+    # The engine is fastest when the field varies fastest.
+    tensors = [torch.empty(count, *x.shape[2:], x.shape[1]).movedim(-1, 1) for x in first.tensors]
     readable = np.empty(count, bool)
     has_sounding = np.empty(count, bool)
 
@@ -130,7 +131,7 @@ class Shuffler:
         part = whole[rows].clone() if own else whole[rows]
         for k in own:
             place = slice(None), *self.groups[k].place
-            part[place] = whole[place][self.donors[k, rows]]
+            part[place] = whole[place][torch.from_numpy(self.donors[k, rows])]
         return part
 
     def _run(self, engine: FastEngine, sources: Sequence[int], groups: Sequence[int]) -> Tensor:

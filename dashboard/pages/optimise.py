@@ -101,7 +101,9 @@ class OptimisePage(Page):
         self._downloads = Downloads(state.tab)
         download = controls.button("Download", self._download)
         height = choosers.height(state)
-        buttons = grids.row(*height, self._pin, download, columns="1fr " * len(height) + "auto auto")
+        buttons = grids.row(
+            *height, self._pin, download, columns="1fr " * len(height) + "auto auto"
+        )
         side = grids.stack(
             *self.lambdas.views,
             self.holds.view,

@@ -62,7 +62,12 @@ def seeded(model: Model, storms: xr.Dataset, settings: Settings) -> xr.Dataset:
             start["pressure"] = dims, read_fields(window, ["pressure"], dims[1:], slice(None))[:, 0]
         start["pressure"] = dims, column_pressure(start).astype(np.float32)
     start = complete(start.load())
-    for name in ("at", "like", "like_simulated", "share"):  # These describe an earlier optimisation.
+    for name in (
+        "at",
+        "like",
+        "like_simulated",
+        "share",
+    ):  # These describe an earlier optimisation.
         start.attrs.pop(name, None)
     if not is_real:
         start.attrs.pop("sounding_source", None)
