@@ -17,6 +17,7 @@ NAMES = (
     "studies",
     "radar",
     "tornet",
+    "event",
     "load",
     "churn",
     "scale",

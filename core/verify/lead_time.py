@@ -14,6 +14,7 @@ from hookecho.core.weather import geo
 from hookecho.core.weather.events import event_table
 from hookecho.core.weather.labels import LEAD, tornado_links
 
+USUAL_THRESHOLD = 0.1
 MISSES = ("late", "missed", "no storm")
 """The outcomes of a tornado that count against the forecasts."""
 _TORNADO_OUTCOMES = ("warned", "late", "missed", "no forecast", "under way", "no storm")
@@ -168,6 +169,7 @@ def lead_times(
 
     A forecast that reaches the threshold counts as a warning for its track over the next hour.
     Tornadoes are tied to tracks as they are for labels, so a lead time is at most 60 minutes.
+    Missed tornadoes are counted apart, and aren't given a lead time of zero.
 
     Parameters
     ----------
@@ -206,11 +208,6 @@ def lead_times(
     HookechoError
         If the threshold is out of range, the forecasts aren't for these storms, or no scan has a
         place and a time.
-
-    References
-    ----------
-    Brooks and Correia (2018), Weather and Forecasting 33, 1501-1511, discuss warnings' lead times.
-    As there, missed tornadoes are counted apart and aren't given a lead time of zero.
 
     Examples
     --------

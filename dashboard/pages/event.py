@@ -11,6 +11,7 @@ import xarray as xr
 
 from hookecho import core
 from hookecho.core.dataset.polar import is_polar
+from hookecho.core.verify.lead_time import USUAL_THRESHOLD
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.layout.live import Live, render
 from hookecho.dashboard.pages.page import Page, Shown
@@ -60,7 +61,7 @@ class Look(NamedTuple):
     sweep: Annotated[str, param.Selector(objects=list(_FIELDS))]
     extent: Annotated[str, param.String()]
     laid: Annotated[str, param.Selector(objects=list(_LAYERS.values()))]
-    alarm: Annotated[int, param.Selector(default=10, objects=_PERCENTS)]
+    alarm: Annotated[int, param.Selector(default=round(100 * USUAL_THRESHOLD), objects=_PERCENTS)]
     palette: str
     field: str
     height: float

@@ -5,7 +5,7 @@ variable `volume`. One with no storms has no scans, so it is named after its rad
 """
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -18,13 +18,15 @@ from hookecho.core.support.errors import decoding
 from hookecho.core.weather import geo
 from hookecho.core.weather.tracking import seconds
 from hookecho.data.radar.lowest_tilt import LowestTilt
-from hookecho.data.store.attachments import attach, attachment_names, read_attachment
+from hookecho.data.store.attachments import (
+    IN_MEMORY,
+    OF_A_VOLUME,
+    Attachments,
+    attach,
+    attachments_in,
+    attachments_of,
+)
 
-Attachments = Mapping[str, Callable[[], bytes]]
-"""A function that reads each attachment, by its name."""
-
-_IN_MEMORY = "attachments"
-_STORMS = "tilt_"
 _NO_STORMS = "stormless_"
 _REPORTS = "reports_v1_"
 _TIMES = ["start_time", "end_time"]
@@ -40,21 +42,17 @@ def _survey_part(survey: Path, name: str) -> bytes:
         return file[name].tobytes()
 
 
-def surveyed_tilts(surveys: Iterable[Path]) -> dict[str, Callable[[], bytes]]:
+def surveyed_tilts(surveys: Iterable[Path]) -> Attachments:
     """Return the lowest tilts in saved surveys, as attachments."""
-    found: dict[str, Callable[[], bytes]] = {}
+    found: Attachments = {}
     for survey in surveys:
         with np.load(survey) as file:
             if "lowest_tilt" in file:
                 when = pd.Timestamp(file["time"][()])
                 stormless = f"{_NO_STORMS}{when:%Y%m%dT%H%M%S}_{file['site']}"
-                name = _STORMS + survey.stem if len(file["latitude"]) else stormless
+                name = OF_A_VOLUME + survey.stem if len(file["latitude"]) else stormless
                 found[name] = partial(_survey_part, survey, "lowest_tilt")
     return found
-
-
-def _attachments(store: Path) -> dict[str, Callable[[], bytes]]:
-    return {name: partial(read_attachment, store, name) for name in attachment_names(store)}
 
 
 class Kept:
@@ -66,14 +64,11 @@ class Kept:
     @classmethod
     def of(cls, storms: xr.Dataset) -> "Kept":
         """Return what is kept in the store that some storms came from, or in memory with them."""
-        if held := storms.encoding.get(_IN_MEMORY):
-            return cls({name: partial(bytes, content) for name, content in held.items()})
-        source = "storm" in storms.variables and storms.variables["storm"].encoding.get("source")
-        return cls(_attachments(Path(source)) if source else {})
+        return cls(attachments_of(storms))
 
     def tilt_name(self, volume: str) -> str:
         """Return the name of the tilt for a scan's `volume`, or "" if it wasn't kept."""
-        return _STORMS + volume if _STORMS + volume in self._attachments else ""
+        return OF_A_VOLUME + volume if OF_A_VOLUME + volume in self._attachments else ""
 
     def stormless(self, site: str) -> dict[pd.Timestamp, str]:
         """Return the name of the tilt of each of a radar's volumes that had no storm, by its time."""
@@ -128,14 +123,13 @@ def _merged(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return merged.sort_values(_COLUMNS)
 
 
-def _tilt_files(attachments: Attachments) -> Iterator[tuple[str, bytes]]:
-    names = [name for name in attachments if name.startswith((_STORMS, _NO_STORMS))]
-    return ((name, attachments[name]()) for name in names)
+def _tilts(attachments: Attachments) -> Attachments:
+    return {name: read for name, read in attachments.items() if not name.startswith(_REPORTS)}
 
 
 def keep_in_memory(storms: xr.Dataset, surveys: Iterable[Path]) -> None:
     """Give storms that have no store the tilts of some surveys, in their encoding."""
-    storms.encoding[_IN_MEMORY] = dict(_tilt_files(surveyed_tilts(surveys)))
+    storms.encoding[IN_MEMORY] = {name: read() for name, read in surveyed_tilts(surveys).items()}
 
 
 def keep(
@@ -148,17 +142,17 @@ def keep(
 
     Whatever is kept in `stores`, whose scans have been copied into the draft, comes along too.
     """
-    own = Kept(_attachments(draft))
+    own = Kept(attachments_in(draft))
     tables = [own.reports()]
-    attach(draft, _tilt_files(surveyed_tilts(surveys)))
-    for attachments in map(_attachments, stores):
-        attach(draft, _tilt_files(attachments))
+    attach(draft, surveyed_tilts(surveys))
+    for attachments in map(attachments_in, stores):
+        attach(draft, _tilts(attachments))
         tables.append(Kept(attachments).reports())
     known = [table for table in (*tables, reports) if table is not None]
     if known:
         text = _merged(known).to_csv(index=False)
         if tables[0] is None or text != tables[0].to_csv(index=False):
-            attach(draft, [(f"{_REPORTS}{len(own.report_names()):06}", text.encode())])
+            attach(draft, {f"{_REPORTS}{len(own.report_names()):06}": text.encode})
 
 
 def stored_reports(storms: xr.Dataset) -> pd.DataFrame | None:

@@ -17,6 +17,7 @@ from hookecho.core.support.blocks import Progress, deferred, longest_chunk, sile
 from hookecho.core.support.errors import HookechoError, naming
 from hookecho.core.support.files import PathOrText, require_free, sources_of, write_netcdf, writing
 from hookecho.core.support.folders import STORE_MARKER as ZARR_MARKER
+from hookecho.data.store.attachments import attach, attachments_to_copy
 from hookecho.data.store.chunks import guarded_encoding
 from hookecho.data.store.datasets import open_dataset
 from hookecho.data.store.examples import RADAR_MATRIX, from_examples
@@ -165,6 +166,7 @@ def save_storms(
     marker = ZARR_MARKER if as_zarr else None
     # A store may be replaced by an edited copy of itself, but never by a result computed from it.
     sources = sources_of(storms) if "method" in storms.attrs else []
+    attachments = attachments_to_copy(storms)
     with naming(path):
         if path.suffix not in (".zarr", ".nc"):
             raise HookechoError("end the name in .zarr or .nc, to say which format to write")
@@ -183,3 +185,4 @@ def save_storms(
             job.compute(scheduler="synchronous")
         else:
             write_netcdf(blocks, draft, encoding)
+        attach(draft, attachments)

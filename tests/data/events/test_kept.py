@@ -1,5 +1,6 @@
 """The radar pictures and the tornadoes that the importer keeps in a store."""
 
+import re
 import shutil
 
 import h5py
@@ -8,9 +9,11 @@ import pytest
 import xarray as xr
 
 from hookecho import core, data
+from hookecho.cli import main
 from hookecho.data.events.kept import Kept
 from hookecho.data.radar import lowest_tilt, picture
 from hookecho.data.radar.sweeps import Site, Sweep
+from hookecho.data.store.attachments import attachment_names
 from tests.simulated_event import write_reports
 
 
@@ -81,6 +84,10 @@ def test_a_store_keeps_them_as_it_grows_is_merged_and_is_replaced(simulated_even
     assert starts.dt.strftime("%H:%M").tolist() == ["19:40", "20:13"]
     xr.open_datatree(out, **{"consolidated": False} if out.is_dir() else {}).close()
 
+    with data.open_storms(out) as storms:
+        data.save_storms(storms.isel(storm=slice(3)).assign(note=1), out, overwrite=True)
+    assert len(tilts_in(out)) == sum(name.startswith("tilt") for name in attachment_names(out)) == 2
+
     data.save_storms(data.simulate_storms(2, size=8), out, overwrite=True)
     with data.open_storms(out) as storms:
         assert data.stored_reports(storms) is None
@@ -95,3 +102,23 @@ def test_a_picture_that_is_damaged_or_of_a_later_format_is_refused(monkeypatch):
     monkeypatch.undo()
     with pytest.raises(core.HookechoError, match="upgrade"):
         lowest_tilt.LowestTilt(later)
+
+
+def test_evaluate_prints_the_counts_and_the_lead_times(simulated_event, model, tmp_path, capsys):
+    storms = data.open_storms(simulated_event / "store.zarr")
+    probability = core.predict(model, storms).values
+    assert main(["evaluate", str(simulated_event / "store.zarr"), "--threshold", "0"]) == 0
+    printed, said = capsys.readouterr()
+    assert "hits 5, misses 0, false alarms 0, correct nulls 0" in printed
+    assert re.search(r"2011-04-27T20:12Z +warned .* KSIM_20110427T200000_2 +3 +>=12\n", printed)
+    assert "not a forecast" in said
+
+    label = storms["label"].clip(min=0)
+    data.save_storms(storms.assign(label=label), tmp_path / "both.zarr")
+    threshold = float(np.sort(probability[label == 0])[-2:].mean())
+    assert main(["evaluate", str(tmp_path / "both.zarr"), "--threshold", str(threshold)]) == 0
+    printed = capsys.readouterr().out
+    assert "false alarms 1, correct nulls 4" in printed
+    assert re.search(r"False alarms\n.*\n.* false .*_1 ", printed)
+    assert main(["evaluate", str(tmp_path / "both.zarr"), "--threshold", "1"]) == 0
+    assert "0 warned, 1 missed" in capsys.readouterr().out
