@@ -11,8 +11,8 @@ from hookecho.dashboard.plots.skewt import guide_lines
 from hookecho.dashboard.runtime.scheduler import Job, Update, Urgency
 from hookecho.dashboard.runtime.tab import Tab
 from hookecho.dashboard.scenes.scene import Axis, Chart
-from hookecho.dashboard.state.library import TEACHING, Library
-from hookecho.dashboard.state.stores import SIMULATED
+from hookecho.dashboard.state.library import Library
+from hookecho.dashboard.state.stores import SIMULATED, TEACHING
 
 _FIRST_TAB_SECONDS = 2.0
 """The time that the first tab has to itself."""

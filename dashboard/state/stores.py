@@ -16,6 +16,7 @@ from hookecho.data.bundled import archive_forecasts, leaky_archive, leaky_model,
 from hookecho.data.events.kept import Kept
 
 SIMULATED = "simulated storms"
+TEACHING = "teaching model"
 LEAKY_STORMS = "storms with a planted leak"
 
 
@@ -83,5 +84,5 @@ ON_REQUEST = {
     **SAMPLES,
 }
 """What a link or a lesson can name, though the server wasn't started with it."""
-MODELS_ON_REQUEST = {"teaching model": teaching_model, "leaky model": leaky_model}
+MODELS_ON_REQUEST = {TEACHING: teaching_model, "leaky model": leaky_model}
 """Likewise, the bundled models."""
