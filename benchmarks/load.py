@@ -22,8 +22,8 @@ from hookecho.data.bundled import archive_forecasts
 
 CLIENTS = 30
 OPTIMISERS = 5
-STEPS = 9
-"""At 9 steps each, no two clients share a storm, so none gains from another's cached sounding."""
+STEPS = 12
+"""At 12 steps each, no two clients share a storm, so none gains from another's cached sounding."""
 BEAT = 2.0
 WAVER = 0.5
 """Seconds between a client's keys, and how late each may be. On an exact beat, the same few pairs
@@ -78,46 +78,27 @@ async def _join(url: str, cases: str, first: int, count: int) -> tuple[Client, l
     return client, following
 
 
+def _slowest(times: list[Any]) -> float:
+    return float(np.percentile([panels for panels, _ in times], 95))
+
+
 async def _lecture(process: Any) -> dict[str, float]:
-    """Step alone; let a class join and step; present to it; and return what was measured."""
+    """Step alone, go on stepping while a class joins, and then present to it."""
     url = process.url
-    found = {}
-    leader, storms = await _join(url, "best-nulls", 0, 99)
+    stepper, storms = await _join(url, "best-nulls", 0, 99)
+    leader, (storm,) = await _join(url, "best-hits", 0, 1)
     await asyncio.sleep(WARM_UP)
     alone: list[Any] = []
-    await _steps(leader, storms[:30], 0.5, alone)
-    found["alone"] = np.percentile(alone, 95, axis=0, method="higher")[0]
+    await _steps(stepper, storms[:30], 0.5, alone)
 
     meanwhile: list[Any] = []
-    stepping = asyncio.create_task(_steps(leader, storms[30:], 1.0, meanwhile))
+    stepping = asyncio.create_task(_steps(stepper, storms[30:], 1.0, meanwhile))
     start = time.perf_counter()
-    sets = [name for name in _lists() if name != "best-nulls"]
-    places = [(sets[k % 3], k // 3 * STEPS) for k in range(CLIENTS)]
-    students = await asyncio.gather(*(_join(url, *place, STEPS) for place in places))
-    found["join"] = time.perf_counter() - start
+    students = await asyncio.gather(*(_join(url, "best-hits", 0, 0) for _ in range(CLIENTS)))
+    found = {"join": time.perf_counter() - start, "alone": _slowest(alone)}
+    found["while joining"] = _slowest(meanwhile)
     stepping.cancel()
-    found["while joining"] = np.percentile([panels for panels, _ in meanwhile], 95)
 
-    queries = [f"?page=optimise&like=none&storm={storms[-1 - 8 * k]}" for k in range(OPTIMISERS)]
-    if leader.is_released:
-        queries = [query.replace("&like=none", "") for query in queries]
-    optimisers = [
-        await Client().open(url, f"{query}&cases=best-nulls&target=1") for query in queries
-    ]
-    running = [asyncio.create_task(_optimise(client)) for client in optimisers]
-    busy: list[Any] = []
-    await asyncio.gather(*(_steps(*student, BEAT, busy) for student in students))
-    found["busy"] = np.percentile([panels for panels, _ in busy], 95)
-    found["sounding"] = np.median([rest for _, rest in busy])
-    tree = psutil.Process(process.pid)
-    found["memory"] = sum(each.memory_info().rss for each in (tree, *tree.children())) / 1e9
-    for task, client in zip(running, optimisers, strict=True):
-        task.result() if task.done() else task.cancel()
-        client.socket.close()
-    leader.socket.close()
-
-    leader, (storm,) = await _join(url, "best-hits", 0, 1)
-    await asyncio.sleep(8)  # The closed tabs are let go.
     await leader.click("present")
     for name, key, text in (("step", "ArrowRight", f">{storm}</b>"), ("page", "]", "Optimised")):
         await asyncio.sleep(5)
@@ -128,10 +109,32 @@ async def _lecture(process: Any) -> dict[str, float]:
     return found
 
 
+async def _workshop(process: Any) -> dict[str, float]:
+    """Let everyone step through storms of their own, while a few optimise without a pause."""
+    url = process.url
+    sets = list(_lists())
+    students = [await _join(url, sets[k % 4], k // 4 * STEPS, STEPS) for k in range(CLIENTS)]
+    plain = "" if students[0][0].is_released else "&like=none"
+    storms = _lists()["best-hits"][::15][:OPTIMISERS]
+    optimisers = [await Client().open(url, f"?page=optimise&storm={k}{plain}") for k in storms]
+    running = [asyncio.create_task(_optimise(client)) for client in optimisers]
+    times: list[Any] = []
+    await asyncio.gather(*(_steps(*student, BEAT, times) for student in students))
+    tree = psutil.Process(process.pid)
+    memory = sum(each.memory_info().rss for each in (tree, *tree.children())) / 1e9
+    for task in running:
+        task.result() if task.done() else task.cancel()
+    sounding = float(np.median([rest for _, rest in times]))
+    return {"busy": _slowest(times), "sounding": sounding, "memory": memory}
+
+
 def measure(**options: Any) -> dict[str, float]:
-    """Return the seconds, and the gigabytes, of one lecture on a fresh server."""
-    with server(**options) as process:
-        return asyncio.run(_lecture(process))
+    """Return the seconds and gigabytes of a lecture and of a workshop, each on a fresh server."""
+    found = {}
+    for part in (_lecture, _workshop):
+        with server(**options) as process:
+            found |= asyncio.run(part(process))
+    return found
 
 
 def run() -> Iterator[Result]:
@@ -150,7 +153,8 @@ def run() -> Iterator[Result]:
     ):
         note = f"baseline: {COMMIT}"
         if key in ("while joining", "busy"):
-            note += f"; {now[key] / now['alone']:.1f}x a lone user's, and {before[key] / before['alone']:.1f}x there"
+            ratios = [each[key] / each["alone"] for each in (now, before)]
+            note += f"; {ratios[0]:.1f}x a lone user's, and {ratios[1]:.1f}x there"
         if key == "busy":
             note += f"; {now['memory']:.2f} GB, and {before['memory']:.2f} there"
         yield Result(job, now[key], before[key], target, note)

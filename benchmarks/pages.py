@@ -45,8 +45,11 @@ _SETTLED = """([all, least]) => new Promise((done, fail) => {
     }
   }, 250)
 })"""
-_PANELS_DRAWN = """() => window.Bokeh?.index && [...Bokeh.index.query((view) => view.canvas_view)].filter(
-  (view) => painted.has(view.canvas_view.primary.canvas)).reduce((n, view) => n + (view.model.name == "radar" ? 12 : 1), 0) >= 12"""
+_PANELS_DRAWN = """() => {
+  const plots = window.Bokeh?.index ? [...Bokeh.index.query((view) => view.canvas_view)] : []
+  const drawn = plots.filter((view) => painted.has(view.canvas_view.primary.canvas))
+  return drawn.length >= 12 || drawn.some((view) => view.model.name == "radar")
+}"""
 _IS_FINISHED = """() => {
   const texts = [...Bokeh.documents[0].all_models].map((model) => model.html ?? "")
   return !texts.some((text) => /data-test="(cover"|busy">[^<])/.test(text))
