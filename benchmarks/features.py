@@ -18,10 +18,12 @@ import xarray as xr
 from benchmarks import gradients, pages
 from benchmarks.timing import Result, cache_in, command, duration
 from hookecho import core, data
-from hookecho.core.explain.optimize.settings import Settings
-from hookecho.dashboard import figures, sheets
-from hookecho.dashboard.report import review_report
-from hookecho.dashboard.workspace import Workspace
+from hookecho.dashboard import figures
+from hookecho.dashboard.pages.review_report import review_report
+from hookecho.dashboard.pages.review_room import Room
+from hookecho.dashboard.runtime.scheduler import Scheduler
+from hookecho.dashboard.scenes.sheets import set_sheet
+from hookecho.dashboard.state.workspace import Workspace
 from hookecho.data.bundled import shuffled_twin
 from hookecho.data.reviews import Entry, Reviews
 from tests.browser import choose, chromium, serving
@@ -114,7 +116,10 @@ def _of_a_model(model: core.Model, storms: xr.Dataset, folder: Path) -> Iterator
         "neurons {inputs}",
         _until(r"sample of 1,\d\d\d", "Neurons"),
     )
-    composite = partial(sheets.set_sheet, "", model, cases, core.Method())
+
+    def composite() -> Any:
+        return set_sheet("", *core.composite_set(model, cases))
+
     yield Feature(
         f"Composite of {count} (on the page, two)",
         composite,
@@ -129,9 +134,9 @@ def _of_a_model(model: core.Model, storms: xr.Dataset, folder: Path) -> Iterator
     )
     yield Feature(
         "Edge-detector check (on the page, with deletion curves)",
-        partial(core.sanity_check, model, cases),
-        "sanity {inputs} --cases {set}",
-        _until("untrained edge detector", ("Show", "Sanity checks")),
+        partial(core.sanity_check, model, cases, "edge"),
+        "sanity {inputs} --cases {set} --check edge",
+        _until("edge detector", ("Show", "Sanity checks")),
     )
     yield Feature(
         "Random-weights check",
@@ -140,13 +145,19 @@ def _of_a_model(model: core.Model, storms: xr.Dataset, folder: Path) -> Iterator
         _until("drawn at random", ("Check", "Random weights")),
     )
     yield Feature(
+        "Untrained-networks check",
+        partial(core.sanity_check, model, cases, "untrained"),
+        "sanity {inputs} --cases {set} --check untrained",
+        _until("untrained", ("Check", core.CHECKS["untrained"].title)),
+    )
+    yield Feature(
         "Deletion curves of 8",
         partial(core.deletion_curves, model, cases.isel(storm=slice(8))),
         "composite {inputs} --cases {set} --deletion --count 8",
     )
     yield Feature(
         "A set of 8, optimised both ways",
-        lambda: list(sheets.optimised_sheets(model, cases.isel(storm=slice(8)), Settings())),
+        partial(core.composite_optimised, model, cases.isel(storm=slice(8))),
         "composite {inputs} --cases {set} --optimised 0 --count 8",
     )
 
@@ -174,15 +185,13 @@ def _timed_once(model: core.Model, storms: xr.Dataset, folder: Path) -> Iterator
         _until("2 downstream", "Variants", ("A small study", "River, linear"), "Run"),
     )
     reviews = Reviews(folder / "api.sqlite")
-    workspace, storm = Workspace(cases.isel(storm=[0]), model), cases["storm"].item(0)
+    workspace, storm = Workspace(cases.isel(storm=[0]), model, Scheduler()), cases["storm"].item(0)
     deck = reviews.create("deck", "me", False, workspace.subject, [storm])
     save = partial(reviews.save, deck, storm, "me", Entry(0.5, 0.5, 0))
     yield Feature("Save a forecast", save, "", _review)
     yield Feature(
         "A review's report, of one case",
-        lambda: review_report(
-            workspace, reviews.decks(workspace.subject)[deck], reviews.entries(deck)
-        ),
+        lambda: review_report(workspace, Room(reviews.decks()[deck], reviews.entries(deck))),
         "",
         partial(_download, "Report"),
     )

@@ -53,7 +53,9 @@ class Shell:
         self.dialog = mui.Dialog(close_on_click=True, show_close_button=True, full_screen=False)
         self._pile = grids.grid()
         parts = self.bar, self._pile, self.lesson
-        self._frame = grids.grid(*parts, rows="auto 1fr auto", gap=5, **theme.BELOW_THE_BAR)
+        self._frame = grids.grid(
+            *parts, rows="auto 1fr auto", gap=5, **theme.NO_LABEL_SPACE, **theme.BELOW_THE_BAR
+        )
 
         navigator = self.navigator
         for source, names, draw in (

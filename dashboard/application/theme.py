@@ -18,6 +18,8 @@ BELOW_THE_BAR: dict[str, Any] = {
     "width": "auto",
     "height": "auto",
 }
+# From panel-material-ui 0.18, a box leaves room above it for its label, which the grids do already.
+NO_LABEL_SPACE: dict[str, Any] = {"--pmui-outlined-label-space": "0px"}
 DROP_ZONE = {
     "height": "30px",
     "color": "white",

@@ -14,8 +14,8 @@ from hookecho.dashboard.scenes.scene import Axis, Chart
 from hookecho.dashboard.state.library import Library
 from hookecho.dashboard.state.stores import SIMULATED, TEACHING
 
-_FIRST_TAB_SECONDS = 2.0
-"""The time that the first tab has to itself."""
+_FIRST_TAB_SECONDS = 1.5
+"""The time that the first tab has to itself for its panels, and again for its sounding."""
 
 
 def _finish(library: Library, job: Job) -> None:
@@ -34,6 +34,7 @@ def warm_up(library: Library) -> None:
     """Load the slower libraries and, for the bundled data, work out each page's first result."""
     while not library.scheduler.tabs:
         time.sleep(0.05)
+    time.sleep(_FIRST_TAB_SECONDS)
     guide_lines()
     time.sleep(_FIRST_TAB_SECONDS)
     _finish(

@@ -17,7 +17,7 @@ from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.layout.live import Live, render
 from hookecho.dashboard.pages.page import Page, Shown
 from hookecho.dashboard.pages.review_report import review_report
-from hookecho.dashboard.pages.review_room import Room
+from hookecho.dashboard.pages.review_room import EARLIER_MODEL, Room
 from hookecho.dashboard.plots.radar import RadarGrid
 from hookecho.dashboard.runtime.scheduler import Job, Urgency
 from hookecho.dashboard.runtime.tab import Paint, Slot, in_turn
@@ -210,7 +210,7 @@ class ReviewPage(Page):
         )
         if storm not in deck.visible(answered):
             return card._replace(leads=leads)
-        case = workspace.case(row, None, core.Method(), workspace.model)
+        case = room.case(workspace, row)
         return card._replace(case=case, hidden=False, leads=leads, spread=room.spread(storm))
 
     def scene(self, result: Card, look: Look) -> Scene:
@@ -235,7 +235,10 @@ class ReviewPage(Page):
         request: Request = shown.request
         deck = card.room.deck if card.room else None
         panels = shown.scene.blocks[0].panels
-        about = card.case.probability, panels.compass, list(filter(None, [card.case.remark]))
+        probability = card.case.probability
+        if card.room and not card.hidden and not card.room.is_of(self.workspace):
+            probability = card.room.on(card.storm)["model_probability"].max()
+        about = probability, panels.compass, list(filter(None, [card.case.remark]))
         top = headline(self.workspace, card.row, *about, blind=card.hidden)
         is_locked = bool(deck and deck.blind and (card.entry or not card.hidden))
 
@@ -310,6 +313,8 @@ class ReviewPage(Page):
     ) -> Paint:
         """Only the edits are saved: the rest of the form may be out of date, or someone else's."""
         workspace = self.workspace
+        if deck.model != workspace.model.hash:
+            raise core.HookechoError(f"Not saved. {EARLIER_MODEL}")
         stored = self._reviews.entry(deck.id, card.storm, reviewer, to_change=True)
         draft = Draft.of(stored).model_copy(update=edits)
         probability = draft.probability()

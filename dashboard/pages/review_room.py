@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hookecho import core
 from hookecho.core.verify import reviewers
 from hookecho.dashboard.layout.live import render
 from hookecho.dashboard.scenes.scales import colours
 from hookecho.dashboard.scenes.scene import Outline
 from hookecho.dashboard.scenes.words import outcomes
-from hookecho.dashboard.state.workspace import Workspace
+from hookecho.dashboard.state.workspace import Case, Workspace
 from hookecho.data.reviews import Deck
 
+EARLIER_MODEL = "This deck was made with an earlier model of this name, so it can only be read."
 _COLOURS = (*colours("Dark2", 8), *colours("tab20b", 20)[::2], *colours("tab20b", 20)[1::2])
 
 
@@ -22,6 +24,16 @@ class Room(NamedTuple):
 
     deck: Deck
     entries: pd.DataFrame
+
+    def is_of(self, workspace: Workspace) -> bool:
+        """Return whether the deck was made with this very model."""
+        return self.deck.model == workspace.model.hash
+
+    def case(self, workspace: Workspace, row: int) -> Case:
+        """Return a scan with its saliency, unless the deck's model is no longer at hand."""
+        if self.is_of(workspace):
+            return workspace.case(row, None, core.Method(), workspace.model)
+        return workspace.scan(row, None)._replace(remark=EARLIER_MODEL)
 
     def on(self, storm: str) -> pd.DataFrame:
         """Return the entries for one case, each with its reviewer's `colour` throughout the deck."""

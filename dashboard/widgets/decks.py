@@ -10,6 +10,7 @@ from hookecho import core
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.runtime.scheduler import Job
 from hookecho.dashboard.runtime.tab import Paint
+from hookecho.dashboard.state.library import named
 from hookecho.dashboard.state.view import LISTED, State
 from hookecho.dashboard.widgets.choosers import SET_NAMES
 from hookecho.data.reviews import LONGEST_NAME, Deck
@@ -101,7 +102,7 @@ class Decks:
     def show(self, decks: dict[int, Deck], current: int) -> None:
         """Offer some decks in the menu."""
         self._showing = True
-        options = {deck.name: key for key, deck in decks.items()} or {"none yet": 0}
+        options = named((deck.name, key) for key, deck in decks.items()) or {"none yet": 0}
         self.menu.param.update(options=options, value=current)
         self._showing = False
 

@@ -119,7 +119,7 @@ def shuffled_twin(model: Model, storms: xr.Dataset, progress: Progress = silent)
 
 def archive_forecasts() -> xr.DataArray:
     """Return the teaching model's probability for each scan of the default archive, in order."""
-    return xr.load_dataarray(FORECASTS_FILE)
+    return xr.load_dataarray(FORECASTS_FILE, engine="netcdf4")
 
 
 def bundled_study(name: str) -> xr.Dataset:

@@ -43,6 +43,8 @@ class Deck(NamedTuple):
         order of time, and otherwise "chosen".
     revealed
         The storms whose answers the leader has shown to everyone.
+    model
+        The hash of the model that it was made with.
     """
 
     id: int
@@ -52,6 +54,7 @@ class Deck(NamedTuple):
     storms: tuple[str, ...]
     selection: Selection = "chosen"
     revealed: frozenset[str] = frozenset()
+    model: str = ""
 
     def visible(self, answered: set[str]) -> set[str]:
         """Return the storms whose answers a reviewer may see.

@@ -151,24 +151,30 @@ class Reviews:
         Parameters
         ----------
         subject
-            The store and the model whose decks are wanted. Only their hashes are compared.
+            The store and the model whose decks are wanted. Those of an earlier model of the same
+            name are among them.
 
         Returns
         -------
         dict of int to Deck
             The decks by id, the newest first.
         """
-        query = "SELECT id, name, author, blind, selection, store, model FROM deck ORDER BY id DESC"
+        query = """
+            SELECT id, name, author, blind, selection, model FROM deck
+            WHERE :store IS NULL OR store = :store AND (model = :model OR model_name = :model_name)
+            ORDER BY id DESC"""
         cards = "SELECT storm, revealed FROM card WHERE deck = ? ORDER BY rowid"
+        wanted = subject._asdict() if subject else dict.fromkeys(Subject._fields)
         decks = {}
         with transaction(self.path, write=False) as database:
-            for key, name, author, blind, selection, *hashes in database.execute(query).fetchall():
-                if subject is None or hashes == [subject.store, subject.model]:
-                    storms = dict(database.execute(cards, [key]))
-                    revealed = frozenset(filter(storms.get, storms))
-                    decks[key] = Deck(
-                        key, name, author, bool(blind), tuple(storms), selection, revealed
-                    )
+            for key, name, author, blind, selection, model in database.execute(
+                query, wanted
+            ).fetchall():
+                storms = dict(database.execute(cards, [key]))
+                revealed = frozenset(filter(storms.get, storms))
+                decks[key] = Deck(
+                    key, name, author, bool(blind), tuple(storms), selection, revealed, model
+                )
         return decks
 
     def answered(self, reviewer: str) -> dict[int, set[str]]:

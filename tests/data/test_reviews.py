@@ -62,7 +62,7 @@ def test_a_blind_forecast_stands_and_others_stay_hidden(reviews):
     board = scoreboard(reviews.entries(1)).set_index("reviewer")
     assert board.loc["Ann", ["brier", "model_brier"]].tolist() == pytest.approx([0.64, 0.01])
     assert disagreements(reviews.entries(1)).reviewer.tolist() == ["Ann", "Bo"]
-    assert not reviews.decks(SUBJECT._replace(model="another"))
+    assert not reviews.decks(SUBJECT._replace(model="another", model_name="another"))
 
 
 def test_a_disk_that_takes_no_more_gives_a_message_and_loses_nothing(reviews):

@@ -207,3 +207,24 @@ def test_an_event_in_time_order_shows_nothing_of_the_future(library, access):
         saved(tab, percent="30")
     assert "followed" in text(tab.page.headline)
     assert "Bo 4" in text(tab.page.scores)
+
+
+def test_a_deck_of_an_earlier_model_of_the_same_name_opens_with_its_entries_and_exports(library):
+    workspace = library.workspace(*library.first)
+    storm = workspace.columns["storm"][0]
+    library.reviews.create("Old", "Lee", True, workspace.subject._replace(model="earlier"), [storm])
+    library.reviews.save(1, storm, "Bo", Entry(0.3, 0.123, 1, "a hook"))
+    tab = named(open_tab(library, page="review"), "Bo")
+    assert marked(tab.page.headline, "probability") == "12.3%"
+    assert tab.page.shown.result.case.explanation is None
+    assert "Bo 1 0.490" in text(tab.page.scores)
+    assert b"a hook" in tab.download(tab.page.report)
+    assert "earlier model" in saved(tab, note="changed").tab.message
+
+
+def test_the_default_archives_decks_hang_on_the_hashes_of_the_first_release(model):
+    subject = library_of(simulated(), model).workspace("storms", "teaching model").subject
+    assert (subject.store, subject.model[:12]) == (
+        "123ad5b3f4046c6d2a9dfdec51692a7f",
+        "57ac2799446c",
+    )
