@@ -67,6 +67,8 @@ def variants(
     say(f"{planned.title}{kind}: {planned.attrs['training_samples']:,} training samples.")
     if "left_out" in planned.attrs:
         say(f"Left out: {planned.attrs['left_out']}.")
+    if "assumed" in planned.attrs:
+        say(f"Assumed: {planned.attrs['assumed']}.")
     with progress_bar("Training variants") as progress:
         result = core.run_study(planned, out, scheduler, workers, progress)
 

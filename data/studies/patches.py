@@ -8,6 +8,7 @@ import pandas as pd
 import pyproj
 import xarray as xr
 
+from hookecho.core.dataset.units import metres_per_unit
 from hookecho.core.support.blocks import spans
 from hookecho.core.support.errors import HookechoError
 from hookecho.data.store.datasets import open_dataset
@@ -17,11 +18,29 @@ from hookecho.data.tables import units
 _VALUES_AT_A_TIME = 2**22
 _LONE_CELL = 0.2
 """The degrees that a grid is taken to span along an axis on which it has one point."""
-_EASTWARD = ("x", "easting", "rlon", "xc", "projectionxcoordinate", "gridlongitude", "westeast")
-_NORTHWARD = ("y", "northing", "rlat", "yc", "projectionycoordinate", "gridlatitude", "southnorth")
+_EASTWARD = [
+    "x",
+    "easting",
+    "rlon",
+    "xc",
+    "lon",
+    "longitude",
+    "gridlongitude",
+    "projectionxcoordinate",
+]
+_NORTHWARD = [
+    "y",
+    "northing",
+    "rlat",
+    "yc",
+    "lat",
+    "latitude",
+    "gridlatitude",
+    "projectionycoordinate",
+]
 
 
-def _axis_called(array: xr.DataArray, words: tuple[str, ...]) -> xr.DataArray | None:
+def _axis_called(array: xr.DataArray, words: list[str]) -> xr.DataArray | None:
     """Return the coordinate that has one of these names, standard names or CF axes."""
     for name, axis in array.coords.items():
         names = (name, axis.attrs.get("standard_name"), axis.attrs.get("axis"))
@@ -43,12 +62,10 @@ def _unprojected(array: xr.DataArray, mapping: Mapping[str, object]) -> list[xr.
         axis = _axis_called(array, words)
         if axis is None:
             raise HookechoError(f"has a `grid_mapping`, but no coordinate `{words[0]}`; add it")
-        unit = units.UNITS["length"].get(units.bare(str(axis.attrs.get("units", ""))))
-        if units.bare(str(axis.attrs.get("units", ""))).startswith("kilomet"):
-            unit = "km"
+        metres = metres_per_unit(str(axis.attrs.get("units", "")))
         scale = 1.0
-        if crs.is_projected and unit:
-            scale = units.conversion(unit, "m")[0] / crs.axis_info[0].unit_conversion_factor
+        if crs.is_projected and metres:
+            scale = metres / crs.axis_info[0].unit_conversion_factor
         axes.append(scale * axis.astype(float))
     x, y = xr.broadcast(*axes)
     to_degrees = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
@@ -64,7 +81,11 @@ def _places(file: xr.Dataset, array: xr.DataArray) -> list[xr.DataArray]:
         for axis in grids.HORIZONTAL
     ]
     if all(each is not None and each.ndim and set(each.dims) <= horizontal for each in stated):
-        return [xr.DataArray(each).astype(float) for each in stated]
+        latitude, longitude = (xr.DataArray(each).astype(float) for each in stated)
+        # Some programs call a projection's or a rotated grid's axes "lat" and "lon" too.
+        is_rotated = latitude.attrs.get("standard_name") == "grid_latitude"
+        if not is_rotated and (abs(latitude) <= 90).any():
+            return [latitude.where(abs(latitude) <= 90), longitude]
     mapping = str(array.attrs.get("grid_mapping") or array.encoding.get("grid_mapping", ""))
     mapping = mapping.partition(":")[0].strip()
     if mapping not in file.variables:

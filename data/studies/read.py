@@ -28,6 +28,7 @@ from hookecho.data.studies.weather import read_weather
 EXAMPLES = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 _STEPS_A_SAMPLE = 5  # Simulated times, which are enough to find a balanced set among them.
 _LEAST_LEAKY_WINDOW = 24  # cells, so that the leak is clear of the causes
+_MOST_LEAKY_MARGIN = 10  # cells, since the leaky storms are held in memory
 _MOST_SIMULATED = 1e9  # values in the training samples, which take 4 GB
 
 
@@ -87,6 +88,10 @@ def _tornado(file: TornadoFile, locate: Locate) -> Study:
     options = file.model_dump(include={"methods", "draws", "share", "margin", "shift", "described"})
     margin = max(file.margin, file.shift)
     if file.planted:
+        if margin > _MOST_LEAKY_MARGIN:
+            raise HookechoError(
+                f"with a leak, `margin` and `shift` are at most {_MOST_LEAKY_MARGIN}"
+            )
         storms = bundled.leaky_training_storms(margin).load()
         return planted.leaky_tornado(model_study(bundled.leaky_model(), storms, **options))
     model = locations.open_model(locate(file.model)) if file.model else bundled.teaching_model()

@@ -20,6 +20,9 @@ _ROUNDING = 15.0
 """The kilometres by which positions given to a tenth of a degree may misplace two gauges."""
 _SHORTER_HOPS = 0.6
 """A link is a jump if other gauges lead between its ends by hops of under this share of it."""
+_TURNED_BACK = 1.2
+"""A link runs backwards if swapping its ends would shorten the river by this many times its length.
+On a straight river, that would be 2."""
 _FASTEST_WAVE = 50.0  # km/h
 _MOST_WINDING = 5.0
 """The most by which a typical reach may be longer than the straight line."""
@@ -30,20 +33,39 @@ def _kilometres_apart(places: pd.DataFrame) -> np.ndarray:
     return geo.distance(latitude[:, None], longitude[:, None], latitude, longitude) / 1000
 
 
-def _require_one_river(names: Sequence[str], apart: np.ndarray) -> None:
-    """Refuse an order in which the river would jump past some gauges, as to another branch."""
-    if len(names) < 3:
-        return
+def _jump(names: Sequence[str], apart: np.ndarray) -> str:
+    """Say where this order jumps past some gauges, as to another branch, if it does."""
     longest_hop = squareform(cophenet(linkage(squareform(apart, checks=False), "single")))
     links = np.diagonal(apart, 1)
     jumps = (np.diagonal(longest_hop, 1) < _SHORTER_HOPS * links) & (links > _ROUNDING)
-    if jumps.any():
-        worst = int(np.argmax(links * jumps))
+    if not jumps.any():
+        return ""
+    k = int(np.argmax(links * jumps))
+    return (
+        f"{names[k + 1]} follows {names[k]}, but lies {links[k]:.0f} km away, with other gauges "
+        "between"
+    )
+
+
+def _doubling_back(names: Sequence[str], apart: np.ndarray) -> str:
+    """Say where this order turns back on itself, as it does if two neighbours are swapped."""
+    links = np.diagonal(apart, 1)
+    skips = np.diagonal(apart, 2)
+    saved = (links[:-2] + links[2:]) - (skips[:-1] + skips[1:])
+    middle = links[1:-1]
+    turns = (saved > _TURNED_BACK * middle) & (middle > _ROUNDING)
+    if not turns.any():
+        return ""
+    k = int(np.argmax(saved * turns)) + 1
+    return f"it runs {links[k]:.0f} km backwards from {names[k]} to {names[k + 1]}"
+
+
+def _require_one_river(names: Sequence[str], apart: np.ndarray) -> None:
+    """Refuse an order of gauges that their positions contradict."""
+    if len(names) > 2 and (problem := _jump(names, apart) or _doubling_back(names, apart)):
         raise HookechoError(
-            f"the gauges' order is not that of one river: {names[worst + 1]} follows "
-            f"{names[worst]}, but lies {links[worst]:.0f} km away, with other gauges between; set "
-            "`network` to a table of each gauge's `downstream` neighbour, or put them in order "
-            "with `use`"
+            f"the gauges' order is not that of one river: {problem}; set `network` to a table of "
+            "each gauge's `downstream` neighbour, or put them in order with `use`"
         )
 
 
@@ -155,7 +177,11 @@ def read_levels(gauges: Gauges, locate: Locate) -> tuple[xr.DataArray, int]:
         links = read_links(network)
         with naming(network):
             coords |= _basin(_followed(links, names), apart)
-    elif apart is not None:
-        _require_one_river(names, apart)
+    else:
+        attrs["assumed"] = (
+            "the gauges lie evenly along one river, upstream first; if not, set `network`"
+        )
+        if apart is not None:
+            _require_one_river(names, apart)
     levels = xr.DataArray(table.to_numpy(), coords, ("time", "point"), attrs=attrs)
     return levels, names.index(target)

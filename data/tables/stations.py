@@ -181,6 +181,7 @@ def read_links(path: Path) -> pd.DataFrame:
         text = reader.read_rows(lines, header, columns, pad=True, named=named).drop_duplicates()
         _require_rows(text)
         gauges = text["station"]
+        refuse(gauges == "", gauges, "is blank; name the gauge")
         refuse(gauges.duplicated(), gauges, "comes twice; a gauge flows to only one other")
         below = text["downstream"]
         is_last = ~below.isin(gauges) & (below.str.fullmatch(MISSING) | below.isin(["0", "-1"]))

@@ -48,6 +48,7 @@ PARAMETERS = {key: value for key, value in UTM.to_cf().items() if key != "crs_wk
 FILES = {
     "UTM": lambda: projected(UTM.to_cf(), EAST, NORTH, ("easting", "northing")),
     "CF parameters, in km": lambda: projected(PARAMETERS, EAST, NORTH, scale=1000, units="km"),
+    "metres called lat": lambda: projected(UTM.to_cf(), EAST, NORTH, ("lon", "lat")),
     "x before y": lambda: projected(UTM.to_cf(), EAST, NORTH).transpose("x", "time", "y"),
     "2-D degrees": lambda: projected(UTM.to_cf(), EAST, NORTH, ("i", "j"), with_degrees=True),
     "rotated pole": lambda: projected(

@@ -91,6 +91,15 @@ def test_distances_to_the_mouth_are_not_taken_for_reaches(river):
 def test_an_order_that_the_positions_contradict_is_refused(river):
     with pytest.raises(core.HookechoError, match="Mouth follows Top, but lies 223 km away"):
         river(network=None, use=["Brook", "Town", "Middle", "Top", "Mouth"])
+    # Brook lies just above Town, and so too close to it for a jump.
+    with pytest.raises(core.HookechoError, match="22 km backwards from Town to Brook"):
+        river(
+            LINKS.replace("47,11.9", "48,11.7")
+            .replace("48,11,", "48,10.5,")
+            .replace("48,13", "48,14"),
+            network=None,
+            use=["Top", "Middle", "Town", "Brook", "Mouth"],
+        )
 
 
 def test_a_header_without_rows_is_refused(tmp_path):
