@@ -27,7 +27,7 @@ from hookecho.dashboard.scenes.replay import Replay
 from hookecho.dashboard.scenes.words import attribution_units, sentence
 from hookecho.dashboard.state import replays
 from hookecho.dashboard.state.view import Explainer, State
-from hookecho.dashboard.state.workspace import Environment, Workspace
+from hookecho.dashboard.state.workspace import RADAR_ONLY, Environment, Workspace
 from hookecho.dashboard.widgets import choosers, event_tables
 
 _FIELDS = {
@@ -205,6 +205,9 @@ class EventPage(Page):
         track = replay.track(row)
         forecasts = {workspace.model.spec.name: track["probability"].to_numpy()}
         caveats = [workspace.model.caveat(workspace.storms)]
+        has_none = request.environment is RADAR_ONLY or not (request.environment or "level" in workspace.storms.dims)
+        if workspace.model.spec.sounding and has_none:
+            caveats.append("From radar alone, without a sounding.")
         if rival := self.state.library.models.get(request.rival):
             rows = track.index.to_numpy()
             try:
@@ -306,14 +309,15 @@ class EventPage(Page):
         track = result.replay.track(result.row)
         earlier = track[track["volume_number"] < result.number]
         units = attribution_units(result.request.explainer.method)
-        if not result.is_present or earlier.empty:
-            since = "This is the storm's first scan." if result.is_present else ""
-            return event_tables.changes_table(None, since, units)
+        if not result.is_present:
+            return event_tables.changes_table(None, "", units)
         try:
             now = self._attribution(result.request, result.row)
+            if earlier.empty:
+                return event_tables.changes_table(None, "This is the storm's first scan.", units)
             before = self._attribution(result.request, int(earlier.index[-1]))
         except core.HookechoError as error:
-            return event_tables.changes_table(None, f"There is nothing to compare. {error}", units)
+            return event_tables.changes_table(None, f"There is no change to show. {error}", units)
         changes = event.attribution_changes(before, now)
         since = f"{earlier['time'].iloc[-1]:%H:%M}Z"
         if changes.empty:

@@ -125,8 +125,8 @@ class _Drawing:
         probability = scans["probability"].to_numpy()
         steps = self.replay.steps[is_recent]
         shades = probability_colours(probability[is_recent])
-        self.lines.append(Line(_one_line(steps), "#000000", 4.5))
-        self.lines += [Line(_one_line(steps[shades == c]), str(c), 2.5) for c in np.unique(shades)]
+        self.lines.append(Line(_one_line(steps), "#000000", 5.5))
+        self.lines += [Line(_one_line(steps[shades == c]), str(c), 4) for c in np.unique(shades)]
         here = np.flatnonzero(times == now)
         names = scans["storm"].to_numpy()
         for k, colour in zip(here, probability_colours(probability[here]).tolist(), strict=True):

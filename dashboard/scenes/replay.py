@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pandas as pd
 
+from hookecho.core.dataset.schema import UNKNOWN
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.verify.lead_time import LeadTimes, Verifier
 from hookecho.core.weather import geo
@@ -76,9 +77,11 @@ class Replay:
         self.steps = np.stack([earlier, places], axis=1)
         """For each scan, the way that its storm came since the last, as (scan, end, xy)."""
 
-        self.has_reports = reports is not None
         self.tornadoes = pd.DataFrame() if reports is None else reports_near(reports, scans)
         self.paths = np.empty((0, 2, 2)) if reports is None else self.origin.paths(self.tornadoes)
+        # With no tornado and no label, the reports are of some other time or place.
+        is_covered = len(self.tornadoes) > 0 or (scans["label"] != UNKNOWN).any()
+        self.has_reports = reports is not None and is_covered
         self.borders = self.origin.borders()
         middle = (places.min(axis=0) + places.max(axis=0)) / 2
         reach = ((np.ptp(places, axis=0) / 2 + _MARGIN) * (1, SHAPE)).max()
