@@ -6,7 +6,7 @@ import threading
 import time
 from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from hookecho import core, data
 from hookecho.cli.console import progress_bar, say
@@ -144,6 +144,7 @@ def event(
     from hookecho.data.events.tornadoes import event_reports
     from hookecho.data.events.volumes import Period, in_archive, in_folder
     from hookecho.data.radar.listing import listed
+    from hookecho.data.radar.polar import DUAL_POL_SOURCES
 
     if folder and url:
         raise core.HookechoError("--folder and --url are two sources of volumes; give one")
@@ -156,8 +157,14 @@ def event(
     table, lack = event_reports(period, listed(reports), may_download=folder is None)
     for note in filter(None, (volumes.note, lack)):
         say(note)
-    options = {"sounding": sounding or None, "sounding_time": sounding_time, "motion": motion}
-    job = EventImport(volumes, out, overwrite, reports=table, grid=grids.pop(), **options)
+    options: dict[str, Any] = {
+        "sounding": sounding or None,
+        "sounding_time": sounding_time,
+        "motion": motion,
+    }
+    fields = {field.name for each in models.values() for field in each.spec.radar.fields}
+    options |= {"grid": grids.pop(), "dual_pol": not fields.isdisjoint(DUAL_POL_SOURCES)}
+    job = EventImport(volumes, out, overwrite, reports=table, **options)
     if not serve:
         status = _import(job, workers)
         print(job.out)

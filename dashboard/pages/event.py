@@ -205,7 +205,9 @@ class EventPage(Page):
         track = replay.track(row)
         forecasts = {workspace.model.spec.name: track["probability"].to_numpy()}
         caveats = [workspace.model.caveat(workspace.storms)]
-        has_none = request.environment is RADAR_ONLY or not (request.environment or "level" in workspace.storms.dims)
+        has_none = request.environment is RADAR_ONLY or not (
+            request.environment or "level" in workspace.storms.dims
+        )
         if workspace.model.spec.sounding and has_none:
             caveats.append("From radar alone, without a sounding.")
         if rival := self.state.library.models.get(request.rival):
@@ -256,11 +258,12 @@ class EventPage(Page):
         how = MapLook(view, look.sweep, look.palette, threshold)
         shown = event_map(replay, result.number, how, chosen, laid and laid[:2])
         shown = shown._replace(remark=f"{remark} {shown.remark}".strip())
-        trend = event.trend_chart(replay, result.row, result.number, threshold, result.forecasts)
+        trend = partial(
+            event.trend_chart, replay, result.row, result.number, threshold, result.forecasts
+        )
         notes = [laid.caption if laid else _KEY, shown.remark, *result.caveats]
-        if found := replay.lead_times(threshold):
-            notes.append(f"The whole event, at {look.alarm}%. {found.summary()}")
-        return event.EventScene(shown, trend, list(filter(None, notes)))
+        notes.append(replay.summary(threshold))
+        return event.EventScene(shown, list(filter(None, notes)), trend)
 
     def _storm(self, result: Result) -> str:
         place = result.replay.track(result.row).index.get_loc(result.row)
@@ -326,13 +329,14 @@ class EventPage(Page):
 
     def details(self, shown: Shown) -> Paint:
         """Paint the forecasts in time, the change in attribution and the lead times."""
+        chart = shown.scene.trend
         changes = self._changes(shown.result)
         leads = event_tables.lead_table(shown.result.replay, shown.look.alarm / 100)
 
         def paint() -> None:
             self.changes.html = changes
             self.leads.html = leads
-            self.trend.show(shown.scene.trend)
+            self.trend.show(chart)
 
         return paint
 
@@ -364,7 +368,7 @@ class EventPage(Page):
                 job(done, count)
                 row, time = result.replay.moment(result.row, first + done)
                 at = result._replace(number=first + done, row=row, is_present=not time)
-                yield replace(self.scene(at, shown.look), trend=None, notes=notes)
+                yield replace(self.scene(at, shown.look), find_trend=None, notes=notes)
 
         return loop_bytes(scenes())
 

@@ -1,7 +1,8 @@
 """The scene of an event: its map, and what goes with the chosen storm."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,8 +34,13 @@ class EventScene:
     """A map, the chosen storm's forecasts in time, and the notes that must go with them."""
 
     map: EventMap
-    trend: Chart | None
     notes: list[str]
+    find_trend: Callable[[], Chart] | None = None
+
+    @cached_property
+    def trend(self) -> Chart | None:
+        """The chart, which waits until it is drawn so that it doesn't slow a step."""
+        return self.find_trend() if self.find_trend else None
 
 
 class Laid(NamedTuple):

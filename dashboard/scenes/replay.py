@@ -65,6 +65,7 @@ class Replay:
         self._names = self.times.strftime("%Y%m%dT%H%M%S").tolist()
         self.sweep = lru_cache(3)(self._sweep)
         self.lead_times = lru_cache(4)(self._lead_times)
+        self.summary = lru_cache(4)(self._summary)
 
         radar = self._radar()
         self.has_radar = radar is not None
@@ -119,6 +120,10 @@ class Replay:
 
     def _lead_times(self, threshold: float) -> LeadTimes | None:
         return self._verifier.at(threshold) if self._verifier else None
+
+    def _summary(self, threshold: float) -> str:
+        found = self.lead_times(threshold)
+        return f"The whole event, at {threshold:.0%}. {found.summary()}" if found else ""
 
     def tornadoes_of(self, row: int) -> pd.DataFrame:
         """Return the reports of the tornadoes that belong to a scan's track."""

@@ -181,7 +181,10 @@ class PolarVolume:
 
     def lowest_tilt(self) -> bytes:
         """Return the lowest tilt, packed for the map."""
-        return packed_tilt(self._radar, self._tilts[0], self._reflectivity[0] >= clutter.WEAK)
+        return self._packed(self._tilts[0])
+
+    def _packed(self, tilt: Tilt) -> bytes:
+        return packed_tilt(self._radar, tilt, self._reflectivity[0] >= clutter.WEAK)
 
     def _cleaned(self, tilt: Tilt) -> np.ndarray:
         sweep = tilt["reflectivity"]

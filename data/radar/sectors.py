@@ -54,6 +54,12 @@ def _dealiased(sweep: Sweep) -> Sweep:
 class SectorVolume(PolarVolume):
     """The two tilts of a volume that are nearest to TorNet's."""
 
+    def lowest_tilt(self) -> bytes:
+        """Return the lowest tilt, packed for the map. On this grid NaN stands for no echo."""
+        sweep = self._tilts[0]["reflectivity"]
+        filled = sweep._replace(values=np.nan_to_num(sweep.values))
+        return self._packed(self._tilts[0] | {"reflectivity": filled})
+
     def _chosen(self, tilts: list[Tilt]) -> list[Tilt]:
         # Some radars on hills scan below 0.5°.
         elevations = np.array([tilt["reflectivity"].elevation for tilt in tilts])

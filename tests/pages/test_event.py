@@ -4,6 +4,7 @@ import io
 import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -179,6 +180,29 @@ def test_the_link_holds_the_view_and_the_exports_show_it(library, storms, model)
     assert tab.export("pdf").startswith(b"%PDF")
     assert "not a forecast" in " ".join(tab.page.shown.scene.notes)
     assert Image.open(io.BytesIO(tab.export("gif"))).n_frames == 5
+
+
+def test_a_follower_sees_the_presenters_volume_and_zoom(storms, model):
+    library = library_of(storms, model)
+    presenter = open_tab(library, page="event", storm=FIRST)
+    follower = open_tab(library)
+    presenter.act("present")
+    presenter.press("z", "2", "ArrowRight").settle()
+    assert drawn(follower).title == "KSIM 2011-04-27 20:05Z, 0.5°"
+    np.testing.assert_array_equal(drawn(follower).picture.codes, drawn(presenter).picture.codes)
+
+
+def test_a_volume_with_no_storm_at_all_is_replayed(simulated_event, model, tmp_path):
+    quiet = shutil.copy(simulated_event / "volumes" / "KSIM20110427_201500_V06", tmp_path)
+    with h5py.File(quiet, "r+") as file:
+        for number in range(2, 6):
+            file[f"dataset{number}/data1/data"][:] = 0
+    first = simulated_event / "volumes" / "KSIM20110427_200000_V06"
+    storms = data.import_radar([first, quiet], motion="250/25")
+    tab = open_tab(library_of(storms, model), page="event").press("ArrowRight")
+    assert drawn(tab).title == "KSIM 2011-04-27 20:15Z, 0.5°"
+    assert drawn(tab).picture.codes.any()
+    assert not marks(tab, "circle")
 
 
 def test_a_volume_without_the_storm_can_be_shown_and_linked(storms, model):

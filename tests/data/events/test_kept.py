@@ -41,6 +41,8 @@ def test_the_tilt_has_the_radars_own_gates_as_pyart_reads_them(real):
     is_compared = (theirs >= 5) & (radar.range["data"] < 200e3)
     assert is_compared.sum() > 5000
     np.testing.assert_array_equal(ours[is_compared], theirs[is_compared])
+    polar = lowest_tilt.LowestTilt(open_volume([path], polar=True).lowest_tilt())
+    np.testing.assert_array_equal(polar.rays("reflectivity").codes, rays.codes)
     assert len(content) < path.stat().st_size / 20
 
 
