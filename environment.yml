@@ -25,6 +25,7 @@ dependencies:
   - numpy >=2
   - pandas >=2.2
   - param >=2.2
+  - pillow >=9.1
   - pint >=0.24
   - platformdirs >=4
   - pooch >=1.8

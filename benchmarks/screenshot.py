@@ -1,11 +1,52 @@
-"""`python -m benchmarks.screenshot` retakes the README's picture."""
+"""`python -m benchmarks.screenshot` retakes the manual's picture of each page."""
+
+import io
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
 
 from tests.browser import chromium, serving
 
+FOLDER = Path(__file__).parents[1] / "docs/pages"
+VIEWS = {
+    "storms": "storm=sim1999-02399-1",
+    "event": "store=Oklahoma, 3 May 1999",
+    "optimise": "",
+    "what-if": "",
+    "composites": "",
+    "neurons": "",
+    "variants": "",
+    "skill": "",
+    "review": "",
+}
+_IS_BUSY = '[data-test="busy"]:not(:empty), .cover:visible, #loader:visible'
+
+
+def _wait_until_still(page: Any) -> None:
+    page.locator("nav").wait_for()
+    quiet = 0
+    while quiet < 8:
+        page.wait_for_timeout(500)
+        quiet = 0 if page.locator(_IS_BUSY).count() else quiet + 1
+
+
+def main() -> None:
+    """Save each page at 1366 by 768, in 256 colours."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        chromium() as browser,
+        serving("--reviews", Path(folder, "reviews.sqlite")) as server,
+    ):
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        for key, query in VIEWS.items():
+            page.goto(f"{server.url}?page={key}&{query}")
+            _wait_until_still(page)
+            picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+            few = picture.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
+            few.save(FOLDER / f"{key}.png", optimize=True)
+
+
 if __name__ == "__main__":
-    with chromium() as browser, serving() as server:
-        page = browser.new_page(viewport={"width": 1600, "height": 900})
-        page.goto(f"{server.url}?storm=sim1999-02399-1")
-        page.locator('[data-test="MLCAPE"]').wait_for()
-        page.wait_for_timeout(1500)
-        page.screenshot(path="docs/storms.png")
+    main()

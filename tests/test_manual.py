@@ -8,8 +8,10 @@ from pathlib import Path
 import docstring_parser
 import pytest
 
+from benchmarks import screenshot
 from hookecho import core, data
 from hookecho.cli import app, main
+from hookecho.dashboard import pages as dashboard_pages
 from hookecho.data.download.samples import SAMPLES
 
 ROOT = Path(__file__).parents[1]
@@ -121,3 +123,8 @@ def test_a_public_docstring_lists_every_parameter_and_the_result(package, name):
         assert parameter.name in described or spelt_out
     if inspect.isfunction(public) and signature.return_annotation not in (None, "None"):
         assert docstring.returns
+
+
+def test_the_tour_has_a_picture_of_every_page():
+    assert list(screenshot.VIEWS) == list(dashboard_pages.PAGES)
+    assert re.findall(r"\]\(pages/(.+)\.png\)", PAGES["tour.md"]) == list(screenshot.VIEWS)
