@@ -9,6 +9,7 @@ COLOURS = {
     "dark": {"palette": {"primary": {"main": "#3f8fc9"}}},
 }
 COMPACT = {
+    "@media (max-width: 1150px)": {"& .MuiToolbar-root .title": {"display": "none"}},
     "& .MuiToolbar-root": {"minHeight": "44px !important"},
     "& .MuiAppBar-root": {"background": "#1f5f8b", "boxShadow": "none"},
 }

@@ -76,15 +76,23 @@ class Library:
         self.workspace(*self.first)
 
     def _workspace(self, store: str, model: str) -> Workspace:
-        return self.stores[store].workspace(self.models[model], self.scheduler)
+        return self.stores[store].workspace(self.model(model), self.scheduler)
 
     def fetch(self, store: str, model: str, progress: Progress) -> Workspace:
         """Return a workspace, after opening its store or its model on request if need be."""
         if store not in self.stores:
             self.stores.setdefault(store, ON_REQUEST[store](progress))
-        if model not in self.models:
-            self.models.setdefault(model, MODELS_ON_REQUEST[model]())
         return self.workspace(store, model)
+
+    def model(self, name: str) -> core.Model:
+        """Return a model, after opening it on request if need be."""
+        if name not in self.models:
+            self.models.setdefault(name, MODELS_ON_REQUEST[name]())
+        return self.models[name]
+
+    def is_open(self, store: str, model: str) -> bool:
+        """Return whether a workspace can be had at once."""
+        return (store, model, self._versions[store]) in self._workspaces
 
     def replace_store(self, name: str, store: Store) -> None:
         """Put a store that has grown in the place of its earlier self. Any thread may call this."""

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 import param
 
+from hookecho.core.support.errors import HookechoError
 from hookecho.dashboard.classroom.stage import Presenter
 from hookecho.dashboard.runtime.scheduler import Job, Urgency
 from hookecho.dashboard.runtime.tab import Slot, Tab
@@ -77,14 +78,17 @@ class Navigator(param.Parameterized):
         self._publishing = Slot(tab, Urgency.DETAIL)
         self.param.watch(self._moved, ["lesson", "projector", "dark"])
 
-        names = view.get("store", library.first[0]), view.get("model", library.first[1])
-        rest = {key: text for key, text in view.items() if key not in ("store", "model")}
-        if names == library.first:
-            self._mount(names, rest, [], library.workspace(*names))
-        else:
-            # Another store may take a while to open, which mustn't hold up other tabs.
-            self._mount(library.first, {}, [], library.workspace(*library.first))
-            self.go(view)
+        rest = dict(view)
+        names, lost = self._names(rest)
+        try:
+            if names[0] in library.stores and names[1] in library.models:
+                self._mount(names, rest, lost, library.workspace(*names))
+                return
+        except HookechoError:
+            pass  # Going there says why the model doesn't suit the store.
+        # A sample has to be fetched, which mustn't hold up other tabs.
+        self._mount(library.first, {}, [], library.workspace(*library.first))
+        self.go(view)
 
     def link(self) -> dict[str, str]:
         """Return the whole view."""
@@ -192,11 +196,15 @@ class Navigator(param.Parameterized):
         def open_both(job: Job) -> Workspace:
             if file is None:
                 return library.fetch(store, model, job)
-            return file.workspace(library.models[model], library.scheduler)
+            return file.workspace(library.model(model), library.scheduler)
 
         mount = partial(self._mount, names, view, lost, quietly=quietly)
         self._publishing.cancel()
-        self._opening.run(open_both, mount, title=f"Opening {store}")
+        if file is None and library.is_open(store, model):
+            self._opening.cancel()
+            mount(library.workspace(store, model))
+        else:
+            self._opening.run(open_both, mount, title=f"Opening {store}")
 
     def _mount(
         self,
