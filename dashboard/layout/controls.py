@@ -85,7 +85,8 @@ def text_input(label: str, longest: int = 200, rows: int = 1) -> Any:
 
 def button(label: str, action: Any, **options: Any) -> Any:
     """Return a button that calls `action`."""
-    style = {"variant": "outlined", "size": "small", **WIDE, **options}
+    compact = {"whiteSpace": "nowrap", "minWidth": 0, "paddingInline": "4px"}
+    style = {"variant": "outlined", "size": "small", "sx": compact, **WIDE, **options}
     return mui.Button(label=label, on_click=lambda event: action(), **style)
 
 

@@ -124,7 +124,9 @@ class CompositesPage(Page):
         self.words = Live()
         self.indices = Live()
         self._charts = [ChartView(), ChartView()]
-        self._top = grids.grid(*(column.top for column in self.columns), gap=14)
+        self._top = grids.grid(
+            *(column.top for column in self.columns), gap=14, grid_auto_rows="minmax(0,1fr)"
+        )
         self._soundings = grids.grid(*(column.bottom for column in self.columns), gap=14)
         self._chart_cells = [grids.grid(chart.view) for chart in self._charts]
         self._chart_row = grids.grid(*self._chart_cells, gap=14)
@@ -264,6 +266,8 @@ class CompositesPage(Page):
         columns = list(zip(self.columns, scene.blocks, strict=False))
         has_soundings = any(block.sounding and block.sounding.profile for block in scene.blocks)
         has_soundings = has_soundings and shown.request.compare != "sanity"
+        # Blocks of one row of panels are larger one above another.
+        is_stacked = len(scene.blocks[0].panels.rows) == 1 and not (has_soundings or scene.charts)
         paints = [column.painter(block) for column, block in columns]
         if has_soundings:
             paints += [column.sounding_painter(block) for column, block in columns]
@@ -287,7 +291,7 @@ class CompositesPage(Page):
                 grids.show(cell, k < len(scene.charts))
             for view, chart in zip(self._charts, scene.charts, strict=False):
                 view.show(chart)
-            _spread(self._top, count)
+            _spread(self._top, 1 if is_stacked else count)
             _spread(self._soundings, count if has_soundings else 0)
             _spread(self._chart_row, len(scene.charts))
             rows = (

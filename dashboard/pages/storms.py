@@ -290,15 +290,20 @@ class StormsPage(Page):
         """Return a paint of the parts that depend on the storm, and not on which panels show."""
         request: Request = shown.request
         case: Case = shown.result.case
+        grid = self.workspace.grid
         sentence = ""
+        strongest = ""
         if case.explanation is not None:
-            sentence = net.net_sentence(case.explanation, self.workspace.grid)
+            sentence = net.net_sentence(case.explanation, grid)
+            method = core.METHODS[case.explanation.method]
+            if method.result == "map" and not method.mixes_fields:
+                strongest = net.strongest_sentence(net.signed_sums(case.explanation, grid), grid)
         track = trend(self.workspace, request.storm, request.environment)
 
         def paint() -> None:
             self._detailed = request
             self._trend.html = track
-            self.net.html = note("", sentence)
+            self.net.html = note(strongest, sentence)
             self._widen_sums(bool(shown.scene.charts))
             for chart in shown.scene.charts:
                 self._bars.show(chart)

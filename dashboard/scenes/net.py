@@ -81,3 +81,14 @@ def signed_sums(attribution: xr.Dataset | None, grid: Grid) -> Sums:
         heights = {grid.vertical: grid.heights} if grid.vertical else {}
         net = true.reindex({"field": grid.fields, **heights}).values.reshape(net.shape)
     return Sums(raising, lowering, net)
+
+
+def strongest_sentence(sums: Sums, grid: Grid) -> str:
+    """Say which panel has the most attribution of either sign, which a net can hide."""
+    strength = np.nan_to_num(sums.raising - sums.lowering)
+    if not strength.any():
+        return ""
+    field, height = np.unravel_index(strength.argmax(), strength.shape)
+    title = grid.scale(grid.fields[field]).title
+    place = " at ".join(filter(None, [title, grid.height_name(grid.heights[height])]))
+    return f"{place} has the most attribution."

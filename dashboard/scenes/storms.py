@@ -174,7 +174,9 @@ class Volume:
         """Cut through the cell `point`, or without one through the strongest attribution."""
         grid = self.grid
         strength = np.nan_to_num(np.abs(self.smooth)).sum(axis=(0, 1))
-        row, column = point or np.unravel_index(strength.argmax(), strength.shape)
+        strongest = np.unravel_index(strength.argmax(), strength.shape)
+        has_peak = is_map(self.sheet.attribution) and strength.any()
+        row, column = point or (strongest if has_peak else np.floor_divide(strength.shape, 2))
         # An image has even rows, so uneven heights are repeated onto their finest spacing.
         km = grid.heights / 1000
         spacing = np.diff(km).min(initial=1.0)

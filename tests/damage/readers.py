@@ -127,11 +127,15 @@ def _radar(folder):
     yield "model output", Reader(era5, lambda: open_environment([era5], None).soundings(scans))
 
 
+def _lesson_views(lesson):
+    return [lesson.view(step) for step in range(len(lesson.steps))]
+
+
 def _classroom(folder):
     lesson = _text(folder / "lessons/1.toml", (lessons.FOLDER / "1-saliency.toml").read_text())
     yield (
         "lesson",
-        Reader(lesson, lambda: [s.view for s in lessons.read_lessons(lesson.parent)["1"].steps]),
+        Reader(lesson, lambda: _lesson_views(lessons.read_lessons(lesson.parent)["1"])),
     )
     reviews = Reviews(path := folder / "reviews.sqlite")
     reviews.save(reviews.create("deck", "me", True, SUBJECT, ["a"]), "a", "me", Entry(0.5))
