@@ -185,7 +185,8 @@ class WhatIfPage(Page):
         exported = shown.scene.changed.assign(curve_probability=own["probability"])
         for curves in others:
             exported["set_probability"] = curves["probability"].rename(storm="member")
-        return exported.assign_attrs(own.attrs)
+        caveat = f"{own.caveat} Changed by the dials, not observed.".strip()
+        return exported.assign_attrs(own.attrs, caveat=caveat)
 
     def painter(self, shown: Shown) -> Paint:
         """Paint the whole page."""

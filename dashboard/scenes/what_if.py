@@ -9,7 +9,8 @@ from hookecho.core.explain.what_if.dials import DIALS
 from hookecho.dashboard.scenes.scales import BLUE, NEUTRAL, ORANGE, PURPLE
 from hookecho.dashboard.scenes.scene import Axis, Chart, Scene, Series
 
-_PROBABILITY = Axis("", (-0.03, 1.03), percent=True)
+_TOPS = (0.01, 0.05, 0.2, 0.5, 1.0)
+"""The charts share the least of these that holds every curve, so that a low forecast can be read."""
 
 
 def _curves(curves: xr.Dataset, dial: str) -> list[Series]:
@@ -42,11 +43,17 @@ def what_if_scene(
     drawn, which are otherwise the neutral ones.
     """
     first = next(iter(results.values()))
+    by_dial = {
+        name: [each for curves in results.values() for each in _curves(curves, name)]
+        for name in first["dial"].values.tolist()
+    }
+    highest = max((each.y.max() for series in by_dial.values() for each in series), default=1)
+    top = next(each for each in _TOPS if each >= highest)
+    ends = np.array([0.0, top])
+    probability = Axis("", (-0.03 * top, 1.03 * top), percent=True)
     charts = []
-    for name in first["dial"].values.tolist():
+    for name, series in by_dial.items():
         dial = DIALS[name]
-        series = [each for curves in results.values() for each in _curves(curves, name)]
-        ends = np.array([0.0, 1.0])
         series.append(Series(np.full(2, dial.neutral), ends, kind="guide", colour=NEUTRAL))
         if marked is not None:
             series.append(Series(np.full(2, marked[name]), ends, colour=ORANGE))
@@ -55,7 +62,7 @@ def what_if_scene(
         ticks = tuple((place, layout.format(place) if place else "0") for place in places)
         title = dial.title if dial.units == "×" else f"{dial.title}, {dial.units}"
         across = Axis("", (dial.least, dial.most), ticks=ticks)
-        charts.append(Chart(title, across, _PROBABILITY, tuple(series)))
+        charts.append(Chart(title, across, probability, tuple(series), square=True))
     readings = [_reading(curves, name) for name, curves in results.items()]
     reading = " ".join(["Each curve is the forecast as one dial alone is turned.", *readings])
     notes = [reading, first.attrs["left_out"], first.attrs["caveat"]]
