@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hookecho.dashboard.state.library import Library
     from hookecho.data.events.importer import EventImport, SoFar
 
-_CHANGEOVER_SECONDS = 15
+_CHANGEOVER_SECONDS = 10
 
 
 def _import(
@@ -50,7 +50,7 @@ def _growing_library(
     name = job.out.name
 
     def arrived(so_far: SoFar) -> None:
-        remark = f"{so_far.to_come:,} more volumes to come" if so_far.to_come else ""
+        remark = f"Volumes still to come: {so_far.to_come:,}" if so_far.to_come else ""
         store = Store(so_far.storms, reports=reports, kept=so_far.kept, remark=remark)
         if first.done():
             first.result().replace_store(name, store)

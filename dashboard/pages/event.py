@@ -329,7 +329,9 @@ class EventPage(Page):
 
     def details(self, shown: Shown) -> Paint:
         """Paint the forecasts in time, the change in attribution and the lead times."""
+        # The chart is too small for a legend, and the words above it have the models' colours.
         chart = shown.scene.trend
+        chart = chart._replace(series=tuple(each._replace(label="") for each in chart.series))
         changes = self._changes(shown.result)
         leads = event_tables.lead_table(shown.result.replay, shown.look.alarm / 100)
 

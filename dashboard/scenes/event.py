@@ -25,6 +25,7 @@ from hookecho.dashboard.scenes.words import attribution_units, capitalised, perc
 
 _TICK_STEPS = ("1min", "2min", "5min", "10min", "15min", "30min", "1h", "2h", "6h", "1D", "7D")
 _MOST_TICKS = 5
+_MOST_DOTS = 25
 _MINUTE = pd.Timedelta(minutes=1)
 _MARGIN = 7 * _MINUTE
 
@@ -122,7 +123,9 @@ def _time_axis(times: pd.DatetimeIndex) -> Axis:
             break
     form = "%d %b" if step.endswith("D") else "%H:%M"
     named = tuple(((tick - times[0]) / _MINUTE, f"{tick:{form}}") for tick in ticks)
-    return Axis("UTC", (-_MARGIN / _MINUTE, (last - times[0]) / _MINUTE), ticks=named)
+    return Axis(
+        "UTC, with tornadoes in red", (-_MARGIN / _MINUTE, (last - times[0]) / _MINUTE), ticks=named
+    )
 
 
 def trend_chart(
@@ -149,7 +152,8 @@ def trend_chart(
         notes = tuple(f"{name} at {time}Z: {percent(value)}" for time, value in said)
         label = name if len(models) > 1 else ""
         series.append(Series(minutes, probability, label, colour=colour, notes=notes))
-        series.append(Series(minutes, probability, label, "points", colour, notes=notes))
+        dots = np.where((minutes == now) | (len(minutes) <= _MOST_DOTS), probability, np.nan)
+        series.append(Series(minutes, dots, label, "points", colour, notes=notes))
     # Each tornado is a bar along the foot of the chart, for as long as it was on the ground.
     spans: list[tuple[float, ...]] = [(np.nan, np.nan, np.nan)]
     names = [""] * 3
@@ -160,10 +164,10 @@ def trend_chart(
         name = tornado_name(report.rating, report.start_time)
         names += [f"{name} from {report.start_time:%H:%M}Z"] * 3
     x = np.ravel(spans)
-    y = np.where(np.isnan(x), np.nan, 0.03 * top)
-    series.append(Series(x, y, "Tornado", colour=RED, notes=tuple(names)))
-    series.append(Series(x, y, "Tornado", "points", RED, notes=tuple(names)))
-    return Chart("", across, Axis("", (0, top), percent=True), tuple(series))
+    y = np.where(np.isnan(x), np.nan, -0.05 * top)
+    series.append(Series(x, y, colour=RED, notes=tuple(names)))
+    series.append(Series(x, y, kind="points", colour=RED, notes=tuple(names)))
+    return Chart("", across, Axis("", (-0.1 * top, top), percent=True), tuple(series))
 
 
 def _net_by_field(maps: xr.Dataset) -> pd.Series:

@@ -148,7 +148,7 @@ def test_a_clicked_storm_has_its_forecasts_changes_and_a_key_to_storms(library, 
     curves = {each.label: each for each in tab.page.shown.scene.trend.series if each.kind == "line"}
     for name, each in library.models.items():
         np.testing.assert_allclose(curves[name].y, core.predict(each, track), rtol=1e-3)
-    assert np.nanmin(curves["Tornado"].x) == 12
+    assert np.nanmin(curves[""].x) == 12
 
     sums = core.saliency(model, track.isel(storm=[1, 2])).sum(["height", "y", "x"])
     changes = {name: float(sums[name].diff("storm")[0]) for name in tab.state.workspace.grid.fields}
@@ -229,6 +229,26 @@ def test_an_older_store_gets_the_map_without_the_radar(simulated_event, model, t
     assert "keeps no radar picture" in marked(tab.page.legend, "caption")
     assert "no tornado reports" in text(tab.page.leads)
     assert tab.export("png").startswith(b"\x89PNG")
+
+
+def test_a_store_of_the_last_release_opens_on_the_map(model):
+    released = Path(__file__).parents[1] / "data/radar/released_store.nc"
+    storms = data.open_storms(released)
+    # That store has only reflectivity, and the model reads three more fields.
+    calm = 0 * storms["reflectivity"].drop_attrs()
+    storms = storms.assign(spectrum_width=calm, vorticity=calm, divergence=calm)
+    tab = open_tab(library_of(storms, model), page="event", laid="total")
+    assert drawn(tab).picture is None
+    assert marks(tab, "circle")
+
+
+def test_a_damaged_picture_costs_only_that_volumes_radar(simulated_event, model, tmp_path):
+    store = shutil.copytree(simulated_event / "store.zarr", tmp_path / "hurt.zarr")
+    storms = data.open_storms(store)
+    (store / ATTACHMENTS / f"tilt_{storms['volume'].values[0]}" / "c" / "0").unlink()
+    tab = open_tab(library_of(storms, model), page="event", storm=FIRST)
+    assert "is damaged" in marked(tab.page.legend, "caption")
+    assert drawn(tab.press("ArrowRight")).picture is not None
 
 
 def test_a_store_that_grows_keeps_each_tabs_view(storms, model):

@@ -114,7 +114,7 @@ def test_the_page_opens_early_and_fills_in(run, archive, simulated_event, survey
     monkeypatch.setattr(dashboard, "run", serve)
     monkeypatch.setattr(event, "_CHANGEOVER_SECONDS", 0)
     run(*PERIOD, "--url", archive.url, "--reports", simulated_event / "reports.csv", "--port", 0)
-    assert seen == [("?page=event", 4, "3 more volumes to come", 1), ("?page=event", 10, "", 1)]
+    assert seen == [("?page=event", 4, "Volumes still to come: 3", 1), ("?page=event", 10, "", 1)]
 
 
 def test_a_folder_needs_no_network_and_a_date_past_the_reports_says_so(
