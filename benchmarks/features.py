@@ -99,16 +99,34 @@ def _of_a_model(model: core.Model, storms: xr.Dataset, folder: Path) -> Iterator
         title, api = core.METHODS[name].title, partial(core.attribute, model, one, name)
         yield Feature(title, api, f"explain {chosen} --method {name}", partial(_method, title))
     yield Feature(
-        "Optimise a storm",
+        "Optimise a storm, storm-like (with reading the store)",
+        partial(core.optimize, model, one, like=storms),
+        f"optimize {chosen} --preset storm-like",
+        _until(r"\bdone\b", "Optimise"),
+    )
+    yield Feature(
+        "Optimise a storm, plainly",
         partial(core.optimize, model, one),
         f"optimize {chosen}",
-        _until(r"\bdone\b", "Optimise"),
+        _until(r"\bdone\b", ("Preset", "plain")),
+    )
+    yield Feature(
+        "What if, for a storm",
+        partial(core.what_if, model, one),
+        f"what-if {chosen}",
+        _until("Each curve is", "What if"),
     )
     yield Feature(
         "Skill",
         partial(core.evaluate, forecasts, storms),
         "evaluate {inputs}",
         _until(r"\d misses", "Skill"),
+    )
+    yield Feature(
+        "Permutation importance by field, on 400 scans",
+        partial(core.permutation_importance, model, storms, scans=400),
+        "importance {inputs} --scans 400",
+        _until("Each predictor is", ("Show", "Importance of each field")),
     )
     yield Feature(
         "Neurons (on the page, of a sample)",

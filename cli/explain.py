@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from hookecho import core
 from hookecho.cli.console import progress_bar
@@ -52,4 +53,9 @@ def explain(
         progress_bar("Explaining") as progress,
         deferred(chosen, compute, 128, progress, scheduler) as maps,
     ):
-        deliver(model, chosen, maps, outputs, lambda figures: figures.storm_figure(chosen, maps))
+
+        def draw(figures: Any) -> Any:
+            probability = core.predict_map(model, chosen) if model.spec.gives_map else None
+            return figures.storm_figure(chosen, maps, forecast_map=probability)
+
+        deliver(model, chosen, maps, outputs, draw)

@@ -2,15 +2,17 @@
 
 import math
 from pathlib import Path
-
-import xarray as xr
+from typing import TYPE_CHECKING
 
 from hookecho import core, data
 from hookecho.cli.console import progress_bar, say
 from hookecho.cli.options import Outputs, Overwrite, Scheduler, Workers
 
+if TYPE_CHECKING:
+    import xarray as xr
 
-def _flagged(mask: xr.Dataset) -> str:
+
+def _flagged(mask: "xr.Dataset") -> str:
     """Say how much one type of variant flags."""
     share = mask["share"].item()
     if math.isnan(share):

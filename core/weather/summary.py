@@ -10,7 +10,6 @@ from scipy import ndimage
 from hookecho.core.dataset.fields import gridded_fields
 from hookecho.core.dataset.schema import RADAR_AXES, as_batch
 from hookecho.core.dataset.values import clean_storms
-from hookecho.core.weather.indices import sounding_indices
 from hookecho.core.weather.profile import storm_profile
 
 LOW_LEVELS = 2000.0
@@ -90,7 +89,7 @@ def _radar_terms(storm: xr.Dataset) -> dict[str, xr.Variable]:
 
 
 def storm_summary(
-    storms: xr.Dataset, find_indices: Callable[[xr.Dataset], xr.Dataset] = sounding_indices
+    storms: xr.Dataset, find_indices: Callable[[xr.Dataset], xr.Dataset] | None = None
 ) -> xr.Dataset:
     """Describe each storm in a forecaster's terms, as before and after an experiment.
 
@@ -98,7 +97,7 @@ def storm_summary(
     ----------
     storms : xarray.Dataset
         A few storms. A sounding's indices take about a tenth of a second.
-    find_indices : callable
+    find_indices : callable, optional
         Stands in for `sounding_indices`, so that a server can keep its results.
 
     Returns
@@ -127,7 +126,10 @@ def storm_summary(
         storm = clean_storms(storms.isel(storm=[row]))
         terms = _radar_terms(storm)
         if (profile := storm_profile(storm)) is not None:
-            indices = find_indices(profile)
+            # MetPy is slow to import, and the dashboard's first picture doesn't need it.
+            from hookecho.core.weather.indices import sounding_indices
+
+            indices = (find_indices or sounding_indices)(profile)
             terms |= {name: indices[name].variable for name in _INDICES}
         scans.append(xr.Dataset(terms).expand_dims(storm=storm["storm"].values))
     return xr.concat(scans, "storm", data_vars="all")

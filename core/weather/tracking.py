@@ -5,7 +5,7 @@ The public functions take one radar's scans: a table of time, latitude, longitud
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from hookecho.core.weather import geo
 
@@ -49,7 +49,9 @@ def _pairs(paths: list[np.ndarray], found: np.ndarray) -> list[tuple[int, int]]:
         error = np.hypot(*(step - expected.T[:, :, None] * elapsed))
         allowed = possible & (error <= tolerance[:, None])
         # A track left unpaired costs no more than a poor pairing, so none is forced.
-        rows, columns = linear_sum_assignment(np.where(allowed, error, FASTEST * LONGEST_GAP))
+        rows, columns = scipy.optimize.linear_sum_assignment(
+            np.where(allowed, error, FASTEST * LONGEST_GAP)
+        )
         return rows[allowed[rows, columns]], columns[allowed[rows, columns]]
 
     # A new track has no course of its own, and takes that of the storms around it.

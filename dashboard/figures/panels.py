@@ -172,7 +172,7 @@ def draw_on_axes(given: list[Axes], block: Block, letters: Letters) -> None:
     cells = [[next(remaining) for _ in row] for row in panels.rows]
     for axes, panel in zip(given, (panel for row in panels.rows for panel in row), strict=True):
         make_room(axes, right=0.5, top=0.3 if panels.compass else 0)
-        _draw_on_grid(axes, panel, grid, next(letters))
+        _draw_on_grid(axes, panel, grid, "" if panel.is_blank else next(letters))
         bar = axes.inset_axes((1.03, 0, 0.045, 1))
         draw_colour_bar(bar, panel.scale, _with_units(panel.scale), upright=True)
     # The title stands over the compass.
@@ -230,7 +230,7 @@ def panels_part(block: Block, least_width: float = 0) -> Part:
         ]
         for (row, column), axes in np.ndenumerate(np.array(cells, object)):
             panel = panels.rows[row][column]
-            _draw_on_grid(axes, panel, grid, next(letters))
+            _draw_on_grid(axes, panel, grid, "" if panel.is_blank else next(letters))
             axes.tick_params(labelbottom=row == rows - 1, labelleft=column == 0)
             axes.xaxis.label.set_visible(row == rows - 1)
             axes.yaxis.label.set_visible(column == 0)

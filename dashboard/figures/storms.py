@@ -60,6 +60,7 @@ def storm_figure(
     storms: xr.Dataset,
     attribution: xr.Dataset | None = None,
     *,
+    forecast_map: xr.DataArray | None = None,
     fields: str | Sequence[str] | None = None,
     heights: float | Sequence[float] | None = None,
     smoothing: float = 1.0,
@@ -77,6 +78,8 @@ def storm_figure(
     attribution : xarray.Dataset, optional
         The result of `core.attribute`. It is matched to the storms by id, and may hold others too.
         Occlusion by field or by height has one number for a whole panel, and is drawn as bars.
+    forecast_map : xarray.DataArray, optional
+        The result of `core.predict_map`, which is drawn as one more panel.
     fields : str or list of str, optional
         The fields, one to a column. The default is the first six.
     heights : float or list of float, optional
@@ -126,7 +129,8 @@ def storm_figure(
     for scan in scans:
         maps = attribution_of(scan, attribution)
         shown = scan if sounding else scan.drop_dims("level", errors="ignore")
-        sheets.append(Sheet(_title(scan, maps), shown, maps))
+        own = None if forecast_map is None else forecast_map.sel(storm=scan["storm"].values)
+        sheets.append(Sheet(_title(scan, maps), shown, maps, forecast_map=own))
     scene = sheets_scene(sheets, grid, display, checked_levels(levels))
     notes = _marked_if_simulated(scene.notes, storms)
     if smoothing and is_map(attribution):

@@ -33,5 +33,6 @@ def with_map(
         cells = cells_at(place, xr.Dataset(coords=grid.coordinates), axes)
         marked = Contours(cells.astype(float), (0.3,))
     blank = Panel(np.full_like(values, BLANK), _SCALE)
-    column = [*[blank] * (len(rows) - 1), Panel(values, _SCALE, rival=marked)]
+    label = _SCALE.title if len(rows) > 1 else ""
+    column = [*[blank] * (len(rows) - 1), Panel(values, _SCALE, label, rival=marked)]
     return [[*row, panel] for row, panel in zip(rows, column, strict=True)]

@@ -90,5 +90,5 @@ def strongest_sentence(sums: Sums, grid: Grid) -> str:
         return ""
     field, height = np.unravel_index(strength.argmax(), strength.shape)
     title = grid.scale(grid.fields[field]).title
-    place = " at ".join(filter(None, [title, grid.height_name(grid.heights[height])]))
+    place = " at ".join(filter(None, [title, grid.height_name(float(grid.heights[height]))]))
     return f"{place} has the most attribution."

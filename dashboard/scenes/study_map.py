@@ -1,9 +1,9 @@
 """Where a study's description lies: on a grid, on the Earth, or along a river."""
 
 import numpy as np
+import scipy
 import xarray as xr
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from hookecho import data
 from hookecho.core.dataset.schema import METRES
@@ -138,7 +138,7 @@ class StudyMap:
         bank = even + share[..., None] * (even[below] - even)
         owner = np.where(share < 0.5, gauges, below).ravel()
         pixels = np.stack(np.meshgrid(across, up), axis=-1)
-        distance, nearest = KDTree(bank.reshape(-1, 2)).query(pixels)
+        distance, nearest = scipy.spatial.KDTree(bank.reshape(-1, 2)).query(pixels)
         self.points = np.where(distance < (1.8 if is_basin else 2.2) * pixel, owner[nearest], -1)
         self.x = across
         self.y = up / self.aspect

@@ -5,7 +5,7 @@ import threading
 import uuid
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,8 +136,7 @@ class Workspace:
         self.aimed = lru_cache(16)(self._aimed)
         self.scan = _remembering(self._scan, 10e6)
         self.case = _remembering(self._case, 20e6)
-        find_indices = partial(scheduler.offload, core.sounding_indices)
-        self.find_indices = _remembering(find_indices, 5e6, key=_profile_key)
+        self.find_indices = _remembering(self._find_indices, 5e6, key=_profile_key)
         self.once = cached(LRUCache(16), lambda key, _: key, condition=threading.Condition())(
             self._once
         )
@@ -213,6 +212,9 @@ class Workspace:
     def grad_cam_layers(self) -> list[str]:
         """The layers that Grad-CAM can read, the default first."""
         return core.grad_cam_layers(self.model)
+
+    def _find_indices(self, profile: xr.Dataset) -> xr.Dataset:
+        return self._scheduler.offload(core.sounding_indices, profile)
 
     def _once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         """Return a small result that several heavy jobs need, working it out only the first time."""

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy
 import xarray as xr
-from scipy.spatial import KDTree
 
 from hookecho.core.support.errors import decoding
 from hookecho.core.weather import geo
@@ -103,7 +103,9 @@ def _points(table: pd.DataFrame, columns: list[str], reach: tuple[float, float])
 def _is_near(reports: pd.DataFrame, others: np.ndarray, reach: tuple[float, float]) -> np.ndarray:
     starts = _points(reports, ["start_time", *_START], reach)
     others = others[np.isfinite(others).all(axis=1)]
-    return np.isfinite(KDTree(others).query(starts, p=np.inf, distance_upper_bound=1)[0])
+    return np.isfinite(
+        scipy.spatial.KDTree(others).query(starts, p=np.inf, distance_upper_bound=1)[0]
+    )
 
 
 def reports_near(reports: pd.DataFrame, scans: pd.DataFrame) -> pd.DataFrame:

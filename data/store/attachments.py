@@ -10,7 +10,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 import xarray as xr
-import zarr
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from hookecho.core.support.errors import decoding
@@ -36,6 +35,8 @@ def attachment_names(store: Path) -> list[str]:
 
 
 def _read(store: Path, name: str) -> bytes:
+    import zarr
+
     with decoding(f"{store}: its attachment {name} is damaged; import it again with --overwrite"):
         if store.is_dir():
             return np.asarray(zarr.open_array(store / ATTACHMENTS / name, mode="r")[:]).tobytes()
@@ -66,6 +67,8 @@ def attachments_to_copy(storms: xr.Dataset) -> Attachments:
 
 
 def _attach_to_zarr(store: Path, name: str, values: np.ndarray) -> None:
+    import zarr
+
     root = zarr.open_group(store, mode="r+", use_consolidated=False)
     dimensions = [name + _DIMENSION]
     # Each version of Zarr has its own way to name dimensions, and xarray needs the names.

@@ -16,7 +16,8 @@ VORTEX = np.c_[np.sin(BEARING), np.cos(BEARING)].T @ [65.125, -70]
 
 
 @pytest.fixture(scope="module")
-def library(tmp_path_factory):
+def library(tmp_path_factory, real):
+    real("models/tornet_small.ckpt")
     folder = tmp_path_factory.mktemp("polar")
     tornet_files.write(folder, 0, labels=(1,), azimuth=100)
     tornet_files.write(folder, 1, labels=(0,), azimuth=-25)
@@ -65,7 +66,7 @@ def test_clear_air_folding_and_the_outside_are_told_apart(tab):
 
 def test_contours_ring_the_strongest_attribution_and_a_click_finds_its_gate(tab):
     panels = tab.page.radar.mosaic.panels
-    panel = max(panels.rows[0], key=lambda each: each.contours.values.max())
+    panel = max(panels.rows[0][:3], key=lambda each: each.contours.values.max())
     gate, ray = np.unravel_index(panel.contours.values.argmax(), (240, 120))
     bearing = np.radians([100.25 + ray / 2, 130])
     place = np.c_[np.sin(bearing), np.cos(bearing)].T @ [40.125 + gate / 4, -70]

@@ -5,6 +5,7 @@ import gc
 import re
 import signal
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import Future
@@ -95,3 +96,16 @@ def test_a_notebook_shows_the_dashboard(visit, hits):
         expect(visit(app.url)["storm"]).to_have_text(hits.storm[0].item())
     finally:
         app.stop()
+
+
+def test_the_first_picture_waits_for_no_library_that_it_does_not_need():
+    code = (
+        "import sys, hookecho.cli; print('xarray' in sys.modules)\n"
+        "from hookecho import data; from hookecho.dashboard.application import server\n"
+        "from hookecho.dashboard.state.stores import simulated\n"
+        "server.Library({'storms': simulated()}, {'model': data.teaching_model()}); print(*sys.modules)"
+    )
+    help_is_slow, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert help_is_slow == "False"
+    assert "panel" in loaded
+    assert not {"metpy", "zarr", "holoviews", "pyart", "captum", "sklearn"} & set(loaded)

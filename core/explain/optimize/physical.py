@@ -1,7 +1,7 @@
 """Keeping a sounding physical while it is being changed."""
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from hookecho.core.model.spec import Input
 from hookecho.core.weather import thermo
@@ -55,7 +55,7 @@ class PhysicalSounding:
         floor = _stacked(self.virtual_floor)
         excess = np.log(virtual) - floor
         for storm in np.flatnonzero((excess[:, 1:] < excess[:, :-1]).any(axis=1)):
-            excess[storm] = isotonic_regression(excess[storm]).x
+            excess[storm] = scipy.optimize.isotonic_regression(excess[storm]).x
         theta = np.exp(excess + floor) / thermo.virtual_factor(specific)
 
         # The humidities meet where the sum of their squared moves, in z-scores, is least.

@@ -273,7 +273,9 @@ def sanity_check(
         mean = mean.copy(data=fields.isel(storm=0).to_dataarray("field").transpose(*mean.dims))
     result = result.assign(radar=mean, actual=matched_mean(maps, preset))
     result = result.assign_coords(_field_details(window, list(model.spec.radar.names)))
-    result.attrs = explained.attrs | {"method_seed": explained.attrs["seed"]} | result.attrs
+    # A check has a seed and a layer of its own, so the method's are kept under other names.
+    methods = {f"method_{k}": explained.attrs[k] for k in ("seed", "layer") if k in explained.attrs}
+    result.attrs = explained.attrs | methods | result.attrs
     return result.assign_attrs(
         check=chosen, storms=len(maps), outcome=verdict.outcome, verdict=verdict.sentence
     )
