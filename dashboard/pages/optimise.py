@@ -223,10 +223,9 @@ class OptimisePage(Page):
         return render("realism", rows=rows, runs=checks, pinned=pinned and pinned.settings())
 
     def painter(self, shown: Shown) -> Paint:
-        """Paint the whole page."""
+        """Paint the panels, the words and the sounding."""
         block = shown.scene.blocks[0]
         top = self._headline(shown)
-        realism = self._realism(shown)
         terms = render("terms", terms=shown.scene.terms)
         likeness = note(_likeness(shown.result))
         origin = "none"
@@ -238,12 +237,20 @@ class OptimisePage(Page):
 
         def paint() -> None:
             self.headline.html = top
-            self.realism.html = realism
             self.terms.html = terms
             self.likeness.html = likeness
             self._source.html = render("source", source=origin, action="", remark="")
-            for view, chart in zip(self._curves, shown.scene.charts, strict=True):
-                view.show(chart)
 
         skewt = [self._skewt.painter(block.sounding)] if self._skewt else []
         return in_turn(self.radar.painter(block.panels), paint, *skewt)
+
+    def details(self, shown: Shown) -> Paint:
+        """Paint the curves and the table of realism."""
+        realism = self._realism(shown)
+
+        def paint() -> None:
+            self.realism.html = realism
+            for view, chart in zip(self._curves, shown.scene.charts, strict=True):
+                view.show(chart)
+
+        return paint

@@ -114,6 +114,7 @@ class Layer:
     """A renderer of any glyph. A column called "note" is shown under the cursor."""
 
     def __init__(self, canvas: Canvas, kind: str, glyph: Any, columns: Sequence[str]) -> None:
+        self.columns = columns
         self.renderer = canvas.add(kind, glyph, columns)
         self.source = self.renderer.data_source
         if "note" in columns:
@@ -121,7 +122,7 @@ class Layer:
 
     def replace(self, columns: dict[str, Any] | None) -> Paint:
         """Return a paint that replaces the layer's columns, or with None empties them."""
-        columns = columns or {name: [] for name in self.source.data}
+        columns = columns or {name: [] for name in self.columns}
         return partial(setattr, self.source, "data", columns)
 
 

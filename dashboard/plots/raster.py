@@ -81,7 +81,7 @@ class Raster(Layer):
     def painter(self, picture: Pixels, places: Places) -> Paint:
         """Prepare a picture, off the event loop."""
         values = [*picture, *places.extent]
-        replace = self.replace({k: [v] for k, v in zip(self.source.data, values, strict=True)})
+        replace = self.replace({k: [v] for k, v in zip(self.columns, values, strict=True)})
 
         def paint() -> None:
             replace()

@@ -64,7 +64,7 @@ def test_lessons_replace_only_lessons(tmp_path, monkeypatch):
     assert main(["lessons", "--out", "."]) == 1
     assert [path.read_text() for path in tmp_path.iterdir()] == ["my work"] * 2
     assert main(["lessons", "--out", ".", "--overwrite"]) == 0
-    assert len(list(tmp_path.iterdir())) == 6
+    assert len(list(tmp_path.iterdir())) == 7
     assert [path.name for path in tmp_path.iterdir() if path.read_text() == "my work"] == [
         "mine.toml"
     ]

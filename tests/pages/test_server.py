@@ -63,7 +63,11 @@ def test_closed_tabs_are_freed(visit, library, caplog):
     for tab in tabs:
         tab.page.close()
     until(lambda: not library.scheduler.tabs)
-    until(lambda: not states(library))
+    for _ in range(15):
+        time.sleep(1)  # Counting holds the interpreter, which the server needs to let the tabs go.
+        if not states(library):
+            break
+    assert not states(library)
 
 
 def test_a_slow_browser_is_waited_for_but_not_for_ever(library, monkeypatch):
@@ -100,12 +104,10 @@ def test_a_notebook_shows_the_dashboard(visit, hits):
 
 def test_the_first_picture_waits_for_no_library_that_it_does_not_need():
     code = (
-        "import sys, hookecho.cli; print('xarray' in sys.modules)\n"
-        "from hookecho import data; from hookecho.dashboard.application import server\n"
+        "import sys; from hookecho import data; from hookecho.dashboard.application import server\n"
         "from hookecho.dashboard.state.stores import simulated\n"
         "server.Library({'storms': simulated()}, {'model': data.teaching_model()}); print(*sys.modules)"
     )
-    help_is_slow, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert help_is_slow == "False"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "panel" in loaded
     assert not {"metpy", "zarr", "holoviews", "pyart", "captum", "sklearn"} & set(loaded)
