@@ -117,6 +117,8 @@ async def _workshop(process: Any) -> dict[str, float]:
     plain = "" if students[0][0].is_released else "&like=none"
     storms = _lists()["best-hits"][::15][:OPTIMISERS]
     optimisers = [await Client().open(url, f"?page=optimise&storm={k}{plain}") for k in storms]
+    for client in optimisers:
+        await client.until("done</p>", 120)
     running = [asyncio.create_task(_optimise(client)) for client in optimisers]
     times: list[Any] = []
     await asyncio.gather(*(_steps(*student, BEAT, times) for student in students))

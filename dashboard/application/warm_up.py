@@ -8,7 +8,7 @@ from hookecho import core
 from hookecho.dashboard.pages import PAGES, PagesState
 from hookecho.dashboard.plots.charts import ChartView
 from hookecho.dashboard.plots.skewt import guide_lines
-from hookecho.dashboard.runtime.scheduler import Job, Update, Urgency
+from hookecho.dashboard.runtime.scheduler import Job, Update
 from hookecho.dashboard.runtime.tab import Tab
 from hookecho.dashboard.scenes.scene import Axis, Chart
 from hookecho.dashboard.state.library import Library
@@ -19,15 +19,19 @@ _FIRST_TAB_SECONDS = 1.5
 
 
 def _finish(library: Library, job: Job) -> None:
-    """Run a job in the background, and wait for it."""
+    """Run a job in the background and wait for it, but give it up if a class arrives."""
+    scheduler = library.scheduler
     done = threading.Event()
 
     def listener(update: Update) -> None:
         if not update.status:
             done.set()
 
-    library.scheduler.submit(job, listener, None)
-    done.wait()
+    if not scheduler.is_crowded:
+        withdraw = scheduler.submit(job, listener, None)
+        while not (done.wait(0.05) or scheduler.is_crowded):
+            pass
+        withdraw()
 
 
 def warm_up(library: Library) -> None:
@@ -37,9 +41,7 @@ def warm_up(library: Library) -> None:
     time.sleep(_FIRST_TAB_SECONDS)
     guide_lines()
     time.sleep(_FIRST_TAB_SECONDS)
-    _finish(
-        library, Job(lambda job: ChartView().show(Chart("", Axis(), Axis(), ())), Urgency.HEAVY)
-    )
+    ChartView().show(Chart("", Axis(), Axis(), ()))
     if library.first != (SIMULATED, TEACHING):
         return
     tab = Tab(library.scheduler, lambda paint: None)

@@ -19,6 +19,7 @@ from hookecho.dashboard.plots.radar import RadarGrid
 from hookecho.dashboard.plots.soundings import ChangedSkewT
 from hookecho.dashboard.runtime.scheduler import Job
 from hookecho.dashboard.runtime.tab import Paint, in_turn
+from hookecho.dashboard.scenes.change import change_terms
 from hookecho.dashboard.scenes.grid import Display
 from hookecho.dashboard.scenes.optimisation import RUN_NAMES, Run, nearest_storm, optimisation_scene
 from hookecho.dashboard.scenes.scene import Scene
@@ -163,7 +164,11 @@ class OptimisePage(Page):
         for step in optimisation:
             is_due = job.report_is_due or not step.number
             job(step.number, request.optimiser.steps, as_it_stands() if is_due else None)
-        return as_it_stands()
+        run = as_it_stands()
+        change_terms(
+            (run.start, run.result), self.workspace.find_indices
+        )  # The indices are now kept.
+        return run
 
     def scene(self, result: Run, look: Look) -> Scene:
         """Set the storm beside its original, and beside any pinned run."""

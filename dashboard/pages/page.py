@@ -69,7 +69,8 @@ class Page:
         """The latest result of heavy work, even if it couldn't be drawn."""
         self._request: Any = None
         self._computing = state.slot(Urgency.HEAVY)
-        self._drawing = state.slot()
+        # Heavy work sends picture after picture, which mustn't hold up other tabs' keys.
+        self._drawing = state.slot(Urgency.DETAIL if self.working else Urgency.STEP)
         self._detailing = state.slot(Urgency.DETAIL)
         state.param.watch(self.refresh, [*state.read_by(self), "withheld"])
 

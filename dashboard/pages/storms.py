@@ -295,9 +295,7 @@ class StormsPage(Page):
         strongest = ""
         if case.explanation is not None:
             sentence = net.net_sentence(case.explanation, grid)
-            method = core.METHODS[case.explanation.method]
-            if method.result == "map" and not method.mixes_fields:
-                strongest = net.strongest_sentence(net.signed_sums(case.explanation, grid), grid)
+            strongest = net.strongest_sentence(case.explanation, grid)
         track = trend(self.workspace, request.storm, request.environment)
 
         def paint() -> None:

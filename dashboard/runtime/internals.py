@@ -1,14 +1,12 @@
 """Everything that reaches into a library's private parts, or changes the whole process.
 
-Each is here because the class benchmark is worse without it. Check this module, and no other, when
-Bokeh or Panel is upgraded.
+Check this module, and no other, when Bokeh or Panel is upgraded.
 """
 
 import asyncio
 import gc
 import os
 import socket
-import sys
 import warnings
 from typing import Any
 
@@ -114,8 +112,6 @@ def tune_process(loop: asyncio.AbstractEventLoop, scheduler: Scheduler) -> None:
     """Give the whole process over to serving. A notebook's server doesn't do this."""
     # Half the cores stay free for the event loop and the browser.
     torch.set_num_threads(max(1, (os.cpu_count() or 2) // 2))
-    # A step lets go of the interpreter hundreds of times, and would wait 5 ms to get it back.
-    sys.setswitchinterval(2e-4)
     # Bokeh warns when a dialog sends its contents back.
     warnings.filterwarnings("ignore", "reference already known")
     # Validation is a tenth of the time that a tab takes to open.

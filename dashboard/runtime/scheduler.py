@@ -41,11 +41,10 @@ class Urgency(IntEnum):
     """Work that takes seconds, and shows its progress."""
 
 
-_WORKERS = {Urgency.STEP: 4, Urgency.DETAIL: 1, Urgency.HEAVY: 2}
+_WORKERS = {Urgency.STEP: 4, Urgency.DETAIL: 2, Urgency.HEAVY: 2}
 _GIVE_WAY = 0.2
 """The longest time, in seconds, for which a job waits for more urgent ones."""
 _CROWD = 4
-"""From this many open tabs, the server gives up a little of each one's speed for the sake of all."""
 
 
 class Update(NamedTuple):
@@ -146,7 +145,7 @@ class Scheduler:
         self.stopped = False
         self.writing = threading.Lock()
         self._longest_queue = longest_queue
-        self._head_start = {Urgency.STEP: 0.1, Urgency.DETAIL: 0.1, Urgency.HEAVY: head_start}
+        self._head_start = {Urgency.STEP: 0.1, Urgency.DETAIL: 0.02, Urgency.HEAVY: head_start}
         self._changed = threading.Condition()
         self._waiting: list[Job] = []
         self._running: list[Job] = []
@@ -161,6 +160,11 @@ class Scheduler:
             )
             for urgency, count in _WORKERS.items()
         }
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether enough tabs are open for each to give up a little speed for the sake of all."""
+        return self.tabs >= _CROWD
 
     def count_tab(self, change: int) -> None:
         """Note that a tab has opened (1) or closed (-1)."""
@@ -214,13 +218,14 @@ class Scheduler:
         """Wait for more urgent steps to finish, but never for long."""
         if urgency != Urgency.STEP:
             with self._changed:
-                self._changed.wait_for(
-                    lambda: self._clear_at(Urgency.STEP) <= time.monotonic(), _GIVE_WAY
-                )
+                self._changed.wait_for(self._has_no_steps, _GIVE_WAY)
+
+    def _has_no_steps(self) -> bool:
+        return self._clear_at(Urgency.STEP) <= time.monotonic() and not self._queue(Urgency.STEP)
 
     def offload(self, function: Callable[[Any], Value], argument: Any) -> Value:
         """Call a function that holds the interpreter throughout: in a crowd, in another process."""
-        if self.tabs < _CROWD:
+        if not self.is_crowded:
             return function(argument)
         process = get_reusable_executor(1, timeout=120, initializer=_prepare_process)
         answer = process.submit(function, argument)
@@ -254,9 +259,13 @@ class Scheduler:
         starts = [job.started for job in wanted if any(job.listeners.values())]
         return max(starts) + self._head_start[urgency] if starts else 0.0
 
-    def _start_time(self, job: Job) -> float:
-        after_steps = min(self._clear_at(Urgency.STEP), job.due + _GIVE_WAY)
-        return max(job.due, after_steps, self._clear_at(job.urgency))
+    def _next(self, urgency: Urgency) -> tuple[Job, float] | None:
+        """Return the waiting job of one urgency that can start first, and the seconds until it can."""
+        now = time.monotonic()
+        clear = max(now, self._clear_at(urgency))
+        patience = 0.0 if urgency == Urgency.STEP or self._has_no_steps() else _GIVE_WAY
+        waits = [(job, max(job.due + patience, clear) - now) for job in self._queue(urgency)]
+        return min(waits, key=lambda pair: pair[1], default=None)
 
     def _wake(self, urgency: Urgency) -> None:
         """Have a worker run one job, which may not be the one that was just asked for."""
@@ -268,17 +277,16 @@ class Scheduler:
     def _serve(self, urgency: Urgency) -> None:
         with self._changed:
             while True:
-                queue = self._queue(urgency)
-                if self.stopped or not queue:
+                found = self._next(urgency)
+                if self.stopped or found is None:
                     return
-                now = time.monotonic()
-                job = min(queue, key=lambda each: max(self._start_time(each), now))
-                if self._start_time(job) <= now:
+                job, wait = found
+                if wait <= 0:
                     break
-                self._changed.wait(min(self._start_time(job) - now, 1))
+                self._changed.wait(min(wait, 1))
             self._begin(job)
         if urgency == Urgency.HEAVY:
-            use_cores(CPU_COUNT if self.tabs < _CROWD else max(1, CPU_COUNT // 2))
+            use_cores(max(1, CPU_COUNT // 2) if self.is_crowded else CPU_COUNT)
         self._run(job)
 
     def _begin(self, job: Job) -> None:

@@ -1,5 +1,6 @@
 """What an attribution adds up to, by field and height."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +13,23 @@ from hookecho.dashboard.scenes.scene import Axis, Chart, Series
 from hookecho.dashboard.scenes.words import attribution_units, capitalised
 
 
+def _tells_cells_apart(attribution: xr.Dataset) -> bool:
+    """Return whether each cell of each field has its own value, so that a net is a plain sum."""
+    method = core.METHODS[attribution.attrs["method"]]
+    return method.result == "map" and not method.mixes_fields
+
+
 def net_amounts(attribution: xr.Dataset, grid: Grid) -> dict[str, float]:
     """Return one storm's net attribution, for each part that its method tells apart, by name."""
+    if _tells_cells_apart(attribution):
+        fields = [grid.scale(name).title for name in grid.fields]
+        heights = [grid.height_name(height) for height in grid.heights]
+        names = [" at ".join(filter(None, pair)) for pair in product(fields, heights)]
+        return dict(zip(names, signed_sums(attribution, grid).net.ravel().tolist(), strict=True))
     net = core.net_attribution(attribution).isel(storm=0)
     separates = net.attrs["separates"].split()
     by_height = grid.vertical in net.dims and "height" in separates
     titles = {name: grid.scale(name).title for name in grid.fields}
-    if "field" in separates and by_height:
-        amounts = net["radar"].to_series().items()
-        return {f"{titles[name]} at {grid.height_name(at)}": net for (name, at), net in amounts}
     if "field" in separates:
         return {titles[name]: net for name, net in net["by_field"].to_series().items()}
     if by_height:
@@ -70,12 +79,12 @@ class Sums(NamedTuple):
 
 
 def signed_sums(attribution: xr.Dataset | None, grid: Grid) -> Sums:
-    """Return the sums over each panel. They are NaN where the model doesn't look."""
+    """Return the sums over each panel. The net is NaN where the model doesn't look."""
     maps = grid.stack(attribution)
-    raising = maps.clip(min=0).sum(axis=(2, 3))
-    lowering = maps.clip(max=0).sum(axis=(2, 3))
-    net = raising + lowering
-    if attribution is not None:
+    raising = np.fmax(maps, 0).sum(axis=(2, 3))
+    lowering = np.fmin(maps, 0).sum(axis=(2, 3))
+    net = np.where(np.isnan(maps).all(axis=(2, 3)), np.nan, raising + lowering)
+    if attribution is not None and not _tells_cells_apart(attribution):
         # A method that moves whole patches repeats each one's effect over its cells.
         true = core.net_attribution(attribution)["radar"].isel(storm=0)
         heights = {grid.vertical: grid.heights} if grid.vertical else {}
@@ -83,10 +92,11 @@ def signed_sums(attribution: xr.Dataset | None, grid: Grid) -> Sums:
     return Sums(raising, lowering, net)
 
 
-def strongest_sentence(sums: Sums, grid: Grid) -> str:
+def strongest_sentence(attribution: xr.Dataset, grid: Grid) -> str:
     """Say which panel has the most attribution of either sign, which a net can hide."""
+    sums = signed_sums(attribution, grid)
     strength = np.nan_to_num(sums.raising - sums.lowering)
-    if not strength.any():
+    if not (strength.any() and _tells_cells_apart(attribution)):
         return ""
     field, height = np.unravel_index(strength.argmax(), strength.shape)
     title = grid.scale(grid.fields[field]).title

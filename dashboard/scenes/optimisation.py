@@ -1,7 +1,7 @@
 """The scene of a backward optimisation: before, after, the difference, and the curves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -132,8 +132,13 @@ def optimisation_scene(
         f"{name}: {each.forecasts()}; {each.settings()}."
         for name, each in zip(RUN_NAMES, runs, strict=False)
     ]
-    terms = change_terms(pair, find_indices)
-    notes += filter(None, [in_words(terms), run.likeness(), run.result.caveat])
+    # MetPy would take longer than all the rest of a picture, so an unfinished run does without it.
+    is_finished = bool(run.result.attrs.get("finished", True))
+    terms = change_terms(pair, find_indices) if is_finished else []
+    sounding = changed_sounding(pair, find_indices, traces)
+    if sounding and not is_finished:
+        sounding = replace(sounding, has_parcel=False)
+    notes += filter(None, [in_words(terms) if terms else "", run.likeness(), run.result.caveat])
     title = f"{run.start['storm'].item()}: {run.forecasts()}"
-    block = Block(title, _panels(runs, grid, display), changed_sounding(pair, find_indices, traces))
+    block = Block(title, _panels(runs, grid, display), sounding)
     return ChangeScene([block], _curves(runs), notes, run.result, terms)

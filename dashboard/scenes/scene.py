@@ -150,6 +150,7 @@ class Sounding:
     others: tuple[Trace, ...] = ()
     find_indices: Callable[[xr.Dataset], xr.Dataset] | None = None
     """Stands in for `core.sounding_indices`, so that a server can share out that work."""
+    has_parcel: bool = True
 
     @cached_property
     def seen(self) -> xr.Dataset | None:
@@ -164,7 +165,7 @@ class Sounding:
     @cached_property
     def indices(self) -> xr.Dataset | None:
         """The result of `core.sounding_indices`, with the parcel's path."""
-        if self.profile is None:
+        if self.profile is None or not self.has_parcel:
             return None
         return (self.find_indices or core.sounding_indices)(self.profile)
 

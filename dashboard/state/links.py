@@ -183,8 +183,11 @@ def restore(state: State, view: Mapping[str, str], dropped: Environment | None =
     for focus, shown in (("field", "fields"), ("height", "heights")):
         if values[focus] not in values[shown] and (shown in found or focus not in found):
             values[focus] = values[shown][0]
-    values |= state.listing(Filters(*(values[name] for name in Filters._fields)))
-    if "storm" not in found and len(values["listed"]):
-        values["storm"] = int(values["listed"][0])
+    filters = Filters(*(values[name] for name in Filters._fields))
+    if filters != state.take(Filters):
+        values |= state.listing(filters)
+    listed = values.get("listed", state.listed)
+    if "storm" not in found and len(listed):
+        values["storm"] = int(listed[0])
     state.settle(**values)
     return lost
