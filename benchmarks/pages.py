@@ -90,7 +90,7 @@ def _first_visit(page: Any, title: str) -> float:
     page.locator("nav").get_by_role("button", name=title).click()
     page.wait_for_url(f"**page={title.lower().replace(' ', '-')}*")
     page.wait_for_function(_IS_FINISHED)
-    return float(page.evaluate(_SETTLED, [True, 1])[1] / 1000)
+    return float(page.evaluate(_SETTLED, [False, 0])[1] / 1000)
 
 
 def _first_picture(browser: Any, **options: Any) -> float:
