@@ -71,11 +71,13 @@ def _many_volumes(count: int) -> Result:
             shutil.copyfile(data.fetch_sample("australia-1"), path)
             date = np.bytes_(str(np.datetime64("2018-12-20") + day).replace("-", ""))
             with h5py.File(path, "r+") as file:
+                file["what"].attrs["date"] = date
                 for sweep in filter(lambda name: name.startswith("dataset"), file):
                     file[sweep]["what"].attrs.update(startdate=date, enddate=date)
         importer, start = data.import_to_store, time.perf_counter()
         outcome = importer(paths, Path(folder, "storms.zarr"), motion=_MOTION, workers=1)
         seconds = time.perf_counter() - start
+    assert outcome.added >= count, outcome
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1e6 if sys.platform == "darwin" else 1e3
     )
