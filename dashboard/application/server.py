@@ -126,8 +126,10 @@ def run(
     threading.Thread(target=warm_up, args=(library,), daemon=True).start()
     port = free_port(port, (sharing.host or "0.0.0.0") if sharing else LOOPBACK)
     server = listen(library, port, sharing)
-    internals.tune_process(server.io_loop.asyncio_loop, library.scheduler)
-    signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))  # A service manager sends this.
+    loop = server.io_loop.asyncio_loop
+    internals.tune_process(loop, library.scheduler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # A service manager sends the second.
+        signal.signal(stop, lambda *_: loop.call_soon_threadsafe(loop.stop))
     address = f"http://localhost:{port}/{view}"
     print(f"hookecho is at {address} (Ctrl+C stops it)", flush=True)
     for line in announcements:

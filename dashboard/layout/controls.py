@@ -31,6 +31,7 @@ class _Tie:
         self._name = parameter.name
         self._replaced: dict[Any, float] = {}
         self._last_sent = 0.0
+        self._is_sending = False
         setattr(widget, attribute, getattr(self._owner, self._name))
         widget.param.watch(self._chosen, attribute)
         if "value_throttled" in widget.param:
@@ -45,17 +46,25 @@ class _Tie:
                 self._replaced[shown] = now
             self._last_sent = now
             self._replaced.pop(event.new, None)
-            setattr(self._widget, self._attribute, event.new)
+            self._send(event.new)
+
+    def _send(self, value: Any) -> None:
+        self._is_sending = True
+        try:
+            setattr(self._widget, self._attribute, value)
+        finally:
+            self._is_sending = False
 
     def _chosen(self, event: Any) -> None:
         if time.monotonic() - self._replaced.pop(event.new, -_ECHO_SECONDS) < _ECHO_SECONDS:
-            setattr(self._widget, self._attribute, getattr(self._owner, self._name))
+            self._send(getattr(self._owner, self._name))
         else:
             setattr(self._owner, self._name, event.new)
 
     def _released(self, event: Any) -> None:
-        self._replaced.clear()
-        setattr(self._owner, self._name, event.new)
+        if not self._is_sending:  # Panel 1.12 also reports a release when the server sets a value.
+            self._replaced.clear()
+            setattr(self._owner, self._name, event.new)
 
 
 def _tied(widget: Any, parameter: Any, attribute: str = "value") -> Any:

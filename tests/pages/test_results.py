@@ -147,6 +147,7 @@ def test_a_study_goes_on_under_its_own_name_while_its_page_is_left(library):
 def test_a_late_echo_of_a_slider_does_not_undo_quick_keys(library):
     tab = open_tab(library, page="variants", study="river-linear")
     tab.press(*["ArrowLeft"] * 4)
-    tab.page.threshold.value = 0.45  # A busy browser reports the first of the four values.
+    # A busy browser reports the first of the four values, as Panel passes it on.
+    tab.page.threshold._process_events({"value": 0.45})
     tab.settle()
     assert tab.page.threshold.value == tab.page.shown.look.masking.threshold == pytest.approx(0.3)
