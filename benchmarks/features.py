@@ -48,7 +48,7 @@ def _until(text: str, *steps: str | tuple[str, str]) -> Callable[[Any], float]:
                 page.get_by_role("button", name=step).locator("visible=true").first.click()
             else:
                 choose(page, *step)
-        page.get_by_text(re.compile(text)).locator("visible=true").first.wait_for(timeout=300_000)
+        page.get_by_text(re.compile(text)).locator("visible=true").first.wait_for(timeout=60_000)
         while page.locator('[data-test="busy"]').text_content():
             time.sleep(0.05)
         return page.evaluate("performance.now() - pressed") / 1000
@@ -120,7 +120,7 @@ def _of_a_model(model: core.Model, storms: xr.Dataset, folder: Path) -> Iterator
         "Skill",
         partial(core.evaluate, forecasts, storms),
         "evaluate {inputs}",
-        _until(r"\d misses", "Skill"),
+        _until("correct nulls", "Skill"),
     )
     yield Feature(
         "Permutation importance by field, on 400 scans",
