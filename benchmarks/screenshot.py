@@ -1,11 +1,8 @@
 """`python -m benchmarks.screenshot` retakes the manual's picture of each page."""
 
-import io
 import tempfile
 from pathlib import Path
 from typing import Any
-
-from PIL import Image
 
 from tests.browser import chromium, serving
 
@@ -33,7 +30,7 @@ def _wait_until_still(page: Any) -> None:
 
 
 def main() -> None:
-    """Save each page at 1366 by 768, in 256 colours."""
+    """Save each page at 1366 by 768."""
     with (
         tempfile.TemporaryDirectory() as folder,
         chromium() as browser,
@@ -43,9 +40,7 @@ def main() -> None:
         for key, query in VIEWS.items():
             page.goto(f"{server.url}?page={key}&{query}")
             _wait_until_still(page)
-            picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-            few = picture.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
-            few.save(FOLDER / f"{key}.png", optimize=True)
+            page.screenshot(path=FOLDER / f"{key}.png")
 
 
 if __name__ == "__main__":
