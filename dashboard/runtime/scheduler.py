@@ -134,7 +134,7 @@ class Scheduler:
     tabs, closed_tabs : int
         How many tabs are open, and how many have closed.
     writing : threading.Lock
-        Held while writing a figure or a NetCDF file, whose libraries aren't safe in threads.
+        Held while writing a file to download, since the NetCDF library isn't safe in threads.
     """
 
     def __init__(

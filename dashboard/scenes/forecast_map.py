@@ -14,12 +14,12 @@ MAP_CAPTION = "On the forecast map, pink marks the place that is explained."
 
 def place_text(grid: Grid, corners: np.ndarray) -> str:
     """Write the box round some (point, xy) of a grid as a place that `Model.at` takes."""
-    up, across = ("range", "azimuth") if grid.is_polar else ("y", "x")
+    up, across = grid.plane
     spans = {}
     for axis, cells, given in ((across, grid.x, corners[:, 0]), (up, grid.y, corners[:, 1])):
         ends = [np.abs(cells - end).argmin() for end in (given.min(), given.max())]
         spans[axis] = grid.coordinates[axis][ends].tolist()
-    return as_text(spans, (up, across))
+    return as_text(spans, grid.plane)
 
 
 def with_map(
@@ -29,8 +29,7 @@ def with_map(
     values = grid.stack(probability.to_dataset(name=grid.fields[0]))[0, 0]
     marked = None
     if place:
-        axes = ("range", "azimuth") if grid.is_polar else ("y", "x")
-        cells = cells_at(place, xr.Dataset(coords=grid.coordinates), axes)
+        cells = cells_at(place, xr.Dataset(coords=grid.coordinates), grid.plane)
         marked = Contours(cells.astype(float), (0.3,))
     blank = Panel(np.full_like(values, BLANK), _SCALE)
     label = _SCALE.title if len(rows) > 1 else ""

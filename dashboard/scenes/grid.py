@@ -71,6 +71,8 @@ class Grid:
         Its coordinates. Without a vertical axis there is one height, of 0.
     x, y : numpy.ndarray
         The cells' centres in `units`, which are the store's coordinates times `factor`.
+    plane : tuple of str
+        The names of the horizontal axes, the upward one first.
     coordinates : dict of str to numpy.ndarray
         The store's own coordinates, by axis.
     along_motion : bool
@@ -90,7 +92,8 @@ class Grid:
         self.fields = list(dict.fromkeys([*in_order, *records]))
         self.vertical = vertical_axis(storms)
         self.heights = storms[self.vertical].values.astype(float) if self.vertical else np.zeros(1)
-        up, across = ("range", "azimuth") if self.is_polar else ("y", "x")
+        self.plane = ("range", "azimuth") if self.is_polar else ("y", "x")
+        up, across = self.plane
         self.coordinates = {
             axis: storms[axis].values for axis in (self.vertical, up, across) if axis
         }
