@@ -212,7 +212,15 @@ class Extra(Hashed):
 class Spec(Hashed):
     """Everything about a model but its weights."""
 
-    OPTIONAL_KEYS = ("resampling", "missing", "extras", "gives_map", "at", "caveat")
+    OPTIONAL_KEYS = (
+        "resampling",
+        "missing",
+        "extras",
+        "gives_map",
+        "at",
+        "caveat",
+        "trained_on_gaps",
+    )
 
     format_version: Literal[1] = 1
     name: str
@@ -241,6 +249,8 @@ class Spec(Hashed):
     """The point or region of that map which stands as the forecast, such as "x=0,y=0:3000"."""
     caveat: str | None = None
     """What its author says a reader must know about every forecast."""
+    trained_on_gaps: Literal[True] | None = None
+    """Set if it was trained on storms with unobserved parts, so that it tells them from clear air."""
 
     @property
     def inputs(self) -> list[Input]:

@@ -12,6 +12,7 @@ from hookecho.core.model.spec import Spec
 from hookecho.core.support.blocks import spans
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.training.augment import VERSIONS, augmented
+from hookecho.core.training.observe import has_observation_step, observed
 from hookecho.core.training.recipe import Recipe
 
 _BATCHES_IN_A_READ = 8
@@ -66,7 +67,7 @@ def epoch_batches(
 ) -> Iterator[tuple[list[torch.Tensor], torch.Tensor]]:
     """Yield the inputs and labels of each batch, drawn from these rows of a `model_window`.
 
-    Half of the scans have the event. Each is augmented, and some lose their sounding.
+    Half of the scans have the event. Each is observed and augmented, and some lose their sounding.
     """
     deck = _Deck(spec, storms, rows, rng)
     labels = np.arange(recipe.steps_in_epoch * recipe.batch_size) % 2
@@ -76,9 +77,12 @@ def epoch_batches(
     for block in spans(len(drawn), _BATCHES_IN_A_READ * recipe.batch_size):
         tensors = deck.read(drawn[block]).tensors
         images, *soundings = tensors
-        if recipe.augment:
-            for k, image in enumerate(images):
-                images[k] = augmented(image, int(rng.integers(VERSIONS)), nothing, rng, can_rotate)
+        for k in range(len(images)):
+            if has_observation_step(spec.radar, recipe):
+                images[k] = observed(images[k], spec, rng)
+            if recipe.augment:
+                version = int(rng.integers(VERSIONS))
+                images[k] = augmented(images[k], version, nothing, rng, can_rotate)
         for sounding in soundings:
             withheld = rng.random(len(sounding)) < recipe.withhold_sounding
             sounding[torch.from_numpy(withheld)] = 0

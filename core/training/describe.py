@@ -23,6 +23,7 @@ from hookecho.core.model.soundings import read_soundings
 from hookecho.core.model.spec import TORNADO_EVENT, UNNAMED_EVENT, Input, InputField, Output, Spec
 from hookecho.core.support.blocks import BLOCK, spans
 from hookecho.core.support.errors import HookechoError
+from hookecho.core.training.observe import has_observation_step
 from hookecho.core.training.recipe import Recipe
 
 _GRID_SAMPLE = 2048
@@ -175,12 +176,14 @@ def describe(
         predictors = _sounding_predictors(storms)
         sounding = _input(storms, predictors, SOUNDING_AXES, sounded_rows, _SOUNDING_SAMPLE)
     usual_event = TORNADO_EVENT if fields.keys() & RADAR_FIELDS.keys() else UNNAMED_EVENT
+    radar = _input(storms, fields, grid_axes(storms), training, _GRID_SAMPLE)
     return Spec(
         name=name,
         simulated=is_simulated(storms),
-        radar=_input(storms, fields, grid_axes(storms), training, _GRID_SAMPLE),
+        radar=radar,
         sounding=sounding,
         sounding_optional=recipe.withhold_sounding > 0,
         architecture=recipe.architecture,
         output=Output(event=recipe.event or str(storms.attrs.get("event", usual_event))),
+        trained_on_gaps=has_observation_step(radar, recipe) or None,
     )

@@ -41,6 +41,9 @@ class Recipe(Hashed):
         The weight of the sum of the squared convolution weights in the loss.
     augment : bool
         Whether to draw from the paper's shifted, rotated and noisy versions of each image.
+    observe : bool
+        Whether to show radar volumes as a radar at some distance would see them, with gaps below
+        and above its beams. The paper doesn't. It has no effect on other kinds of store.
     withhold_sounding : float
         The share of examples shown without their sounding. At 0 the model requires one.
     validation_share, test_share : float
@@ -83,6 +86,7 @@ class Recipe(Hashed):
     anneal: bool = True
     l2: NonNegativeFloat = 0.001
     augment: bool = True
+    observe: bool = True
     withhold_sounding: Annotated[float, Field(ge=0, lt=1)] = 0.2
     validation_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.15
     test_share: Annotated[float, Field(ge=0, lt=0.5)] = 0.15

@@ -190,7 +190,9 @@ def tornado_study(
         )
     storms = conform(storms)
     archive, y, x = in_store(spec, storms.drop_vars(unused_variables(storms, spec)))
-    recipe = Recipe.model_validate(spec.training["recipe"] | {"event": spec.output.event})
+    # A stored recipe that doesn't mention the observation step was followed without it.
+    settings = {"observe": False} | spec.training["recipe"] | {"event": spec.output.event}
+    recipe = Recipe.model_validate(settings)
     task = TornadoTask(archive, recipe, y, x, model, tuple(methods), described)
     return study_of(task, model, draws, share, margin, shift)
 

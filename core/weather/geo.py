@@ -9,6 +9,8 @@ import numpy as np
 import pyproj
 
 EARTH_RADIUS = 6_371_000.0
+BENT_RADIUS = 4 / 3 * EARTH_RADIUS
+"""Over an Earth of this radius, a radar's beam runs straight."""
 _SPHERE = pyproj.Geod(a=EARTH_RADIUS, f=0)
 
 

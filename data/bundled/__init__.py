@@ -44,6 +44,7 @@ LEAKY_RECIPE = Recipe(
     epoch_size=2048,
     batch_size=32,
     learning_rate=0.003,
+    observe=False,
     check_size=150,
     calibrate=False,
 )

@@ -19,7 +19,6 @@ Tilt = dict[str, Sweep]
 FARTHEST_STORM = 230_000.0  # m: the reach of NEXRAD's velocities
 _BINS = 330
 _RANGES = (np.arange(_BINS) + 0.5) * BIN
-_BENT_RADIUS = 4 / 3 * geo.EARTH_RADIUS  # m: over an Earth of this radius, a beam runs straight
 _SAME_TILT = 0.2  # degrees
 _WIDEST_GAP = 6.0  # degrees between tilts that may be interpolated across
 _DETAIL = 1000.0  # m over which reflectivity and spectrum width are averaged
@@ -214,10 +213,10 @@ class PolarVolume:
         self, east: np.ndarray, north: np.ndarray, altitude: np.ndarray
     ) -> list[np.ndarray]:
         """Return the fractional tilt, ray and bin of places that are given from the radar."""
-        arc = np.hypot(east, north) / _BENT_RADIUS
-        radius = _BENT_RADIUS + altitude - self._radar.altitude
+        arc = np.hypot(east, north) / geo.BENT_RADIUS
+        radius = geo.BENT_RADIUS + altitude - self._radar.altitude
         out = (radius * np.sin(arc)).astype(np.float32)
-        up = (radius * np.cos(arc) - _BENT_RADIUS).astype(np.float32)
+        up = (radius * np.cos(arc) - geo.BENT_RADIUS).astype(np.float32)
         return [
             self._fractional_tilt(np.degrees(np.arctan2(up, out))),
             np.degrees(np.arctan2(east, north)) % 360,
