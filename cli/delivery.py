@@ -26,11 +26,11 @@ def require_destination(outputs: Outputs) -> None:
 def _forecasts(model: core.Model, storms: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
     """Return a whole result's forecasts, with its caveat. Refuse a result that has none."""
     from hookecho.core.explain.optimize.run import how_made
-    from hookecho.core.model.inputs import why_unobserved
+    from hookecho.core.model.withholding import why_unobserved
 
     forecasts = result[["probability", "sounding_used"]].compute()
     if forecasts["probability"].isnull().all():
-        raise core.HookechoError(why_unobserved(model.spec, storms))
+        raise core.HookechoError(why_unobserved(model, storms))
     if "probability_history" in result:
         forecasts["before"] = result["probability_history"].isel(step=0, drop=True).compute()
     whole = model.provenance(storms, result.attrs["method"], forecasts)

@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 
 
 def _table(probability: xr.DataArray, storms: xr.Dataset) -> pd.DataFrame:
-    table = probability.to_dataframe()[["probability", "sounding_used"]]
+    found = probability.to_dataframe()
+    table = found[["probability", "sounding_used"]]
     for name in ("label", "time", "track"):
         table[name] = storms[name].values
     table["refusal"] = probability["refusal"].values
     for name in ("model", "model_hash", "caveat"):
         table[name] = probability.attrs[name]
-    return table.reset_index()
+    return table.join(found.filter(regex="^coverage").round(3)).reset_index()
 
 
 def predict(

@@ -24,6 +24,7 @@ from .explain.sets import composite_optimised as composite_optimised
 from .explain.sets import composite_set as composite_set
 from .explain.what_if.run import turn_dials as turn_dials
 from .explain.what_if.run import what_if as what_if
+from .model.coverage import coverage as coverage
 from .model.forecast_cache import score as score
 from .model.load import load_model as load_model
 from .model.load import wrap as wrap

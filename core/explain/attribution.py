@@ -10,10 +10,11 @@ from hookecho.core.explain.maps import predictor_maps
 from hookecho.core.explain.method import Method
 from hookecho.core.explain.method import baselines as baselines
 from hookecho.core.explain.methods import METHODS
-from hookecho.core.model.inputs import Batch, model_window, over_batches
+from hookecho.core.model.inputs import Batch, model_window
 from hookecho.core.model.model import Model
 from hookecho.core.model.predict import Forecasts
 from hookecho.core.model.region import Place
+from hookecho.core.model.withholding import over_judged
 from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.errors import HookechoError
 
@@ -97,7 +98,7 @@ def attribute(
         for values, each in zip(maps, found, strict=True):
             values[:, rows] = each.numpy().swapaxes(0, 1)
 
-    over_batches(spec, window, work, progress, model.engine.block)
+    over_judged(model, window, work, progress, model.engine.block)
     columns = forecasts.columns()
     if spec.sounding:
         maps[1][:, ~forecasts.sounding_used] = np.nan

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from hookecho.core.explain.method import Baseline, Method, baselines
 from hookecho.core.explain.methods import METHODS
-from hookecho.core.model.inputs import Batch, model_window, over_batches, why_unobserved
+from hookecho.core.model.inputs import Batch, model_window
 from hookecho.core.model.model import Model
+from hookecho.core.model.withholding import over_judged, why_unobserved
 from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.errors import HookechoError, checked
 
@@ -95,10 +96,10 @@ def deletion_curves(
                 curve = _curve(model, inputs, importance[storm], nothing[0])
                 curves[k, rows.start + storm] = curve.numpy()
 
-    over_batches(spec, window, work, progress)
+    over_judged(model, window, work, progress)
     count = int(np.isfinite(curves[-1, :, 0]).sum())
     if not count:
-        raise HookechoError(why_unobserved(spec, storms))
+        raise HookechoError(why_unobserved(model, storms))
     coords = {"attribution": [*methods, RANDOM], "deleted": SHARES}
     mean = xr.DataArray(curves, coords, ("attribution", "storm", "deleted")).mean("storm")
     attrs = model.provenance(storms, "deletion") | {"baseline": baseline, "storms": count}

@@ -16,8 +16,9 @@ from hookecho.core.dataset.schema import (
     track_numbers,
 )
 from hookecho.core.explain.composites import composite
-from hookecho.core.model.inputs import Batch, model_window, over_batches, read_batch, why_unobserved
+from hookecho.core.model.inputs import Batch, model_window, read_batch
 from hookecho.core.model.model import Model
+from hookecho.core.model.withholding import over_judged, why_unobserved
 from hookecho.core.support.blocks import Progress, silent, spans
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.support.threads import in_threads
@@ -59,7 +60,7 @@ class Activations:
         label = labels_of(self.storms)
         classes = [np.flatnonzero(self.readable & (label == k)) for k in (TORNADIC, NONTORNADIC)]
         if not self.readable.any():
-            raise HookechoError(why_unobserved(self.model.spec, self.storms))
+            raise HookechoError(why_unobserved(self.model, self.storms))
         if not all(map(len, classes)):
             raise HookechoError(
                 "neurons are ranked against outcomes, so the store needs well observed storms of "
@@ -205,7 +206,7 @@ def activations(
     def work(rows: slice, batch: Batch) -> None:
         values[rows] = np.where(batch.readable[:, None], probe(batch.tensors), np.nan)
 
-    over_batches(spec, window, work, progress)
+    over_judged(model, window, work, progress)
     return Activations(model, window, layer, values)
 
 

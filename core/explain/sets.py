@@ -12,9 +12,10 @@ from hookecho.core.explain.method import Method
 from hookecho.core.explain.optimize.run import optimize
 from hookecho.core.explain.optimize.seeds import seeded
 from hookecho.core.explain.optimize.settings import PRESETS, Settings
-from hookecho.core.model.inputs import model_window, why_unobserved
+from hookecho.core.model.inputs import model_window
 from hookecho.core.model.model import Model
 from hookecho.core.model.predict import predict
+from hookecho.core.model.withholding import why_unobserved
 from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.errors import HookechoError, checked
 
@@ -35,7 +36,7 @@ def load_set(model: Model, storms: xr.Dataset) -> xr.Dataset:
     probability = predict(model, window).values
     readable = np.isfinite(probability)
     if not readable.any():
-        raise HookechoError(why_unobserved(model.spec, window))
+        raise HookechoError(why_unobserved(model, window))
     return window.assign(probability=("storm", probability)).isel(storm=readable)
 
 

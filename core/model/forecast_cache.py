@@ -11,6 +11,7 @@ import xarray as xr
 from dask.base import tokenize
 
 from hookecho.core.dataset.schema import TORNADIC, is_optimised, labels_of
+from hookecho.core.model.heights import coverage_names
 from hookecho.core.model.inputs import model_window
 from hookecho.core.model.model import Model
 from hookecho.core.model.predict import as_forecasts, forecast_columns
@@ -19,9 +20,8 @@ from hookecho.core.support.files import writing
 from hookecho.core.support.fingerprint import fingerprint
 from hookecho.core.support.spread import spread
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 """Raise this whenever the same model and values would give other forecasts."""
-_COLUMNS = ("probability", "sounding_used", "observed", "worst_field")
 _BLOCK = 256
 _FILES_KEPT = 40
 
@@ -32,15 +32,21 @@ def cache_folder() -> Path:
     return Path(root, "scores")
 
 
+def _columns(model: Model) -> list[str]:
+    by_height = coverage_names(model.spec.radar)
+    return ["probability", "sounding_used", "observed", "worst_field", *by_height]
+
+
 def _open_table(model: Model, window: xr.Dataset, on_disk: bool) -> np.ndarray:
-    """Return a row for each of `_COLUMNS`, and a last that is 1 where a storm is done.
+    """Return a row for each of `_columns`, and a last that is 1 where a storm is done.
 
     For storms that came from disk, the table is mapped from a file in the cache.
     """
-    blank = np.full((len(_COLUMNS) + 1, window.sizes["storm"]), np.nan)
+    blank = np.full((len(_columns(model)) + 1, window.sizes["storm"]), np.nan)
     if not on_disk:
         return blank
-    reading = (model.spec.sounding_optional, is_optimised(window), window.attrs.get("frame"))
+    training = (model.spec.sounding_optional, model.spec.trained_on_gaps)
+    reading = (*training, is_optimised(window), window.attrs.get("frame"))
     key = tokenize(CACHE_VERSION, model.cache_key, reading, fingerprint(window))
     path = cache_folder() / f"{key}.npy"
     with suppress(OSError, ValueError, EOFError):  # A cache that can't be used costs only time.
@@ -59,7 +65,7 @@ def _open_table(model: Model, window: xr.Dataset, on_disk: bool) -> np.ndarray:
 def _forecast(shared: tuple[Model, xr.Dataset], rows: np.ndarray) -> np.ndarray:
     model, window = shared
     columns = forecast_columns(model, window.isel(storm=rows))
-    return np.array([columns[name] for name in _COLUMNS])
+    return np.array([columns[name] for name in _columns(model)])
 
 
 class Scores:
@@ -89,10 +95,11 @@ class Scores:
         return int(np.isfinite(self._table[-1]).sum())
 
     def record(self, rows: np.ndarray, values: np.ndarray) -> None:
-        """Keep `_COLUMNS` for some rows, or just the probabilities of wholly observed storms."""
+        """Keep `_columns` for some rows, or just the probabilities of wholly observed storms."""
         if np.ndim(values) == 1:
             has_sounding = self.model.spec.sounding is not None
-            values = np.array(np.broadcast_arrays(values, has_sounding, 1.0, -1))
+            whole = [1.0] * len(coverage_names(self.model.spec.radar))
+            values = np.array(np.broadcast_arrays(values, has_sounding, 1.0, -1, *whole))
         self._table[:-1, rows] = values
         # The flag is written last, so that a kill can't leave a half-written block as done.
         self._table[-1, rows] = 1
@@ -111,7 +118,7 @@ class Scores:
 
     def result(self) -> xr.DataArray:
         """Return the forecasts as `predict` does."""
-        columns = dict(zip(_COLUMNS, np.array(self._table[:-1]), strict=True))
+        columns = dict(zip(_columns(self.model), np.array(self._table[:-1]), strict=True))
         return as_forecasts(self.model, self.storms, columns)
 
 

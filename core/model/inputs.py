@@ -1,7 +1,7 @@
 """From a storm dataset to the tensors that a network takes."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from hookecho.core.dataset.axes import positions, with_cell_coordinates
 from hookecho.core.dataset.polar import is_polar
 from hookecho.core.dataset.schema import SOUNDING_AXES, as_batch, is_radar_volume
 from hookecho.core.dataset.units import require_units
-from hookecho.core.dataset.values import Rows, name_scan
+from hookecho.core.dataset.values import Rows
 from hookecho.core.dataset.values import read_fields as read_fields
 from hookecho.core.model.held import held_variables, read_held
 from hookecho.core.model.resample import ascending
@@ -36,45 +36,22 @@ class Batch(NamedTuple):
     """The share of the window that was observed, in each storm's worst-observed field."""
     worst_field: np.ndarray
     """The position of that field among the model's, or -1 if all are as badly observed."""
+    coverage: np.ndarray
+    """The `coverage_shares`, as (storm, height)."""
+    gaps: np.ndarray | None
+    """Where the gridded fields were NaN, or None if they were nowhere in the block."""
+    hangs_on_gaps: np.ndarray
+    """Whether each forecast is withheld for its gaps. Only the module `withholding` sets it."""
 
     @property
     def readable(self) -> np.ndarray:
         """Whether each storm was observed well enough for a forecast."""
-        return self.observed >= LEAST_OBSERVED
+        return (self.observed >= LEAST_OBSERVED) & ~self.hangs_on_gaps
 
     def part(self, rows: Rows) -> "Batch":
         """Return some of the batch's storms."""
-        tensors = [tensor[rows] for tensor in self.tensors]
-        return Batch(tensors, self.has_sounding[rows], self.observed[rows], self.worst_field[rows])
-
-
-def refusal(observed: float, field: str = "") -> str:
-    """Return why a storm gets no forecast, or "" if it gets one. `field` is the one at fault."""
-    if observed >= LEAST_OBSERVED:
-        return ""
-    what = f"the storm's {field}" if field else "the storm"
-    return f"only {observed:.0%} of {what} was observed, and a forecast needs {LEAST_OBSERVED:.0%}"
-
-
-def refusals(spec: Spec, observed: np.ndarray, worst_field: np.ndarray) -> np.ndarray:
-    """Return the `refusal` of each storm of a batch."""
-    names = [*spec.radar.names, ""]
-    reasons = np.full(len(observed), "", object)
-    for row in np.flatnonzero(observed < LEAST_OBSERVED):
-        reasons[row] = refusal(observed[row], names[int(worst_field[row])])
-    return reasons
-
-
-def why_unobserved(spec: Spec, storms: xr.Dataset) -> str:
-    """Return the cause, when none of these storms has a forecast. It reads only the first."""
-    window = model_window(spec, storms)
-    first = slice(0, 1)
-    batch = read_batch(spec, window, first)
-    reason = refusals(spec, batch.observed, batch.worst_field)[0]
-    return reason and (
-        f"no storm has a forecast, as too many values are missing (NaN): in "
-        f"{name_scan(window, first, 0)}, {reason}; store a number where there is nothing"
-    )
+        parts: list[Any] = [None if values is None else values[rows] for values in self[1:]]
+        return Batch([tensor[rows] for tensor in self.tensors], *parts)
 
 
 def _require_input(source: Input, storms: xr.Dataset) -> None:
@@ -154,6 +131,21 @@ def observed_shares(values: np.ndarray) -> np.ndarray:
     return (~missing).mean(axis=tuple(range(2, values.ndim)))
 
 
+def level_count(source: Input) -> int:
+    """Return the number of heights or tilts, which is 1 without a vertical axis."""
+    return len(source.axes[source.vertical]) if source.vertical else 1
+
+
+def coverage_shares(source: Input, gaps: np.ndarray) -> np.ndarray:
+    """Return the observed share of each height's worst-observed field, as (storm, height).
+
+    `gaps` is (storm, field, *axes). Without a vertical axis, the result has one column.
+    """
+    if is_polar(source.axes):
+        return np.ones((len(gaps), level_count(source)))  # There NaN means that there was no echo.
+    return 1 - gaps.mean(axis=(-2, -1)).max(axis=1).reshape(len(gaps), -1)
+
+
 def read_batch(spec: Spec, window: xr.Dataset, rows: Rows) -> Batch:
     """Return some storms of a `model_window` as the network sees them."""
     radar = read_input(spec.radar, window, rows)
@@ -161,8 +153,12 @@ def read_batch(spec: Spec, window: xr.Dataset, rows: Rows) -> Batch:
     shares = observed_shares(radar)
     observed = shares.min(axis=1)
     worst_field = np.full(len(radar), -1)
+    coverage = np.ones((len(radar), level_count(spec.radar)))
+    gaps = None
     if (observed < 1).any():
-        np.copyto(radar, spec.radar.nothing(), where=np.isnan(radar))
+        gaps = np.isnan(radar)
+        coverage = coverage_shares(spec.radar, gaps)
+        np.copyto(radar, spec.radar.nothing(), where=gaps)
         worst_field = np.where(shares.max(axis=1) < LEAST_OBSERVED, -1, shares.argmin(axis=1))
     if is_polar(spec.radar.axes):
         observed[:] = 1  # There NaN means that there was no echo.
@@ -181,7 +177,9 @@ def read_batch(spec: Spec, window: xr.Dataset, rows: Rows) -> Batch:
             )
         sounding[~present] = 0.0
         scores.append(sounding)
-    return Batch([*map(torch.from_numpy, scores), *held], present, observed, worst_field)
+    tensors = [*map(torch.from_numpy, scores), *held]
+    hangs_on_gaps = np.zeros(len(radar), bool)
+    return Batch(tensors, present, observed, worst_field, coverage, gaps, hangs_on_gaps)
 
 
 def over_batches(

@@ -160,6 +160,7 @@ def wrapped_spec(wrapping: Wrapping, code_stamp: str = "") -> Spec:
         missing=wrapping.radar.missing,
         extras=extras,
         caveat=wrapping.caveat,
+        trained_on_gaps=wrapping.trained_on_gaps or None,
     )
 
 
@@ -220,8 +221,8 @@ def wrap(module: Any, *, like: xr.Dataset | None = None, **keys: Any) -> Model:
         fields, their units, their means and standard deviations, and the grid. A field may then be
         given as a bare name.
     **keys
-        The keys of a spec file, such as `name`, `radar`, `sounding`, `extra` and `output`. Those
-        that name the network's files don't apply.
+        The keys of a spec file, such as `name`, `radar`, `sounding`, `extra`, `output` and
+        `trained_on_gaps`. Those that name the network's files don't apply.
 
     Returns
     -------

@@ -18,9 +18,9 @@ from hookecho.core.model import region, resample
 from hookecho.core.model.engine import Calibrated
 from hookecho.core.model.fast.engines import FastEngine
 from hookecho.core.model.held import blank_held, trial_inputs
-from hookecho.core.model.inputs import why_unobserved
 from hookecho.core.model.probe import Neuron, Probe, parts
 from hookecho.core.model.spec import Spec
+from hookecho.core.model.withholding import why_unobserved
 from hookecho.core.support.errors import HookechoError
 
 RESULT_VERSION = 1
@@ -66,6 +66,7 @@ class Model:
         self._network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
         self.engine = self._engine()
         self._probes: dict[str, FastEngine] = {}
+        self._forecaster: Model | None = None
 
     def _engine(self) -> FastEngine:
         return FastEngine(
@@ -76,10 +77,16 @@ class Model:
         return f"<Model {self.spec.name!r} {self.hash[:12]}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.spec, self._network, self.trained_on)
+        state = {"_forecaster": self._forecaster}
+        return type(self), (self.spec, self._network, self.trained_on), state
 
     def __dask_tokenize__(self) -> str:
         return self.cache_key
+
+    @property
+    def forecast_engine(self) -> FastEngine:
+        """The engine that decides which storms are withheld. For a neuron, it is the whole model's."""
+        return (self._forecaster or self).engine
 
     def network(self) -> Any:
         """Return a new copy of the plain, uncalibrated network, in evaluation mode."""
@@ -173,10 +180,17 @@ class Model:
             self.require_map()
             text = region.as_text(place, list(self.spec.radar.axes)[-2:])
         # The place is one more input, so the network and its engine are shared.
-        aimed = object.__new__(type(self))
-        vars(aimed).update(vars(self), spec=self.spec.model_copy(update={"at": text}))
-        vars(aimed).pop("cache_key", None)
-        return aimed
+        return self._sharing_network(at=text)
+
+    def trusted_on_gaps(self) -> Self:
+        """Return the model as if it had been trained on gaps, so that none withholds a forecast."""
+        return self._sharing_network(trained_on_gaps=True)
+
+    def _sharing_network(self, **changes: Any) -> Self:
+        model = object.__new__(type(self))
+        vars(model).update(vars(self), spec=self.spec.model_copy(update=changes))
+        vars(model).pop("cache_key", None)
+        return model
 
     @property
     def engine_summary(self) -> str:
@@ -240,7 +254,9 @@ class Model:
         scaling = {"slope": 1 / deviation, "intercept": -mean / deviation - NEURON_MIDPOINT}
         output = self.spec.output.model_copy(update={"event": event, **scaling})
         spec = self.spec.model_copy(update={"output": output, "gives_map": None, "at": None})
-        return Model(spec, Neuron(probe, neuron))
+        aimed = Model(spec, Neuron(probe, neuron))
+        aimed._forecaster = self._forecaster or self
+        return aimed
 
     def has_seen(self, storms: xr.Dataset) -> np.ndarray:
         """Return whether each scan is known to be from a track that the model trained on."""
@@ -293,7 +309,7 @@ class Model:
         alone = int(unsounded.sum()) if self.spec.sounding else 0
         remark = _radar_alone_remark(alone, int(made.sum()))
         if made.size and not made.any():
-            remark = why_unobserved(self.spec, storms)
+            remark = why_unobserved(self, storms)
             remark = remark and f"{remark[0].upper()}{remark[1:]}."
         return attrs | {"radar_alone": alone, "caveat": f"{attrs['caveat']} {remark}".strip()}
 

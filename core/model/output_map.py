@@ -5,10 +5,11 @@ import torch
 import xarray as xr
 from scipy.special import expit
 
-from hookecho.core.model.inputs import Batch, model_window, over_batches
+from hookecho.core.model.inputs import Batch, model_window
 from hookecho.core.model.model import Model
 from hookecho.core.model.predict import Forecasts
 from hookecho.core.model.resample import in_window
+from hookecho.core.model.withholding import over_judged
 from hookecho.core.support.blocks import Progress, silent
 
 
@@ -61,7 +62,7 @@ def predict_map(model: Model, storms: xr.Dataset, progress: Progress = silent) -
             logits = torch.where(in_window(placement, size), logits, torch.nan)
         values[rows] = expit(logits.double().numpy())
 
-    over_batches(spec, window, work, progress)
+    over_judged(model, window, work, progress)
     columns = forecasts.columns()
     values[np.isnan(columns["probability"])] = np.nan
     dims = ("storm", *axes)

@@ -4,8 +4,10 @@ import numpy as np
 import xarray as xr
 from scipy.special import expit
 
-from hookecho.core.model.inputs import LEAST_OBSERVED, Batch, model_window, over_batches, refusals
+from hookecho.core.model.heights import coverage_names
+from hookecho.core.model.inputs import Batch, level_count, model_window
 from hookecho.core.model.model import Model
+from hookecho.core.model.withholding import over_judged, refusal
 from hookecho.core.support.blocks import Progress, silent
 from hookecho.core.support.errors import HookechoError
 
@@ -16,7 +18,6 @@ class Forecasts:
     def __init__(self, count: int) -> None:
         self.logit = np.empty(count)
         self.observed = np.empty(count)
-        self.worst_field = np.empty(count, int)
         self.sounding_used = np.empty(count, bool)
 
     def note(self, rows: slice, batch: Batch, logit: np.ndarray) -> None:
@@ -26,15 +27,14 @@ class Forecasts:
                 "the network gives NaN for a storm that was observed; check its weights, and the "
                 "`mean` and `deviation` of its fields"
             )
-        self.logit[rows] = logit
+        self.logit[rows] = np.where(batch.readable, logit, np.nan)
         self.observed[rows] = batch.observed
-        self.worst_field[rows] = batch.worst_field
         self.sounding_used[rows] = batch.has_sounding
 
     def columns(self) -> dict[str, np.ndarray]:
         """Return each storm's `probability`, `sounding_used` and `observed`."""
         return {
-            "probability": np.where(self.observed >= LEAST_OBSERVED, expit(self.logit), np.nan),
+            "probability": expit(self.logit),
             "sounding_used": self.sounding_used,
             "observed": self.observed,
         }
@@ -43,14 +43,33 @@ class Forecasts:
 def forecast_columns(
     model: Model, window: xr.Dataset, progress: Progress = silent
 ) -> dict[str, np.ndarray]:
-    """Return `Forecasts.columns` and `worst_field` for the storms of a `model_window`."""
-    found = Forecasts(window.sizes["storm"])
+    """Return `Forecasts.columns`, `worst_field` and each height's coverage, for a `model_window`."""
+    count = window.sizes["storm"]
+    found = Forecasts(count)
+    worst_field = np.empty(count, int)
+    coverage = np.empty((level_count(model.spec.radar), count))
 
     def work(rows: slice, batch: Batch) -> None:
         found.note(rows, batch, model.engine.logit(batch.tensors).numpy())
+        worst_field[rows] = batch.worst_field
+        coverage[:, rows] = batch.coverage.T
 
-    over_batches(model.spec, window, work, progress, model.engine.block)
-    return found.columns() | {"worst_field": found.worst_field}
+    over_judged(model, window, work, progress, model.engine.block)
+    by_height = dict(zip(coverage_names(model.spec.radar), coverage, strict=True))
+    return found.columns() | {"worst_field": worst_field} | by_height
+
+
+def _refusals(model: Model, columns: dict[str, np.ndarray]) -> np.ndarray:
+    """Return why each storm has no forecast, or "" if it has one or is still to be scored."""
+    observed = columns["observed"]
+    by_height = [columns[name] for name in coverage_names(model.spec.radar)]
+    reasons = np.full(len(observed), "", object)
+    for row in np.flatnonzero(np.isnan(columns["probability"]) & np.isfinite(observed)):
+        coverage = np.array([shares[row] for shares in by_height])
+        reasons[row] = refusal(
+            model.spec, observed[row], int(columns["worst_field"][row]), coverage
+        )
+    return reasons
 
 
 def as_forecasts(model: Model, storms: xr.Dataset, columns: dict[str, np.ndarray]) -> xr.DataArray:
@@ -59,8 +78,9 @@ def as_forecasts(model: Model, storms: xr.Dataset, columns: dict[str, np.ndarray
         "storm": storms["storm"].variable,
         "sounding_used": ("storm", columns["sounding_used"].astype(bool)),
         "observed": ("storm", columns["observed"]),
-        "refusal": ("storm", refusals(model.spec, columns["observed"], columns["worst_field"])),
+        "refusal": ("storm", _refusals(model, columns)),
     }
+    coords |= {name: ("storm", columns[name]) for name in coverage_names(model.spec.radar)}
     attrs = model.provenance(storms, "predict", columns)
     return xr.DataArray(columns["probability"], coords, "storm", "probability", attrs)
 
@@ -82,8 +102,10 @@ def predict(model: Model, storms: xr.Dataset, progress: Progress = silent) -> xr
     xarray.DataArray
         The calibrated probability over `storm`, from 0 to 1. The coordinate `observed` is the share
         of the worst-observed field that isn't missing. Under a half, the probability is NaN and
-        `refusal` says why. `sounding_used` is false where there was no sounding; for a model that
-        takes one, the attribute `radar_alone` counts those forecasts and `caveat` mentions them.
+        `refusal` says why. So it is if the forecast hangs on gaps, and the model wasn't trained on
+        any. `coverage_1km` and so on have each height's `coverage`. `sounding_used` is false where
+        there was no sounding; for a model that takes one, the attribute `radar_alone` counts those
+        forecasts and `caveat` mentions them.
 
     Raises
     ------

@@ -149,5 +149,7 @@ class Wrapping(Hashed):
     extra: dict[str, Extra] = Field(default_factory=dict)
     """The inputs that aren't predictors, by name."""
     caveat: str | None = None
+    trained_on_gaps: bool = Field(False, exclude=True)
+    """Whether it learned on storms with gaps, given as "nothing there". It is no part of the hash."""
     train: str = Field("", exclude=True)
     """The function that trains its variants, named as `module` is. It is no part of the hash."""

@@ -12,10 +12,11 @@ from torch import Tensor, nn
 from hookecho.core.dataset.schema import TORNADIC, labels_of
 from hookecho.core.model.engine import Autograd, Calibrated
 from hookecho.core.model.fast.engines import FastEngine
-from hookecho.core.model.inputs import Batch, model_window, over_batches, read_batch, why_unobserved
+from hookecho.core.model.inputs import Batch, model_window, read_batch
 from hookecho.core.model.model import Model
 from hookecho.core.model.native import NativeModel
 from hookecho.core.model.spec import Spec
+from hookecho.core.model.withholding import over_judged, why_unobserved
 from hookecho.core.support.blocks import spans
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.support.threads import in_threads
@@ -78,7 +79,7 @@ def _read(model: Model, storms: xr.Dataset) -> tuple[list[Tensor], np.ndarray, n
         readable[rows] = batch.readable
         has_sounding[rows] = batch.has_sounding
 
-    over_batches(model.spec, window, keep)
+    over_judged(model, window, keep)
     return tensors, readable, has_sounding
 
 
@@ -99,7 +100,7 @@ class Shuffler:
         self.model = model
         tensors, readable, has_sounding = _read(model, sample)
         if not readable.any():
-            raise HookechoError(why_unobserved(model.spec, sample))
+            raise HookechoError(why_unobserved(model, sample))
         self.storms = sample.isel(storm=readable)
         self.has_sounding = has_sounding[readable]
         self.tensors = tensors if readable.all() else [x[readable] for x in tensors]

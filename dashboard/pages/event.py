@@ -1,6 +1,7 @@
 """The Event page."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, NamedTuple
@@ -21,7 +22,13 @@ from hookecho.dashboard.runtime.scheduler import Job
 from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes import event
 from hookecho.dashboard.scenes.event_dataset import event_dataset
-from hookecho.dashboard.scenes.event_map import CLASS_COLOURS, CLASSES, MapLook, event_map
+from hookecho.dashboard.scenes.event_map import (
+    CLASS_COLOURS,
+    CLASSES,
+    NO_FORECAST,
+    MapLook,
+    event_map,
+)
 from hookecho.dashboard.scenes.radar_picture import View
 from hookecho.dashboard.scenes.replay import Replay
 from hookecho.dashboard.scenes.words import attribution_units, sentence
@@ -286,11 +293,20 @@ class EventPage(Page):
         drawn = shown.scene.map
         replay = result.replay
         bar = {"title": drawn.title, "playing": look.playing, "following": look.extent == _FOLLOW}
-        key = {"scale": drawn.picture and drawn.picture.scale, "remark": drawn.remark}
+        key = {
+            "scale": drawn.picture and drawn.picture.scale,
+            "remark": drawn.remark,
+        }
         classes = zip(CLASSES, CLASS_COLOURS, strict=True)
         words = {
             self.bar: render("event_bar", fields=_FIELDS, field=look.sweep, **bar),
-            self.legend: render("event_key", classes=classes, caption=shown.scene.notes[0], **key),
+            self.legend: render(
+                "event_key",
+                classes=classes,
+                caption=shown.scene.notes[0],
+                unknown=NO_FORECAST,
+                **key,
+            ),
             self.storm: self._storm(result),
         }
         if replay is not self._replay:
@@ -316,23 +332,33 @@ class EventPage(Page):
             return event_tables.changes_table(None, "", units)
         try:
             now = self._attribution(result.request, result.row)
-            if earlier.empty:
-                return event_tables.changes_table(None, "This is the storm's first scan.", units)
-            before = self._attribution(result.request, int(earlier.index[-1]))
         except core.HookechoError as error:
-            return event_tables.changes_table(None, f"There is no change to show. {error}", units)
+            return event_tables.changes_table(None, str(error), units)
+        if earlier.empty:
+            return event_tables.changes_table(None, "This is the storm's first scan.", units)
+        try:
+            before = self._attribution(result.request, int(earlier.index[-1]))
+        except core.HookechoError:
+            return event_tables.changes_table(None, "The storm's last scan had no forecast.", units)
         changes = event.attribution_changes(before, now)
         since = f"{earlier['time'].iloc[-1]:%H:%M}Z"
         if changes.empty:
             since = "This method doesn't tell the fields apart."
         return event_tables.changes_table(changes, since, units)
 
+    def _coverage(self, result: Result) -> str:
+        with suppress(core.HookechoError):  # The table of changes says what is wrong with the scan.
+            scan = self.workspace.scan(result.row, result.request.environment)
+            if result.is_present and scan.coverage:
+                return render("event_coverage", coverage=scan.coverage)
+        return ""
+
     def details(self, shown: Shown) -> Paint:
         """Paint the forecasts in time, the change in attribution and the lead times."""
         # The chart is too small for a legend, and the words above it have the models' colours.
         chart = shown.scene.trend
         chart = chart._replace(series=tuple(each._replace(label="") for each in chart.series))
-        changes = self._changes(shown.result)
+        changes = self._coverage(shown.result) + self._changes(shown.result)
         leads = event_tables.lead_table(shown.result.replay, shown.look.alarm / 100)
 
         def paint() -> None:

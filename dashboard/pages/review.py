@@ -239,7 +239,9 @@ class ReviewPage(Page):
         if card.room and not card.hidden and not card.room.is_of(self.workspace):
             probability = card.room.on(card.storm)["model_probability"].max()
         about = probability, panels.compass, list(filter(None, [card.case.remark]))
-        top = headline(self.workspace, card.row, *about, blind=card.hidden)
+        top = headline(
+            self.workspace, card.row, *about, blind=card.hidden, coverage=card.case.coverage
+        )
         is_locked = bool(deck and deck.blind and (card.entry or not card.hidden))
 
         def paint() -> None:

@@ -214,7 +214,10 @@ class StormsPage(Page):
         block = volume.block(self.workspace.find_indices)
         if self._has_section:
             block = block._replace(section=volume.section(*look[1:]))
-        scene = Scene([block], notes=sheet_notes([sheet]))
+        notes = sheet_notes([sheet])
+        if coverage := result.case.coverage:
+            notes.append(f"Not observed: {coverage.missing}. {result.case.remark}".strip())
+        scene = Scene([block], notes=notes)
         if sheet.attribution is None or is_map(sheet.attribution):
             return scene
         return replace(scene, charts=[net.net_chart(sheet.attribution, self.workspace.grid)])
@@ -236,7 +239,7 @@ class StormsPage(Page):
                 notes.append("radar-only forecast")
             elif request.environment:
                 notes.append("in another environment")
-        others: dict[str, Any] = {}
+        others: dict[str, Any] = {"coverage": case.coverage}
         if request.at and not request.aim:
             others["place"] = request.at
         elif self._gives_map:
@@ -291,17 +294,21 @@ class StormsPage(Page):
         request: Request = shown.request
         case: Case = shown.result.case
         grid = self.workspace.grid
-        sentence = ""
-        strongest = ""
+        remark = case.remark
+        words = ""
         if case.explanation is not None:
             sentence = net.net_sentence(case.explanation, grid)
-            strongest = net.strongest_sentence(case.explanation, grid)
+            words = note(net.strongest_sentence(case.explanation, grid), sentence)
+        elif case.coverage:
+            # The reason goes under the radar, where the gaps are, and not over the sounding.
+            words = note(remark, style="warn")
+            remark = ""
         track = trend(self.workspace, request.storm, request.environment)
 
         def paint() -> None:
             self._detailed = request
             self._trend.html = track
-            self.net.html = note(strongest, sentence)
+            self.net.html = words
             self._widen_sums(bool(shown.scene.charts))
             for chart in shown.scene.charts:
                 self._bars.show(chart)
@@ -309,9 +316,7 @@ class StormsPage(Page):
         paints = [paint]
         if self.environment:
             sounding = shown.scene.blocks[0].sounding or Sounding(case.storm)
-            paints.append(
-                self.environment.painter(sounding, case.remark, bool(request.environment))
-            )
+            paints.append(self.environment.painter(sounding, remark, bool(request.environment)))
         if self.map:
             paints.append(self.map.painter(request.storm))
         return in_turn(*paints)

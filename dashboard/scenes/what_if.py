@@ -1,6 +1,7 @@
 """The scene of a what-if experiment: the changed storm, and the forecast against each dial."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 import xarray as xr
@@ -16,7 +17,9 @@ _TOPS = (0.01, 0.05, 0.2, 0.5, 1.0)
 def _curves(curves: xr.Dataset, dial: str) -> list[Series]:
     """Return one storm's curve, or a set's mean with the middle half of its storms."""
     x = curves["setting"].sel(dial=dial).values
-    found = curves["probability"].sel(dial=dial).dropna("storm").values
+    # One storm's curve breaks where a forecast is withheld. A set keeps only whole curves.
+    how: Literal["all", "any"] = "all" if curves.sizes["storm"] == 1 else "any"
+    found = curves["probability"].sel(dial=dial).dropna("storm", how=how).values
     if not len(found):
         return []
     if curves.sizes["storm"] == 1:
@@ -47,7 +50,7 @@ def what_if_scene(
         name: [each for curves in results.values() for each in _curves(curves, name)]
         for name in first["dial"].values.tolist()
     }
-    highest = max((each.y.max() for series in by_dial.values() for each in series), default=1)
+    highest = max((np.nanmax(each.y) for series in by_dial.values() for each in series), default=1)
     top = next(each for each in _TOPS if each >= highest)
     ends = np.array([0.0, top])
     probability = Axis("", (-0.03 * top, 1.03 * top), percent=True)

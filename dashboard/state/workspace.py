@@ -19,7 +19,8 @@ from hookecho.core.dataset.fields import grid_axes
 from hookecho.core.dataset.schema import is_simulated, track_numbers
 from hookecho.core.dataset.values import clean_storms
 from hookecho.core.model.forecast_cache import Scores
-from hookecho.core.model.inputs import model_window, refusal
+from hookecho.core.model.heights import missing_heights
+from hookecho.core.model.inputs import model_window
 from hookecho.core.weather.profile import mirror, without_sounding
 from hookecho.dashboard.runtime.scheduler import Job, Scheduler, Update, Urgency, size_of
 from hookecho.dashboard.scenes.grid import Grid
@@ -49,6 +50,13 @@ class Aim(NamedTuple):
     deviation: float
 
 
+class Coverage(NamedTuple):
+    """The observed share at each height, by the height's name, and the words for what is missing."""
+
+    shares: dict[str, float]
+    missing: str
+
+
 class Case(NamedTuple):
     """One scan in memory, with what a model makes of it."""
 
@@ -58,6 +66,8 @@ class Case(NamedTuple):
     explanation: xr.Dataset | None = None
     remark: str = ""
     """Why there is no forecast, or why it does without the sounding given."""
+    coverage: Coverage | None = None
+    """What was observed at each height, unless all of it was."""
 
     @property
     def probability(self) -> float:
@@ -226,7 +236,17 @@ class Workspace:
         profile = environment.profile if environment else self.profile
         if profile is not None and "mirrored" in self.columns and self.columns["mirrored"][row]:
             profile = mirror(profile)
-        return Case(clean_storms(storm), profile, remark=remark)
+        storm = clean_storms(storm)
+        return Case(storm, profile, remark=remark, coverage=self._coverage(storm))
+
+    def _coverage(self, storm: xr.Dataset) -> Coverage | None:
+        source = self.model.spec.radar
+        if not any(np.isnan(storm.variables[name].values).any() for name in source.names):
+            return None
+        shares = core.coverage(self.model, storm).values.ravel()
+        names = map(self.grid.height_name, source.axes.get(source.vertical or "", [0]))
+        missing = missing_heights(source, shares)
+        return Coverage(dict(zip(names, shares, strict=True)), missing) if missing else None
 
     def _case(
         self, row: int, environment: Environment | None, method: core.Method, model: core.Model
@@ -242,7 +262,8 @@ class Workspace:
             plain = self.case(row, environment, core.Method(), model)
             blank = None if plain.explanation is None else plain.explanation.where(False)
             return case._replace(explanation=blank, remark=plain.remark or str(error))
-        if reason := refusal(explanation.variables["observed"].values[0]):
+        if np.isnan(explanation.variables["probability"].values[0]):
+            reason = core.predict(model, case.storm)["refusal"].item()
             return case._replace(remark=f"No forecast: {reason}.")
         return case._replace(explanation=explanation)
 

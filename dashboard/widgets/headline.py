@@ -10,7 +10,7 @@ from hookecho.core.dataset.schema import is_simulated
 from hookecho.dashboard.layout.live import render
 from hookecho.dashboard.scenes.scene import Compass
 from hookecho.dashboard.scenes.words import outcomes
-from hookecho.dashboard.state.workspace import Aim, Workspace
+from hookecho.dashboard.state.workspace import Aim, Coverage, Workspace
 
 
 def _details(workspace: Workspace, scan: dict[str, Any]) -> list[str]:
@@ -42,6 +42,7 @@ def headline(
     notes: list[str],
     aim: Aim | None = None,
     blind: bool = False,
+    coverage: Coverage | None = None,
     **others: Any,
 ) -> str:
     """Return the strip's HTML.
@@ -56,6 +57,8 @@ def headline(
         The neuron that the probability is of, if it isn't the forecast.
     blind
         Whether to give nothing away.
+    coverage
+        What was observed at each height, if anything is missing.
     **others
         `start`, the probability before an optimisation; `rival`, a name and a probability; or
         `place`, the part of a map that the probability is for.
@@ -72,5 +75,6 @@ def headline(
         details=notes if blind else _details(workspace, scan) + notes,
         caveat=workspace.model.caveat(workspace.storms),
         compass=compass,
+        coverage=coverage,
         **others,
     )

@@ -77,6 +77,16 @@ def test_one_unobserved_scan_is_named_and_the_rest_are_forecast(run, four):
     assert f"In {table['storm'][2]}, {table['refusal'][2]}" in printed
 
 
+def test_the_table_has_the_coverage_of_each_height(run, four):
+    four["vorticity"][1, 0, :8] = np.nan
+    data.save_storms(four, "s.nc")
+    run("predict s.nc --out p.csv")
+    expected = np.ones((4, 12))
+    expected[1, 0] = 0.75
+    names = [f"coverage_{height}km" for height in range(1, 13)]
+    np.testing.assert_array_equal(pd.read_csv("p.csv")[names], expected)
+
+
 def test_a_result_is_never_saved_over_the_store_that_it_came_from(run, model, four):
     data.save_storms(four, "s.zarr")
     some = data.open_storms("s.zarr").isel(storm=[0])

@@ -6,6 +6,7 @@ from hookecho import core, data
 from hookecho.dashboard.scenes.words import percent
 from hookecho.dashboard.state.stores import Store
 from tests.any_fields import image_model, image_storms
+from tests.gaps import low_model, low_storms
 from tests.pages.inline import library_of, marked, open_tab, text
 
 WINDLESS = b"p hPa,T C,Td C\n950,25,20\n850,17,12\n700,7,-5\n500,-12,-25\n300,-40,-50"
@@ -20,6 +21,19 @@ def drawn(tab, column, row, place):
     radar = tab.page.radar
     left, bottom = radar.mosaic.corner(row, place)
     return radar.raster.source.data[column][0][bottom : bottom + 32, left : left + 32]
+
+
+def test_gaps_are_named_whether_or_not_they_cost_the_forecast():
+    storms = low_storms([40] * 4, [40] * 4, [40] * 4)
+    storms["reflectivity"][1, :2] = np.nan
+    storms["reflectivity"][2, 3] = np.nan
+    tab = open_tab(library_of(storms, low_model()))
+    assert "observed" not in text(tab.set(storm=0).page.headline)
+    assert marked(tab.set(storm=1).page.headline, "probability") == "–"
+    assert "hangs on what wasn't observed (1-2 km)" in text(tab.page.net)
+    assert marked(tab.set(storm=2).page.headline, "probability") != "–"
+    assert "Not observed: 4 km" in text(tab.page.headline)
+    assert 'title="4 km: 0% observed"' in tab.page.headline.html
 
 
 def test_keys_step_through_storms_heights_and_fields(library, model):

@@ -19,15 +19,10 @@ from hookecho.core.explain.optimize.settings import Settings, checked_settings
 from hookecho.core.explain.optimize.similar import SimilarStorms
 from hookecho.core.explain.optimize.storm_like import StormLike
 from hookecho.core.model.held import Holding
-from hookecho.core.model.inputs import (
-    CACHE_BLOCK,
-    model_window,
-    read_batch,
-    read_input,
-    why_unobserved,
-)
+from hookecho.core.model.inputs import CACHE_BLOCK, model_window, read_input
 from hookecho.core.model.model import Model
 from hookecho.core.model.spec import Input
+from hookecho.core.model.withholding import read_judged, why_unobserved
 from hookecho.core.support.blocks import Progress, silent, spans
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.support.threads import in_threads
@@ -58,9 +53,9 @@ class Optimisation:
         self.settings = settings
         self.start = seeded(model, storms, settings)
         spec = model.spec.on_grid_of(self.start)
-        batch = read_batch(spec, self.start, slice(None))
+        batch = read_judged(model, self.start, slice(None))
         if not (batch.readable.any() or part_of_more):
-            raise HookechoError(why_unobserved(spec, self.start))
+            raise HookechoError(why_unobserved(model, self.start))
         self._seeds = [read_input(source, self.start, slice(None)) for source in spec.inputs]
         self._has_sounding = batch.has_sounding
         self._rows = np.flatnonzero(batch.readable)
@@ -308,5 +303,5 @@ def optimize(
         raise HookechoError("`like` must be a store of storms; open one with `data.open_storms`")
     result = optimize_part(model, storms, settings, like, progress)
     if result["probability"].isnull().all():
-        raise HookechoError(why_unobserved(model.spec, storms))
+        raise HookechoError(why_unobserved(model, storms))
     return result

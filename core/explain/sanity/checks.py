@@ -41,7 +41,8 @@ class _Subject(NamedTuple):
 
     def maps_of(self, other: Model, progress: Progress = silent) -> np.ndarray:
         """Return another model's maps of the same storms by the same method."""
-        explained = attribute(other, self.storms, self.method, progress=progress)
+        # The model has chosen the storms, so its dummy withholds none of them.
+        explained = attribute(other.trusted_on_gaps(), self.storms, self.method, progress=progress)
         return _by_field(self.model, explained).values
 
 

@@ -10,9 +10,10 @@ from hookecho.core.dataset.schema import DETAILS, RADAR_AXES, UNKNOWN, as_batch,
 from hookecho.core.dataset.values import clean_storms
 from hookecho.core.explain.what_if.dials import DIALS, why_not
 from hookecho.core.model.held import CENTRE_RANGE
-from hookecho.core.model.inputs import model_window, read_batch, why_unobserved
+from hookecho.core.model.inputs import model_window
 from hookecho.core.model.model import Model
 from hookecho.core.model.predict import Forecasts
+from hookecho.core.model.withholding import read_judged, why_unobserved
 from hookecho.core.support.blocks import Progress, silent, spans
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.support.threads import in_threads
@@ -125,7 +126,8 @@ def what_if(
     xarray.Dataset
         `probability` and `logit` over (storm, dial, notch), and each notch's `setting`. They are
         NaN for a storm that gets no forecast, and along a sounding's dials for one that has no
-        sounding. The attribute `left_out` says why any dial doesn't apply.
+        sounding. So is a notch whose own forecast is withheld. The attribute `left_out` says why
+        any dial doesn't apply.
 
     Raises
     ------
@@ -154,19 +156,21 @@ def what_if(
 
     def sweep(rows: slice) -> int:
         block = _ordered(storms.isel(storm=rows))
-        batch = read_batch(model.spec, model_window(model.spec, block), slice(None))
+        batch = read_judged(model, model_window(model.spec, block), slice(None))
         actual.note(rows, batch, model.engine.logit(batch.tensors).numpy())
         for (k, notch), setting in np.ndenumerate(notches):
             turned = model_window(model.spec, _turned(block, names[k], setting))
-            found = model.engine.logit(read_batch(model.spec, turned, slice(None)).tensors).numpy()
-            applies = batch.readable & (batch.has_sounding | bool(DIALS[names[k]].heights))
+            changed = read_judged(model, turned, slice(None))
+            found = model.engine.logit(changed.tensors).numpy()
+            has_dial = batch.has_sounding | bool(DIALS[names[k]].heights)
+            applies = batch.readable & changed.readable & has_dial
             logit[rows, k, notch] = np.where(applies, found, np.nan)
         return rows.stop
 
     for done in in_threads(sweep, list(spans(count, _BLOCK))):
         progress(done, count)
     if np.isnan(actual.columns()["probability"]).all():
-        raise HookechoError(why_unobserved(model.spec, storms))
+        raise HookechoError(why_unobserved(model, storms))
     dims = ("storm", "dial", "notch")
     return xr.Dataset(
         {"probability": (dims, expit(logit)), "logit": (dims, logit)},

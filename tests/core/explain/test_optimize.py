@@ -117,6 +117,7 @@ def test_any_start_and_rate_ends_in_bounds_and_physical(model, hits, seed, steps
 
 
 def test_what_was_not_observed_stays_so(model, hits):
+    model = model.trusted_on_gaps()
     storm = without_sounding(hits.isel(storm=[0]))
     storm["vorticity"] = storm.vorticity.where(storm.height > 1000)
     result = core.optimize(model, storm, steps=20)

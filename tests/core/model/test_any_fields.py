@@ -155,7 +155,8 @@ def test_units_may_be_spelt_in_any_way():
 def test_a_missing_value_is_the_records_nothing_or_else_the_mean(field, filling):
     storms = image_storms(1)
     storms["u10"][0, 0] = np.nan
-    assert logits(linear_model(field=field), storms) == pytest.approx(0.12 * filling, abs=1e-5)
+    model = linear_model(field=field).trusted_on_gaps()
+    assert logits(model, storms) == pytest.approx(0.12 * filling, abs=1e-5)
 
 
 def test_a_spec_overrides_a_known_record_in_its_own_units():
