@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import psutil
+import pytest
 import requests
 import xarray as xr
 from matplotlib.image import imread
@@ -216,3 +217,41 @@ def test_quick_keys_leave_one_threshold_and_the_export_dialog_hands_over_a_figur
     with tab.page.expect_download() as download:
         tab.button("PNG").click()
     assert imread(download.value.path(), "png").std() > 0.05
+
+
+@pytest.fixture
+def event_server(simulated_event, tmp_path):
+    with serving(simulated_event / "store.zarr", "--reviews", tmp_path / "r.sqlite") as server:
+        yield server
+
+
+def test_replaying_an_event_with_keys_and_mouse(visit, event_server):
+    tab = visit(f"{event_server.url}?page=event&storm=KSIM_20110427T200000_2")
+    expect(tab["time"]).to_contain_text("20:00Z")
+    tab.wait("event picture", "d.code[0]?.some(code => code > 90)")  # That is 45 dBZ.
+    tab.press("ArrowRight", "ArrowRight", "ArrowLeft")
+    expect(tab["time"]).to_contain_text("20:05Z")
+
+    tab.button("Play").click()
+    expect(tab["time"]).not_to_contain_text("20:05Z")
+    tab.press(" ")
+    expect(tab.button("Play")).to_be_visible()
+    paused = tab["time"].inner_text()
+    tab.page.wait_for_timeout(500)
+    expect(tab["time"]).to_have_text(paused)
+
+    chosen = tab["storm"].inner_text()
+    marks = tab.data("event marks", "d.note.map((note, k) => [note, d.x[k], d.y[k]])")
+    name, x, y = next(each for each in marks if re.match(f"(?!{chosen})KSIM_", each[0]))
+    left, bottom, width, height = tab.data(
+        "event picture", "[d.x, d.y, d.width, d.height].map(v => v[0])"
+    )
+    tab.page.mouse.click(*tab.point("event", (x - left) / width, 1 - (y - bottom) / height))
+    other = re.match(r"\w+", name)[0]
+    expect(tab["storm"]).to_have_text(other)
+
+    tab.press("m")
+    tab.sees("Summed attribution")
+    expect(tab["storm"]).to_have_text(other)
+    tab.press("m")
+    expect(tab["time"]).to_have_text(paused)
