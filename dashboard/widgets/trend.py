@@ -24,7 +24,8 @@ def trend(workspace: Workspace, row: int, environment: Environment | None) -> st
     """Return the trend's HTML, in which a click picks a scan's row."""
     rows = workspace.track(row)
     probability = workspace.probability[rows]
-    if environment or np.isnan(probability).any():
+    # Once all are scored, NaN is a forecast that was withheld, and would be again.
+    if environment or (workspace.scored < workspace.size and np.isnan(probability).any()):
         probability = workspace.forecast(rows, environment)
     times = workspace.columns["time"][rows]
     minutes = (times - times[0]) / np.timedelta64(1, "m")
