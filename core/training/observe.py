@@ -19,6 +19,8 @@ from hookecho.core.weather.geo import BENT_RADIUS
 
 LOWEST_TILT = math.radians(0.5)
 HIGHEST_TILT = math.radians(19.5)
+LOWEST_TOP_TILT = math.radians(4.5)
+"""Short volumes end between here, as the clear-air patterns do, and half of the highest tilt."""
 BEAM_WIDTH = math.radians(0.95)
 NEAREST = 15_000.0  # m
 FARTHEST = 230_000.0  # m
@@ -47,12 +49,15 @@ class Radar(NamedTuple):
         The metres by which its antenna stands above the ground under the storm.
     noise
         The deviation of each cell's error in velocity, in m/s.
+    top_tilt
+        The elevation at which its volume ends, in radians.
     """
 
     distance: float
     direction: float
     altitude: float = 0.0
     noise: float = 0.0
+    top_tilt: float = HIGHEST_TILT
 
     def beam_height(self, distance: np.ndarray | float, elevation: float) -> np.ndarray:
         """Return the height of a ray above the ground, at distances from the radar."""
@@ -73,7 +78,7 @@ def unseen(radar: Radar, source: Input) -> Tensor:
         y[:, None] - y.mean() + radar.distance * math.sin(radar.direction),
     )
     is_below = height[:, None, None] < radar.beam_height(distance, LOWEST_TILT - BEAM_WIDTH / 2)
-    is_above = height[:, None, None] > radar.beam_height(distance, HIGHEST_TILT + BEAM_WIDTH / 2)
+    is_above = height[:, None, None] > radar.beam_height(distance, radar.top_tilt + BEAM_WIDTH / 2)
     return torch.from_numpy(is_below | is_above)
 
 
@@ -161,11 +166,15 @@ def observed(image: Tensor, spec: Spec, rng: np.random.Generator) -> Tensor:
     chance = rng.random()
     if chance < 0.25:
         return image
+    is_whole_volume = rng.random() < 0.5
     radar = Radar(
         distance=rng.uniform(NEAREST, FARTHEST),
         direction=rng.uniform(0, 2 * math.pi),
         altitude=rng.uniform(-RELIEF, RELIEF),
         noise=rng.uniform(0, WORST_NOISE),
+        top_tilt=HIGHEST_TILT
+        if is_whole_volume
+        else rng.uniform(LOWEST_TOP_TILT, HIGHEST_TILT / 2),
     )
     values = torch.from_numpy(source.physical(image.numpy()))
     if chance >= 0.5 and spec.simulated:
