@@ -11,9 +11,11 @@ import re
 from collections import deque
 from urllib.parse import parse_qsl
 
+import torch
 import xarray as xr
 
 from hookecho.core import HookechoError
+from hookecho.core.support.threads import use_cores
 from hookecho.dashboard.application.shell import Shell
 from hookecho.dashboard.runtime.scheduler import Scheduler, Update
 from hookecho.dashboard.runtime.tab import Tab
@@ -61,7 +63,12 @@ class InlineScheduler(Scheduler):
             self.now = max(self.now, job.due)
             self.jobs.remove(job)
             self._running.append(job)
-            self._run(job)
+            # A job may limit its thread's cores, and here that thread also runs every later test.
+            cores = torch.get_num_threads()
+            try:
+                self._run(job)
+            finally:
+                use_cores(cores)
 
     def _failure(self, error):
         """A fault in a page fails the test, where a server would log it."""
