@@ -22,7 +22,7 @@ from hookecho.core.support.errors import HookechoError
 from hookecho.core.training.recipe import Recipe
 from hookecho.core.training.train import splits_of
 from hookecho.core.variants.study import Study
-from hookecho.core.variants.tornado import TornadoTask, in_store, study_of, tornado_study
+from hookecho.core.variants.tornado import TornadoTask, in_store, recipe_task, study_of
 
 Train = Callable[[xr.Dataset, int], Any]
 """From training storms and a seed to a PyTorch or Keras network."""
@@ -224,7 +224,8 @@ def model_study(
     if not keys:
         if train:
             raise HookechoError(f"{spec.name} is trained again by its recipe; leave out `train`")
-        return tornado_study(model, storms, methods, draws, share, margin, shift, described)
+        original = recipe_task(model, storms, methods, described)
+        return study_of(original, model, draws, share, margin, shift)
     if not train:
         raise HookechoError(
             f"{spec.name} can't be trained again; name a function from storms and a seed to a "

@@ -171,30 +171,26 @@ def _move_name(spec: Spec, point: str, move: tuple[int, int]) -> str:
     return ", ".join(f"{axis} {by:+d}" for axis, by in zip(axes, move, strict=True) if by)
 
 
-def tornado_study(
-    model: Model,
-    storms: xr.Dataset,
-    methods: Sequence[str] = ("saliency",),
-    draws: int = 10,
-    share: float = 0.7,
-    margin: int = 4,
-    shift: int = 3,
-    described: int = 1024,
-) -> Study:
-    """The `model_study` of a model from `train`. Its windows are cut off at the store's edge."""
-    spec = model.spec
+def stored_recipe(spec: Spec) -> Recipe:
+    """Return the recipe that trains a model from `train` again."""
     if "recipe" not in spec.training:
         raise HookechoError(
             f"{spec.name} has no training recipe to repeat; "
             "variants need a model from `hookecho train`"
         )
+    # A stored recipe that doesn't mention the observation step was followed without it.
+    return Recipe.model_validate({"observe": False} | spec.training["recipe"])
+
+
+def recipe_task(
+    model: Model, storms: xr.Dataset, methods: Sequence[str], described: int
+) -> TornadoTask:
+    """Return the task of a model from `train`. Its windows are cut off at the store's edge."""
+    spec = model.spec
+    recipe = stored_recipe(spec).model_copy(update={"event": spec.output.event})
     storms = conform(storms)
     archive, y, x = in_store(spec, storms.drop_vars(unused_variables(storms, spec)))
-    # A stored recipe that doesn't mention the observation step was followed without it.
-    settings = {"observe": False} | spec.training["recipe"] | {"event": spec.output.event}
-    recipe = Recipe.model_validate(settings)
-    task = TornadoTask(archive, recipe, y, x, model, tuple(methods), described)
-    return study_of(task, model, draws, share, margin, shift)
+    return TornadoTask(archive, recipe, y, x, model, tuple(methods), described)
 
 
 def study_of(

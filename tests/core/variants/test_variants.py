@@ -21,7 +21,7 @@ from hookecho.cli import main
 from hookecho.core.variants import learners, networks
 from hookecho.core.variants.pooling import PooledReLU
 from hookecho.core.variants.run import member_keys
-from hookecho.core.variants.tornado import tornado_study
+from hookecho.core.variants.tornado import stored_recipe
 from hookecho.data import bundled
 from hookecho.data.studies.schema import FILES
 from tests import any_fields
@@ -181,7 +181,7 @@ def test_rain_variants_line_up_and_are_described_on_the_originals_samples(tmp_pa
 def test_a_users_tornado_model_is_its_own_original(small, quick_recipe, tmp_path):
     trained = core.train(small, quick_recipe.model_copy(update={"epochs": 1, "calibrate": False}))
 
-    study = tornado_study(trained, small, draws=1, margin=1, shift=0, described=16)
+    study = core.model_study(trained, small, draws=1, margin=1, shift=0, described=16)
     result = core.run_study(study, tmp_path, "here")
     assert (result.model_hash, result.variant.values.tolist()) == (
         trained.hash,
@@ -195,7 +195,9 @@ def test_a_study_of_flat_images_is_described_by_their_gradients(tmp_path):
     storms = any_fields.image_storms()
     storms["unknown_to_the_model"] = storms["u10"] * 2
     methods = ["saliency", "integrated-gradients"]
-    study = tornado_study(model, storms, methods, draws=0, margin=1, shift=2, described=400)
+    study = core.model_study(
+        model, storms, methods=methods, draws=0, margin=1, shift=2, described=400
+    )
     study = replace(study, variants=[study.variants[0], study.variants[2]])
     result = core.run_study(study, tmp_path, "here")
     assert (result.title, result.event) == ("Lightning, image model", "lightning")
@@ -215,7 +217,7 @@ def test_variants_train_on_a_fifth_field_and_on_the_models_own_splits():
     storms = any_fields.five_field_storms()
     storms["observed"] = ("storm", np.where(np.arange(900) % 3, 1.0, 0.1))
     model = core.train(storms, core.Recipe(**any_fields.five_field_model().spec.training["recipe"]))
-    study = tornado_study(model, storms, draws=1, margin=0, shift=0, described=8)
+    study = core.model_study(model, storms, draws=1, margin=0, shift=0, described=8)
     assert study.attrs["training_samples"] == model.spec.training["scans"]["training"]
     description = study.carry_out(1).description
     assert description.dims == ("attribution", "field", "height", "y", "x")
@@ -231,7 +233,7 @@ def test_variants_of_polar_scans_keep_their_axes_and_the_models_spacing():
     )
     recipe = core.Recipe(architecture=any_fields.QUICK, epochs=1, epoch_size=32, check_size=10)
     model = core.train(storms.isel(azimuth=slice(3, 9), range=slice(3, 11, 2)), recipe)
-    study = tornado_study(model, storms, draws=0, margin=1, shift=0, described=8)
+    study = core.model_study(model, storms, draws=0, margin=1, shift=0, described=8)
     wider = study.carry_out(1).description
     assert wider.dims == ("attribution", "field", "tilt", "azimuth", "range")
     assert wider["range"].values.tolist() == [250, 750, 1250, 1750, 2250, 2750]
@@ -331,4 +333,4 @@ def test_the_bundled_studies_come_from_the_live_code(name):
             stored.counterpart[1:], [v.counterparts for v in live.variants]
         )
     if name == "tornado-leak":
-        assert core.Recipe(**bundled.leaky_model().spec.training["recipe"]) == bundled.LEAKY_RECIPE
+        assert stored_recipe(bundled.leaky_model().spec) == bundled.LEAKY_RECIPE
