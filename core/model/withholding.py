@@ -128,7 +128,7 @@ def refusal(spec: Spec, observed: float, worst_field: int, coverage: np.ndarray)
     if observed >= LEAST_OBSERVED:
         return (
             f"the forecast hangs on what wasn't observed ({missing_heights(spec.radar, coverage)}), "
-            "and this model wasn't trained on gaps"
+            "and this model wasn't trained on gaps (if it was, set `trained_on_gaps` in its spec)"
         )
     what = f"the storm's {spec.radar.names[worst_field]}" if worst_field >= 0 else "the storm"
     return f"only {observed:.0%} of {what} was observed, and a forecast needs {LEAST_OBSERVED:.0%}"
@@ -144,7 +144,7 @@ def why_unobserved(model: Forecaster, storms: xr.Dataset) -> str:
     reason = refusal(model.spec, batch.observed[0], batch.worst_field[0], batch.coverage[0])
     fix = "store a number where there is nothing"
     if batch.hangs_on_gaps[0]:
-        fix = "use a model that was, or set `trained_on_gaps` in its spec if this one was"
+        fix = "use a model that was trained on them"
     return (
         f"no storm has a forecast, as too many values are missing (NaN): in "
         f"{name_scan(window, first, 0)}, {reason}; {fix}"

@@ -29,6 +29,10 @@ from hookecho.core.training.recipe import Recipe
 _GRID_SAMPLE = 2048
 _SOUNDING_SAMPLE = 8192
 _BLOCK_VALUES = 2**22
+_LEAST_GAP = 0.01
+"""A scan has gaps if more than this share of a field is missing. A few stray cells aren't gaps."""
+_COMMON = 0.2
+"""A network counts as trained on gaps if at least this share of its training scans have them."""
 
 
 def _sounding_predictors(storms: xr.Dataset) -> dict[str, Field]:
@@ -79,9 +83,10 @@ def has_sounding(storms: xr.Dataset) -> np.ndarray:
 
 def _moments(
     storms: xr.Dataset, fields: Mapping[str, Field], axes: tuple[str, ...], rows: np.ndarray
-) -> np.ndarray:
-    """Return the share left out, mean and mean square of each field at each height, over some scans.
+) -> tuple[np.ndarray, float]:
+    """Return the moments of some scans, and the share of the usable ones that have gaps.
 
+    The moments are the share left out, the mean and the mean square of each field at each height.
     Scans that are too poorly observed for a forecast are left out. In the others, a missing value
     counts as the field's value for "nothing there" if it has one, and is otherwise left out. What
     is left out adds zero to both means.
@@ -91,30 +96,33 @@ def _moments(
     heights = 1 if is_flat else storms.sizes[axes[0]]
     nothing = np.array([field.nothing for field in fields.values()], float)[:, None, None]
     moments = np.zeros((3, len(names), heights))
-    best_share = np.zeros(len(names))
+    shares = np.empty((len(rows), len(names)))
     scan_values = len(names) * math.prod(storms.sizes[axis] for axis in axes)
     for part in spans(len(rows), max(1, min(BLOCK, _BLOCK_VALUES // scan_values))):
         if axes == SOUNDING_AXES:
             values = read_soundings(storms, names, rows[part])
         else:
             values = read_fields(storms, names, axes, rows[part])
-        shares = observed_shares(values)
-        best_share = np.maximum(best_share, shares.max(axis=0))
+        shares[part] = observed_shares(values)
         values = values.reshape(len(values), len(names), heights, -1).astype(float)
         np.copyto(values, nothing, where=np.isnan(values))
         if not is_polar(axes):
-            values[shares.min(axis=1) < LEAST_OBSERVED] = np.nan
+            values[shares[part].min(axis=1) < LEAST_OBSERVED] = np.nan
         left_out = np.isnan(values)
         values[left_out] = 0
         for total, term in zip(moments, (left_out, values, np.square(values)), strict=True):
             total += term.mean(axis=3).sum(axis=0) / len(rows)
     if np.allclose(moments[0], 1):
+        worst = names[shares.max(axis=0).argmin()]
         raise HookechoError(
-            f"{names[best_share.argmin()]} is missing (NaN) in every storm that would train the "
+            f"{worst} is missing (NaN) in every storm that would train the "
             f"model, or in over {1 - LEAST_OBSERVED:.0%} of each; store a number where there is "
             "nothing, or drop the field"
         )
-    return moments
+    if is_polar(axes):
+        return moments, 0.0  # There NaN means that there was no echo.
+    least = shares.min(axis=1)
+    return moments, float(np.mean(least[least >= LEAST_OBSERVED] < 1 - _LEAST_GAP))
 
 
 def _input_field(
@@ -151,11 +159,14 @@ def _input(
     axes: tuple[str, ...],
     rows: np.ndarray,
     most: int,
-) -> Input:
-    """Return one input, with the statistics of at most `most` evenly spread scans among `rows`."""
-    moments = _moments(storms, fields, axes, rows[:: math.ceil(len(rows) / most)])
+) -> tuple[Input, float]:
+    """Return one input, and the share of its scans that have gaps.
+
+    Both come from at most `most` evenly spread scans among `rows`.
+    """
+    moments, share_with_gaps = _moments(storms, fields, axes, rows[:: math.ceil(len(rows) / most)])
     units = {axis: str(storms[axis].attrs.get("units", "")) for axis in axes}
-    return Input(
+    source = Input(
         fields=[
             _input_field(storms.variables[name], field, moments[:, k], axes)
             for k, (name, field) in enumerate(fields.items())
@@ -163,6 +174,7 @@ def _input(
         axes={axis: storms[axis].values.tolist() for axis in axes},
         units={axis: unit for axis, unit in units.items() if unit != "m"},
     )
+    return source, share_with_gaps
 
 
 def describe(
@@ -174,9 +186,9 @@ def describe(
     sounded_rows = training[sounded[training]]
     if len(sounded_rows):
         predictors = _sounding_predictors(storms)
-        sounding = _input(storms, predictors, SOUNDING_AXES, sounded_rows, _SOUNDING_SAMPLE)
+        sounding, _ = _input(storms, predictors, SOUNDING_AXES, sounded_rows, _SOUNDING_SAMPLE)
     usual_event = TORNADO_EVENT if fields.keys() & RADAR_FIELDS.keys() else UNNAMED_EVENT
-    radar = _input(storms, fields, grid_axes(storms), training, _GRID_SAMPLE)
+    radar, share_with_gaps = _input(storms, fields, grid_axes(storms), training, _GRID_SAMPLE)
     return Spec(
         name=name,
         simulated=is_simulated(storms),
@@ -185,5 +197,5 @@ def describe(
         sounding_optional=recipe.withhold_sounding > 0,
         architecture=recipe.architecture,
         output=Output(event=recipe.event or str(storms.attrs.get("event", usual_event))),
-        trained_on_gaps=has_observation_step(radar, recipe) or None,
+        trained_on_gaps=has_observation_step(radar, recipe) or share_with_gaps >= _COMMON or None,
     )

@@ -32,6 +32,7 @@ def test_only_the_forecast_that_hangs_on_its_gaps_is_withheld(model, storms):
     np.testing.assert_allclose(found, expit([0, NAN, -4, 0, -4 / 64]), rtol=1e-5)
     assert list(found.refusal.values != "") == [False, True, False, False, False]
     assert "(1-2 km), and this model wasn't trained on gaps" in found.refusal.values[1]
+    assert "set `trained_on_gaps`" in found.refusal.values[1]
 
 
 def test_a_gap_that_could_hide_a_stronger_storm_withholds_a_low_forecast(model):

@@ -6,7 +6,10 @@ import torch
 from pyart.core import antenna_to_cartesian
 
 from hookecho import core, data
+from hookecho.core.dataset.conform import conform
+from hookecho.core.training.describe import describe
 from hookecho.core.training.observe import Radar, observed, through_one_radar, unseen
+from tests.any_fields import image_storms
 
 NEAR = 1000.0
 
@@ -82,7 +85,9 @@ def test_real_storms_get_gaps_and_are_otherwise_unchanged(model):
     seen = np.stack([observed(image, spec, rng) for _ in range(40)])
     is_gap = np.isclose(seen, spec.radar.standardise(spec.radar.nothing()))
     assert (is_gap | np.isclose(seen, image)).all()
-    assert is_gap[:, :, 0].any() and is_gap[:, :, -1].any() and not is_gap[:, :, 3].all()
+    assert is_gap[:, :, 0].any()
+    assert is_gap[:, :, -1].any()
+    assert not is_gap[:, :, 3].all()
 
 
 def test_only_a_model_that_was_shown_gaps_says_so():
@@ -94,3 +99,20 @@ def test_only_a_model_that_was_shown_gaps_says_so():
     assert (
         core.predict(shown, storms.head(storm=5)) != core.predict(plain, storms.head(storm=5))
     ).all()
+
+
+@pytest.mark.parametrize(
+    ("missing", "expected"),
+    [
+        pytest.param(np.s_[:, :3], True, id="a land mask"),
+        pytest.param(np.s_[::3, :3], True, id="a third of the scans"),
+        pytest.param(np.s_[::10, :3], None, id="a tenth of the scans"),
+        pytest.param(np.s_[:, 0, 0], None, id="a stray cell"),
+        pytest.param(np.s_[::3, :9], None, id="scans that are left out of training"),
+    ],
+)
+def test_a_store_whose_own_gaps_are_common_trains_a_model_on_gaps(missing, expected):
+    storms = image_storms(60)
+    storms["u10"].values[missing] = np.nan
+    spec = describe(conform(storms), np.arange(60), np.zeros(60, bool), core.Recipe(), "")
+    assert spec.trained_on_gaps is expected

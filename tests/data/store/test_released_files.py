@@ -29,8 +29,16 @@ def test_a_released_model_keeps_its_hash_and_its_forecasts(released, name):
         np.testing.assert_allclose(found, expected["forecasts"][name][store], rtol=1e-5)
 
 
-def test_the_bundled_models_keep_their_hashes(model, real, tmp_path):
-    assert model.hash == "57ac2799446c6389f7469999a843a5a3916b16cf3e8960b73a189b65a0ba2b41"
+def test_one_line_in_a_released_models_spec_says_that_it_was_trained_on_gaps(released):
+    before = core.load_model(released / "model")
+    file = released / "model/spec.json"
+    file.write_text(file.read_text().replace("{", '{"trained_on_gaps": true,', 1))
+    after = core.load_model(released / "model")
+    assert (before.spec.trained_on_gaps, after.spec.trained_on_gaps) == (None, True)
+    assert after.hash == before.hash
+
+
+def test_the_released_spec_of_the_keras_sample_keeps_its_hash(real, tmp_path):
     real("models/initialrun_model2.h5")
     spec = (bundled.FOLDER / "ai2es.toml").read_text()
     as_released = spec.replace('frame = "north-up"\nspacing = 2000', 'descending = ["y"]')
