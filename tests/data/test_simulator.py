@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 import xarray as xr
 from metpy.units import units
-from sklearn.metrics import roc_auc_score
 
+from benchmarks import evidence
 from hookecho import core, data
 from hookecho.core.dataset.fields import RADAR_FIELDS
 from hookecho.data import bundled
@@ -90,10 +90,13 @@ def test_soundings_are_hydrostatic_consistent_and_like_sars(archive):
         assert indices[name].median() == pytest.approx(median, abs=0.2 * (high - low)), name
 
 
-def test_the_teaching_model_is_skilful_on_an_unseen_seed(model):
-    storms = data.simulate_storms(12_000, seed=31)
-    rows = np.r_[np.flatnonzero(storms.label == 1), np.flatnonzero(storms.label == 0)[::12]]
-    assert roc_auc_score(storms.label[rows], core.predict(model, storms.isel(storm=rows))) >= 0.9
+def test_the_teaching_model_is_skilful_on_an_unseen_seed_even_without_the_lowest_2_km(model):
+    storms = evidence.class_weighted(data.simulate_storms(12_000, seed=31), 24)
+    whole = evidence.skill(model, storms)
+    blanked = evidence.skill(model, evidence.blanked(storms, storms.height <= 2000))
+    assert whole["auc"] >= 0.96
+    assert blanked["auc"] >= 0.95
+    assert blanked["mean"] == pytest.approx(whole["mean"], rel=0.2)
 
 
 def test_the_bundled_files_come_from_the_live_code(model, archive):
