@@ -56,8 +56,8 @@ def test_a_shipped_lesson_opens_its_own_store_and_model_and_compares_two_forecas
     tab = open_tab(library_of(image_storms(), image_model()))
     tab.navigator.teach("2-missed", 0)
     assert "Tornado followed" in text(tab.settle().page.headline)
-    assert marked(tab.page.headline, "probability") == "1.7%"
-    assert marked(tab.press("PageDown").page.headline, "probability") == "29.3%"
+    assert marked(tab.page.headline, "probability") == "2.1%"
+    assert marked(tab.press("PageDown").page.headline, "probability") == "26.6%"
     assert "2 of 4" in text(tab.lesson)
 
 

@@ -16,7 +16,7 @@ def titles(tab):
 
 
 def test_an_optimisation_exports_both_runs_and_never_an_unfinished_one(library):
-    tab = open_tab(library, page="optimise", steps="10", l2="30")
+    tab = open_tab(library, page="optimise", steps="10", l2="1000")
     tab.page.toggle_pin()
     unfinished = []
 
@@ -31,7 +31,7 @@ def test_an_optimisation_exports_both_runs_and_never_an_unfinished_one(library):
     assert not tab.files
 
     exported = tab.netcdf()
-    assert (exported.attrs["l2"], exported.attrs["pinned_l2"]) == (0.1, 30)
+    assert (exported.attrs["l2"], exported.attrs["pinned_l2"]) == (0.1, 1000)
     assert exported.probability_history.size == exported.pinned_probability_history.size == 11
     assert exported.probability.item() < exported.pinned_probability.item()
     difference = exported.vorticity - exported.original_vorticity

@@ -109,7 +109,8 @@ def test_default_decks_are_fresh_and_shuffled(model, tmp_path):
     decks = [deck_of(make_deck(library, name, count=40)).storms for name in "AB"]
     tracks = [set(workspace.columns["track"][workspace.rows_of(list(deck))]) for deck in decks]
     assert not tracks[0] & tracks[1]
-    assert "sim1999-05214" not in tracks[0] | tracks[1]
+    opening_track = workspace.columns["track"][workspace.case_set("best-hits")[0]]
+    assert opening_track not in tracks[0] | tracks[1]
     labels = workspace.columns["label"][workspace.rows_of(list(decks[0]))]
     assert labels.sum() == 20
     assert labels[:36].tolist() != labels[4:].tolist()
@@ -209,22 +210,21 @@ def test_an_event_in_time_order_shows_nothing_of_the_future(library, access):
     assert "Bo 4" in text(tab.page.scores)
 
 
-def test_a_deck_of_an_earlier_model_of_the_same_name_opens_with_its_entries_and_exports(library):
-    workspace = library.workspace(*library.first)
-    storm = workspace.columns["storm"][0]
-    library.reviews.create("Old", "Lee", True, workspace.subject._replace(model="earlier"), [storm])
+def test_a_deck_of_the_first_releases_teaching_model_opens_with_its_entries(model, tmp_path):
+    library = library_of(simulated(), model, reviews=tmp_path / "reviews.sqlite")
+    # These are the hashes and names with which 0.1.0 stored a deck of the default archive.
+    subject = library.workspace(*library.first).subject._replace(
+        store="123ad5b3f4046c6d2a9dfdec51692a7f",
+        model="57ac2799446c6389f7469999a843a5a3916b16cf3e8960b73a189b65a0ba2b41",
+        model_name="teaching model",
+    )
+    storm = "sim1999-00259-2"
+    library.reviews.create("Old", "Lee", True, subject, [storm])
     library.reviews.save(1, storm, "Bo", Entry(0.3, 0.123, 1, "a hook"))
     tab = named(open_tab(library, page="review"), "Bo")
     assert marked(tab.page.headline, "probability") == "12.3%"
     assert tab.page.shown.result.case.explanation is None
     assert "Bo 1 0.490" in text(tab.page.scores)
     assert b"a hook" in tab.download(tab.page.report)
+    assert b"0.123" in tab.download(tab.page.table)
     assert "earlier model" in saved(tab, note="changed").tab.message
-
-
-def test_the_default_archives_decks_hang_on_the_hashes_of_the_first_release(model):
-    subject = library_of(simulated(), model).workspace("storms", "teaching model").subject
-    assert (subject.store, subject.model[:12]) == (
-        "123ad5b3f4046c6d2a9dfdec51692a7f",
-        "57ac2799446c",
-    )

@@ -77,7 +77,10 @@ def test_the_sentence_names_the_field_and_height_with_the_greatest_net(library, 
     words = f"{field.replace('_', ' ')} at {height / 1000:g} km most raises the forecast"
     assert f"{words} (net {net.max():+.3g})" in text(tab.page.net).lower()
     assert text(tab.set(method="saliency").page.net).startswith("More ")
-    assert text(tab.page.net).endswith("Vorticity at 2 km has the most attribution.")
+    sizes = abs(core.saliency(model, on_show(tab))[list(tab.state.workspace.grid.fields)])
+    field, height = sizes.sum(["storm", "y", "x"]).to_array().to_series().idxmax()
+    words = f"{field.replace('_', ' ')} at {height / 1000:g} km has the most attribution."
+    assert text(tab.page.net).lower().endswith(words)
 
 
 @pytest.mark.parametrize("method", ["occlusion-field", "occlusion-height"])

@@ -51,11 +51,13 @@ def test_each_patch_counts_once_though_some_are_cut_short(model, storm):
 def test_the_net_saliency_is_the_response_to_raising_a_whole_layer(model, storm):
     net = core.net_attribution(core.saliency(model, storm))
     (field,) = (field for field in model.spec.radar.fields if field.name == "vorticity")
+    # At other heights the signs may all but cancel, which leaves little beside the step's own error.
+    height = abs(net.radar.sel(field="vorticity")).idxmax("height").item()
     raised = storm.assign(
-        vorticity=storm.vorticity + 0.01 * field.deviation * (storm.height == 1000)
+        vorticity=storm.vorticity + 0.01 * field.deviation * (storm.height == height)
     )
     rise = np.diff([logit(core.predict(model, each).item()) for each in (storm, raised)]).item()
-    assert net.radar.sel(field="vorticity", height=1000).item() == pytest.approx(
+    assert net.radar.sel(field="vorticity", height=height).item() == pytest.approx(
         100 * rise, rel=0.1
     )
     np.testing.assert_allclose(net.by_field.sum(), net.by_height.sum())

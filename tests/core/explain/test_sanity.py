@@ -68,8 +68,9 @@ def test_a_trained_network_passes(model, hits):
     assert result.actual.sel(field="vorticity").max() == pytest.approx(peak.item(), rel=1e-5)
 
 
-def test_a_trained_keras_network_passes_and_an_untrained_one_does_not(real, hits):
+def test_a_trained_keras_network_passes_and_an_untrained_one_does_not(real, cases):
     real("models/initialrun_model2.h5")
+    hits = cases("best-hits", slice(0, 100, 10))  # On five storms this network may not stand out.
     keras = data.open_model("ai2es")
     assert core.sanity_check(keras, hits, "untrained").outcome == "passed"
     network = keras.network()
