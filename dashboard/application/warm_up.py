@@ -41,7 +41,7 @@ def warm_up(library: Library) -> None:
     time.sleep(_FIRST_TAB_SECONDS)
     guide_lines()
     time.sleep(_FIRST_TAB_SECONDS)
-    ChartView().show(Chart("", Axis(), Axis(), ()))
+    ChartView().painter(Chart("", Axis(), Axis(), ()))
     if library.first != (SIMULATED, TEACHING):
         return
     tab = Tab(library.scheduler, lambda paint: None)

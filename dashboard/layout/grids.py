@@ -3,6 +3,8 @@
 from typing import Any
 
 import panel as pn
+from bokeh.models import Column
+from panel.layout.base import ListPanel
 
 FILL: dict[str, Any] = {"sizing_mode": "stretch_both", "margin": 0}
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": 0}
@@ -12,7 +14,13 @@ _WIDTHS = {
     "left": "clamp(236px,15vw,290px)*var(--side-scale,1)",
     "right": "clamp(340px,25vw,500px)",
 }
-_NO_SCROLL_BUTTON = ".scroll-button { display: none !important; }"  # It would take up a cell.
+
+
+class Grid(ListPanel):
+    """A container that is laid out by its styles. It is half as costly to build as a `pn.Column`."""
+
+    _bokeh_model = Column
+    _direction = "vertical"
 
 
 def _tracks(sizes: str) -> str:
@@ -36,7 +44,7 @@ def grid(*items: Any, columns: str = "1fr", rows: str = "1fr", gap: int = 8, **s
     """Deal items row by row into a grid. Further styles have _ in their names for -."""
     own = {name.replace("_", "-"): value for name, value in styles.items()}
     layout = grid_styles(columns, rows, gap) | own
-    return pn.Column(*items, styles=layout, stylesheets=[_NO_SCROLL_BUTTON], **FILL)
+    return Grid(*items, styles=layout, **FILL)
 
 
 def row(*items: Any, columns: str = "", gap: int = 8) -> Any:

@@ -48,6 +48,7 @@ class Live(JSComponent):
 
     _esm = (_FOLDER / "live.js").read_text("utf-8")
     _stylesheets: ClassVar = [(_FOLDER / "live.css").read_text("utf-8")]
+    _linked_properties = ()  # The browser changes no parameter, so there is nothing to listen for.
 
     def __init__(self, on_pick: Callable[..., Any] | None = None, **params: Any) -> None:
         super().__init__(**{"margin": 0, "sizing_mode": "stretch_width", **params})

@@ -12,7 +12,7 @@ from hookecho.core.explain.optimize.settings import Settings
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.layout.live import Live, note, render
 from hookecho.dashboard.pages.page import Page, Shown
-from hookecho.dashboard.plots.charts import ChartView
+from hookecho.dashboard.plots.charts import ChartView, charts_painter
 from hookecho.dashboard.plots.radar import RadarGrid
 from hookecho.dashboard.plots.soundings import AttributedSkewT
 from hookecho.dashboard.runtime.scheduler import Job
@@ -289,8 +289,6 @@ class CompositesPage(Page):
                 grids.show(column.bottom, k < count)
             for k, cell in enumerate(self._chart_cells):
                 grids.show(cell, k < len(scene.charts))
-            for view, chart in zip(self._charts, scene.charts, strict=False):
-                view.show(chart)
             _spread(self._top, 1 if is_stacked else count)
             _spread(self._soundings, count if has_soundings else 0)
             _spread(self._chart_row, len(scene.charts))
@@ -299,7 +297,7 @@ class CompositesPage(Page):
             )
             grids.restyle(self._main, {"grid-template-rows": rows})
 
-        return in_turn(paint, *paints)
+        return in_turn(paint, *paints, charts_painter(self._charts, scene.charts))
 
 
 def _preset(request: Request) -> Any:

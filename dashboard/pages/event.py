@@ -364,9 +364,8 @@ class EventPage(Page):
         def paint() -> None:
             self.changes.html = changes
             self.leads.html = leads
-            self.trend.show(chart)
 
-        return paint
+        return in_turn(paint, self.trend.painter(chart))
 
     def dataset(self, shown: Shown) -> xr.Dataset:
         """Return the event's forecasts and lead times, with this volume's lowest tilt."""

@@ -14,7 +14,7 @@ from hookecho.core.support.threads import use_cores
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.layout.live import Live, note, render
 from hookecho.dashboard.pages.page import Page, Shown
-from hookecho.dashboard.plots.charts import ChartView
+from hookecho.dashboard.plots.charts import ChartView, charts_painter
 from hookecho.dashboard.plots.radar import RadarGrid
 from hookecho.dashboard.plots.soundings import ChangedSkewT
 from hookecho.dashboard.runtime.scheduler import Job
@@ -82,6 +82,7 @@ class OptimisePage(Page):
     title = "Optimise"
     summary = "The least change to this storm that would bring its forecast to the target."
     working = "Optimising"
+    shares_scenes = True
     request_type = Request
     look_type = Look
 
@@ -252,10 +253,5 @@ class OptimisePage(Page):
     def details(self, shown: Shown) -> Paint:
         """Paint the curves and the table of realism."""
         realism = self._realism(shown)
-
-        def paint() -> None:
-            self.realism.html = realism
-            for view, chart in zip(self._curves, shown.scene.charts, strict=True):
-                view.show(chart)
-
-        return paint
+        curves = charts_painter(self._curves, shown.scene.charts)
+        return in_turn(lambda: self.realism.param.update(html=realism), curves)

@@ -53,6 +53,8 @@ class Page:
     look_type: ClassVar[type]
     """The parameters that decide only how it is drawn."""
 
+    shares_scenes: ClassVar[bool] = False
+    """Whether a request and a look give every tab the same scene, so that followers can share one."""
     is_blind: ClassVar[bool] = False
     """Whether its link holds only its own parameters, since others could hint at an answer."""
 
@@ -189,9 +191,14 @@ class Page:
         self._drawing.run(prepare, failed=self._refuse)
 
     def _prepare(self, request: Any, look: Any, result: Any, is_final: bool, job: Job) -> Paint:
-        if result is None:
-            result = self.compute(request, job)
-        shown = Shown(request, look, result, self.scene(result, look), is_final)
+        def work_out() -> Shown:
+            found = self.compute(request, job) if result is None else result
+            return Shown(request, look, found, self.scene(found, look), is_final)
+
+        if self.shares_scenes and is_final:
+            shown = self.workspace.lately((self.key, request, look, result), work_out)
+        else:
+            shown = work_out()
         paint = self.painter(shown)
 
         def show() -> None:

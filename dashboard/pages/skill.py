@@ -12,9 +12,9 @@ from hookecho.core.verify.permutation import usual_scans
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.layout.live import Live, render
 from hookecho.dashboard.pages.page import Page, Shown
-from hookecho.dashboard.plots.charts import ChartView
+from hookecho.dashboard.plots.charts import ChartView, charts_painter
 from hookecho.dashboard.runtime.scheduler import Job
-from hookecho.dashboard.runtime.tab import Paint
+from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes import scales
 from hookecho.dashboard.scenes.permutation import permutation_scene
 from hookecho.dashboard.scenes.scene import Axis, Chart, Scene, Series
@@ -163,10 +163,8 @@ class SkillPage(Page):
             grids.restyle(self._grid, {"grid-template-rows": rows})
             for place, view in enumerate(self._charts):
                 view.view.visible = place < len(charts)
-            for view, chart in zip(self._charts, charts, strict=False):
-                view.show(chart)
 
-        return paint
+        return in_turn(paint, charts_painter(self._charts, charts))
 
     def list_cell(self, cell: str) -> None:
         """Go to the Storms page, on the storms in one cell of the contingency table."""

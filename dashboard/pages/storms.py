@@ -11,7 +11,7 @@ from hookecho import core
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.layout.live import Live, note, render
 from hookecho.dashboard.pages.page import Page, Shown
-from hookecho.dashboard.plots.charts import ChartView
+from hookecho.dashboard.plots.charts import ChartView, charts_painter
 from hookecho.dashboard.plots.radar import RadarGrid
 from hookecho.dashboard.plots.section import SectionPlot
 from hookecho.dashboard.runtime.scheduler import Job
@@ -80,6 +80,7 @@ class StormsPage(Page):
     key = "storms"
     title = "Storms"
     summary = "What the network sees in this storm, and what would move its forecast."
+    shares_scenes = True
     request_type = Request
     look_type = Look
 
@@ -310,10 +311,8 @@ class StormsPage(Page):
             self._trend.html = track
             self.net.html = words
             self._widen_sums(bool(shown.scene.charts))
-            for chart in shown.scene.charts:
-                self._bars.show(chart)
 
-        paints = [paint]
+        paints = [paint, charts_painter([self._bars], shown.scene.charts)]
         if self.environment:
             sounding = shown.scene.blocks[0].sounding or Sounding(case.storm)
             paints.append(self.environment.painter(sounding, remark, bool(request.environment)))

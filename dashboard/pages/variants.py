@@ -17,7 +17,7 @@ from hookecho.dashboard.layout.live import Live, note, render
 from hookecho.dashboard.pages.page import Page, Shown
 from hookecho.dashboard.plots.study import StudyPlots
 from hookecho.dashboard.runtime.scheduler import Job, Urgency
-from hookecho.dashboard.runtime.tab import Paint
+from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes.study import TRUTH_COLOURS, CachedComparison, StudyScene, study_scene
 from hookecho.dashboard.state.stores import LEAKY_STORMS
 from hookecho.dashboard.state.studies import Masks
@@ -204,9 +204,8 @@ class VariantsPage(Page):
         def paint() -> None:
             self.toggles.html = toggles
             self.truth.html = truth
-            self._plots.show(shown.scene)
 
-        return paint
+        return in_turn(paint, self._plots.painter(shown.scene))
 
     def _truth(self, shown: Shown) -> str:
         """Say that a leak was planted or, on request, what it is and how much of it is flagged."""

@@ -12,7 +12,7 @@ from hookecho.core.explain.what_if.run import usable_dials
 from hookecho.dashboard.layout import controls, grids
 from hookecho.dashboard.layout.live import Live, note, render
 from hookecho.dashboard.pages.page import Page, Shown
-from hookecho.dashboard.plots.charts import ChartView
+from hookecho.dashboard.plots.charts import ChartView, charts_painter
 from hookecho.dashboard.plots.radar import RadarGrid
 from hookecho.dashboard.plots.soundings import ChangedSkewT
 from hookecho.dashboard.runtime.scheduler import Job
@@ -201,7 +201,8 @@ class WhatIfPage(Page):
         origin = "none"
         if block.sounding:
             origin = f"{source(block.sounding)}. Thin: original. Thick: what if. Right: the change."
-        charts = dict(zip(result.settings(shown.look), scene.charts, strict=True))
+        dials = result.settings(shown.look)
+        curves = charts_painter([self._charts[name] for name in dials], scene.charts)
 
         def paint() -> None:
             self.headline.html = top
@@ -209,9 +210,7 @@ class WhatIfPage(Page):
             self.reading.html = reading
             self._source.html = render("source", source=origin, action="", remark="")
             for name, view in self._charts.items():
-                view.view.visible = name in charts
-                if name in charts:
-                    view.show(charts[name])
+                view.view.visible = name in dials
 
         skewt = [self._skewt.painter(block.sounding)] if self._skewt else []
-        return in_turn(self.radar.painter(block.panels), paint, *skewt)
+        return in_turn(self.radar.painter(block.panels), paint, curves, *skewt)

@@ -7,13 +7,14 @@ out, and `_fill` then puts the numbers into the Bokeh figure. A page that shows 
 
 import importlib
 import threading
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.colors import to_hex, to_rgb
 
+from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes import lines
 from hookecho.dashboard.scenes.scales import NEUTRAL
 from hookecho.dashboard.scenes.scene import Axis, Chart, Series
@@ -399,12 +400,27 @@ class ChartView:
         self.view = empty_pane()
         self._layout: tuple[Any, ...] = ()
 
-    def show(self, chart: Chart) -> None:
-        """Draw a chart. The plot is built again only if its series or its axes are of other kinds."""
+    def painter(self, chart: Chart) -> Paint:
+        """Prepare a chart, off the event loop.
+
+        The plot is built again only if its series or its axes are of other kinds.
+        """
         layers = _layers(chart)
         layout = _layout(chart, layers)
-        if layers and layout == self._layout:
-            _fill(self.view.object, chart, layers)
-        else:
-            self.view.object = bokeh_figure(chart_element(chart, ["bokeh"]))
-            self._layout = layout
+        build = cache(lambda: bokeh_figure(chart_element(chart, ["bokeh"])))
+        if layout != self._layout:
+            build()
+
+        def paint() -> None:
+            if layers and layout == self._layout:
+                _fill(self.view.object, chart, layers)
+            else:
+                self.view.object = build()
+                self._layout = layout
+
+        return paint
+
+
+def charts_painter(views: Iterable[ChartView], charts: Iterable[Chart]) -> Paint:
+    """Prepare charts in as many of some places as they need."""
+    return in_turn(*(view.painter(chart) for view, chart in zip(views, charts, strict=False)))

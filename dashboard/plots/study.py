@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hookecho.dashboard.plots import charts
+from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes.scales import NEUTRAL, NOT_OBSERVED, RED, Scale
 from hookecho.dashboard.scenes.scene import Panel
 from hookecho.dashboard.scenes.study import TRUTH_COLOURS, Gallery, StudyScene, map_title
@@ -206,15 +207,21 @@ class StudyPlots:
         self.shares = self._shares.view
         self.gallery = charts.empty_pane()
 
-    def show(self, scene: StudyScene) -> None:
-        """Draw a scene. The gallery is sent to the browser only if it has changed."""
-        self._importance.show(scene.importance, scene)
-        self._distance.show(scene.distance, scene)
-        self._shares.show(scene.shares)
+    def painter(self, scene: StudyScene) -> Paint:
+        """Prepare a scene, off the event loop. The gallery is sent only if it has changed."""
         gallery = scene.gallery
         columns = gallery_columns(gallery)
+        figure = None
         if self._in_gallery is None:
-            self.gallery.object = charts.bokeh_figure(gallery_element(gallery, columns, ["bokeh"]))
-        elif gallery is not self._in_gallery:
-            _fill_gallery(self.gallery.object, gallery, columns)
-        self._in_gallery = gallery
+            figure = charts.bokeh_figure(gallery_element(gallery, columns, ["bokeh"]))
+
+        def paint() -> None:
+            self._importance.show(scene.importance, scene)
+            self._distance.show(scene.distance, scene)
+            if self._in_gallery is None:
+                self.gallery.object = figure
+            elif gallery is not self._in_gallery:
+                _fill_gallery(self.gallery.object, gallery, columns)
+            self._in_gallery = gallery
+
+        return in_turn(paint, self._shares.painter(scene.shares))

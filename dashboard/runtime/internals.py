@@ -8,15 +8,20 @@ import gc
 import os
 import socket
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from bokeh.application.handlers import Handler
+from bokeh.core.has_props import HasProps
+from bokeh.core.property.descriptors import PropertyDescriptor
 from bokeh.settings import settings as bokeh_settings
 from panel.util import edit_readonly
+from tornado.concurrent import chain_future
 from tornado.websocket import WebSocketClosedError
 
-from hookecho.dashboard.runtime.scheduler import Scheduler
+from hookecho.dashboard.runtime.scheduler import Scheduler, Urgency
 
 LOADING_PATIENCE = 60
 """The seconds for which a tab is kept for a browser that is still loading its scripts."""
@@ -34,9 +39,10 @@ class _Admission(Handler):
 
     async def on_session_created(self, session_context: Any) -> None:
         async with self._line:
-            # The event loop catches up on others' steps. One long sleep could go on a single one.
-            for _ in range(10 if self._scheduler.tabs else 0):
-                await asyncio.sleep(0.01)
+            # The event loop reads others' keys, which takes it several turns, and answers them.
+            for _ in range(3):
+                await asyncio.sleep(0.001)
+            await asyncio.to_thread(self._scheduler.give_way, Urgency.DETAIL)
         task = asyncio.create_task(self._keep_until_loaded(session_context))
         self._keeping.add(task)
         task.add_done_callback(self._keeping.discard)
@@ -71,10 +77,72 @@ def tune_server(server: Any, scheduler: Scheduler) -> None:
     server.io_loop.asyncio_loop.set_exception_handler(_ignore_closed_tabs)
 
 
+@contextmanager
+def one_write(document: Any) -> Iterator[None]:
+    """Send all that a block writes to a tab's socket at once.
+
+    Bokeh writes twice for each array. Each write hands the interpreter to another thread, and on a
+    busy server it takes milliseconds to get back.
+    """
+    connections = list(document.session_context.session._subscribed_connections)
+    if len(connections) != 1 or connections[0]._socket.ws_connection is None:
+        yield
+        return
+    stream = connections[0]._socket.ws_connection.stream
+    parts: list[bytes] = []
+    sent = asyncio.Future[None]()
+
+    def gather(part: bytes) -> asyncio.Future[None]:
+        parts.append(part)
+        return sent
+
+    stream.write = gather
+    try:
+        yield
+    finally:
+        del stream.write
+        if parts and not stream.closed():
+            chain_future(stream.write(b"".join(parts)), sent)
+        else:
+            sent.set_result(None)
+
+
 def ignore_busy_flag(page: Any) -> None:
     """Untie a page from the server's busy flag, or each key press in any tab would walk it."""
     with edit_readonly(page):
         page.busy = False
+
+
+def _remember_defaults() -> None:
+    """Have Bokeh work out each fixed default once for a class, and not at every reading.
+
+    It otherwise copies and validates them all whenever it walks a document or sends one, which is a
+    third of the time that a tab or a page takes to build.
+    """
+    work_out = PropertyDescriptor._get_default
+    may_differ = PropertyDescriptor.has_unstable_default
+    fixed: dict[tuple[Any, type], Any] = {}
+
+    def themed(model: Any) -> Any:
+        return vars(model).get("__themed_values__")
+
+    def default(descriptor: Any, model: Any) -> Any:
+        if descriptor.name in (themed(model) or ()):
+            return work_out(descriptor, model)
+        key = descriptor, type(model)
+        if key in fixed:
+            return fixed[key]
+        value = work_out(descriptor, model)
+        if descriptor.name not in model._unstable_default_values:
+            fixed[key] = value
+        return value
+
+    def is_unstable(descriptor: Any, model: Any) -> bool:
+        return (descriptor, type(model)) not in fixed and may_differ(descriptor, model)
+
+    HasProps.themed_values = themed  # type: ignore[assignment, method-assign]
+    PropertyDescriptor._get_default = default  # type: ignore[assignment, method-assign]
+    PropertyDescriptor.has_unstable_default = is_unstable  # type: ignore[assignment, method-assign]
 
 
 class _Collector:
@@ -114,6 +182,8 @@ def tune_process(loop: asyncio.AbstractEventLoop, scheduler: Scheduler) -> None:
     torch.set_num_threads(max(1, (os.cpu_count() or 2) // 2))
     # Bokeh warns when a dialog sends its contents back.
     warnings.filterwarnings("ignore", "reference already known")
-    # Validation is a tenth of the time that a tab takes to open.
+    # These checks and spelling hints are a tenth of the time that a tab takes to open.
     bokeh_settings.perform_document_validation.set_value(False)
+    bokeh_settings.perform_error_diagnostics.set_value(False)
+    _remember_defaults()
     _Collector(loop, scheduler)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from cachetools import LRUCache, cached
+from cachetools import Cache, LRUCache, TTLCache, cached
 from cachetools.keys import hashkey
 
 from hookecho import core
@@ -29,6 +29,7 @@ from hookecho.data.reviews import Subject
 
 _BLOCKS_AT_FIRST = 2
 """Enough to open on a best hit, since the storms that had the event are scored first."""
+_SHARED_SECONDS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +87,12 @@ def _remembering(function: Callable, size: float, key: Callable = hashkey) -> Ca
     return cached(answers, key, condition=threading.Condition())(function)
 
 
+def _sharing(answers: Cache) -> Callable[[Hashable, Callable[[], Any]], Any]:
+    """Return a function of a key and of how to work out its answer, which only the first caller does."""
+    remembering = cached(answers, lambda key, _: key, condition=threading.Condition())
+    return remembering(lambda key, work_out: work_out())
+
+
 class Workspace:
     """A store under a model, shared by every tab that has both open.
 
@@ -111,6 +118,9 @@ class Workspace:
         What is known of each scan. `columns` has it as arrays, which are quicker to index.
     probability : numpy.ndarray
         The forecasts so far, of which there are `scored`. `failure` says why any is missing.
+    once, lately : callable
+        Each takes a key and a function. `once` keeps small results that several heavy jobs need.
+        `lately` keeps a view for the few seconds in which a presenter's followers ask for it.
     """
 
     def __init__(
@@ -147,9 +157,8 @@ class Workspace:
         self.scan = _remembering(self._scan, 10e6)
         self.case = _remembering(self._case, 20e6)
         self.find_indices = _remembering(self._find_indices, 5e6, key=_profile_key)
-        self.once = cached(LRUCache(16), lambda key, _: key, condition=threading.Condition())(
-            self._once
-        )
+        self.once = _sharing(LRUCache(16))
+        self.lately = _sharing(TTLCache(4, _SHARED_SECONDS))
         self._ordered: dict[str, tuple[int, np.ndarray]] = {}
 
         self._scheduler = scheduler
@@ -225,10 +234,6 @@ class Workspace:
 
     def _find_indices(self, profile: xr.Dataset) -> xr.Dataset:
         return self._scheduler.offload(core.sounding_indices, profile)
-
-    def _once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        """Return a small result that several heavy jobs need, working it out only the first time."""
-        return compute()
 
     def _scan(self, row: int, environment: Environment | None) -> Case:
         """Return a scan, with nothing from the model."""

@@ -25,7 +25,7 @@ def twice(chart):
 
 def on_page(chart):
     view = ChartView()
-    view.show(chart)
+    view.painter(chart)()
     return view.view.object
 
 
@@ -66,14 +66,14 @@ def test_page_print_and_notebook_have_the_same_numbers_and_limits(y):
 
 def test_new_numbers_go_into_the_same_plot_and_another_kind_gets_a_new_one():
     view = ChartView()
-    view.show(twice(curve([1, 2.0], label="first")))
+    view.painter(twice(curve([1, 2.0], label="first")))()
     figure = view.view.object
-    view.show(twice(curve([10, 30, 20.0], "Later", label="second")))
+    view.painter(twice(curve([10, 30, 20.0], "Later", label="second")))()
     assert view.view.object is figure
     assert list(figure.renderers[0].data_source.data["y"]) == [10, 30, 20]
     assert (figure.title.text, figure.y_range.end) == ("Later", 31)
     assert figure.legend[0].items[0].label.value == "second"
-    view.show(curve([1, 2.0], kind="points"))
+    view.painter(curve([1, 2.0], kind="points"))()
     assert type(view.view.object.renderers[0].glyph).__name__ == "Scatter"
 
 
@@ -150,10 +150,10 @@ def test_notebook_objects_render_with_their_caveats(scores, study, backend):
 def test_a_study_on_the_page_is_the_one_in_print_and_keeps_its_gallery(study):
     comparison = CachedComparison(study)
     plots = StudyPlots()
-    plots.show(study_scene(study, comparison=comparison))
+    plots.painter(study_scene(study, comparison=comparison))()
     gallery = plots.gallery.object.select_one({"name": "gallery"})
     sent = gallery.data["image"][0]
-    plots.show(study_scene(study, threshold=0.2, comparison=comparison))
+    plots.painter(study_scene(study, threshold=0.2, comparison=comparison))()
     assert gallery.data["image"][0] is sent
 
     figure = figures.study_figure(study, threshold=0.2)
