@@ -63,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     if arguments is None:
         # The process is ours, and garbage collection would take a third of a short command's time.
-        gc.set_threshold(200_000)
+        gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)

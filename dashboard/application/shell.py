@@ -13,7 +13,7 @@ from hookecho.dashboard.application.exports import Exports
 from hookecho.dashboard.application.opener import Opener
 from hookecho.dashboard.application.window import Window
 from hookecho.dashboard.layout import grids
-from hookecho.dashboard.layout.island import Island
+from hookecho.dashboard.layout.island import Pile
 from hookecho.dashboard.layout.live import Live, render
 from hookecho.dashboard.pages import PAGES, PagesState
 from hookecho.dashboard.pages.page import Page
@@ -44,15 +44,14 @@ class Shell:
         self.opener = Opener(self.navigator, self._close_dialog)
         self.exports = Exports(tab, lambda: self.page)
         self._pages: dict[str, Page] = {}
-        self._islands: dict[str, Island] = {}
         self._nav = Live(self._clicked)
         self.bar = Live(self._clicked)
         self.lesson = Live(self._turn_lesson)
         self._alert = Live(lambda _: tab.complain(""), styles=theme.ALERT)
         self.window = Window(tab, self._keys(), self._news())
         self.dialog = mui.Dialog(close_on_click=True, show_close_button=True, full_screen=False)
-        self._pile = grids.grid()
-        parts = self.bar, self._pile, self.lesson
+        self._pile = Pile(PAGES)
+        parts = self.bar, self._pile.view, self.lesson
         self._frame = grids.grid(
             *parts, rows="auto 1fr auto", gap=5, **theme.NO_LABEL_SPACE, **theme.BELOW_THE_BAR
         )
@@ -95,7 +94,6 @@ class Shell:
     def _mount(self, *events: Any) -> None:
         """Start afresh on a store and a model."""
         self._pile.clear()
-        self._islands = {}
         self._pages = {}
         self.state.param.watch(self._open_page, "page")
         self._open_page()
@@ -104,11 +102,12 @@ class Shell:
         key = self.state.page
         if key not in self._pages:
             self._pages[key] = PAGES[key](self.state)
-            self._islands[key] = Island(self.page.view)
-            self._pile.append(self._islands[key].view)
+            self.page.mount = partial(self._pile.put, key, self.page.view)
+            if not self.tab.is_loaded:
+                self.page.appear()
             self.page.refresh()
-        for name, island in self._islands.items():
-            island.show(name == key)
+        if self.page.mount is None:
+            self._pile.show(key)
         offered = {name: PAGES[name] for name in self.state.param.page.objects}
         self._nav.html = render("nav", pages=offered, current=key)
         self.window.bind(self._keys() | self.page.keys())

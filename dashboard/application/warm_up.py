@@ -8,7 +8,7 @@ from hookecho import core
 from hookecho.dashboard.pages import PAGES, PagesState
 from hookecho.dashboard.plots.charts import ChartView
 from hookecho.dashboard.plots.skewt import guide_lines
-from hookecho.dashboard.runtime.scheduler import Job, Update
+from hookecho.dashboard.runtime.scheduler import Job, Scheduler, Update
 from hookecho.dashboard.runtime.tab import Tab
 from hookecho.dashboard.scenes.scene import Axis, Chart
 from hookecho.dashboard.state.library import Library
@@ -44,7 +44,7 @@ def warm_up(library: Library) -> None:
     ChartView().painter(Chart("", Axis(), Axis(), ()))
     if library.first != (SIMULATED, TEACHING):
         return
-    tab = Tab(library.scheduler, lambda paint: None)
+    tab = Tab(Scheduler(), lambda paint: None)
     tab.close()
     state = PagesState(library.workspace(*library.first), library, tab)
     for page in PAGES.values():

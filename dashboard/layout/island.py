@@ -4,11 +4,15 @@ Whenever a plot is added or changes size, Bokeh lays out all that shares its roo
 hidden. Panel makes a custom component inside another one a root of its own.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from panel.custom import Child, JSComponent
 
 from hookecho.dashboard.layout import grids
+
+_SHOWN = {"display": "grid", "visibility": "inherit", "content-visibility": "visible"}
+_HIDDEN = {"visibility": "hidden", "content-visibility": "hidden"}
 
 
 class Holder(JSComponent):
@@ -19,17 +23,27 @@ class Holder(JSComponent):
     _stylesheets = [":host > div { height: 100%; min-height: 0; }"]  # noqa: RUF012
 
 
-class Island:
-    """Holds a page. Islands in a grid of one cell lie on top of each other."""
+class Pile:
+    """Pages that lie on top of each other, of which one shows.
 
-    def __init__(self, page: Any) -> None:
-        self.view = Holder(child=Holder(child=page, **grids.FILL), **grids.FILL)
-        self.show(True)
+    Each has its cell from the start, since adding a cell would draw all the others again.
+    """
 
-    def show(self, shown: bool) -> None:
-        """Show or hide the page. Hidden, it keeps its size, so that coming back needs no layout."""
-        self.view.styles = {
-            "grid-area": "1 / 1",
-            "min-height": "0",
-            "visibility": "inherit" if shown else "hidden",
-        }
+    def __init__(self, names: Iterable[str]) -> None:
+        self._cells = {name: grids.grid(grid_area="1 / 1", display="none") for name in names}
+        self.view = grids.grid(*self._cells.values())
+
+    def put(self, name: str, page: Any) -> None:
+        """Fill a cell, and show it."""
+        self._cells[name].objects = [Holder(child=Holder(child=page, **grids.FILL), **grids.FILL)]
+        self.show(name)
+
+    def clear(self) -> None:
+        """Empty every cell."""
+        for cell in self._cells.values():
+            cell.clear()
+
+    def show(self, name: str) -> None:
+        """Show one page. A hidden one keeps its size, so that coming back needs no layout."""
+        for each, cell in self._cells.items():
+            grids.restyle(cell, _SHOWN if each == name else _HIDDEN)

@@ -69,7 +69,10 @@ class Page:
         self.shown: Shown | None = None
         self.result: Any = None
         """The latest result of heavy work, even if it couldn't be drawn."""
+        self.mount: Paint | None = None
+        """Puts the page in the window. It is None once that has been done."""
         self._request: Any = None
+        self._mounting = state.slot(Urgency.DETAIL)
         self._computing = state.slot(Urgency.HEAVY)
         # Heavy work sends picture after picture, which mustn't hold up other tabs' keys.
         self._drawing = state.slot(Urgency.DETAIL if self.working else Urgency.STEP)
@@ -146,7 +149,7 @@ class Page:
         if self.state.page != self.key:
             if self._computing.is_busy:
                 self._request = None
-            for slot in (self._computing, self._drawing, self._detailing):
+            for slot in (self._computing, self._drawing, self._detailing, self._mounting):
                 slot.cancel()
             return
         self.arrange()
@@ -157,6 +160,7 @@ class Page:
             self._refuse(_WITHHELD)
         elif not self.working:
             self._draw(request, look, None, True)
+            self._appear_soon()
             self._detailing.later(_QUICK, self._wait)
         elif request != self._request:
             self._request = request
@@ -164,6 +168,7 @@ class Page:
             self._drawing.cancel()
             self._detailing.cancel()
             self._wait()
+            self._appear_soon()
             job = self.job()
             self._computing.run(
                 job.function, self._arrived, self._refuse, key=job.key, title=job.title
@@ -182,6 +187,7 @@ class Page:
 
     def _arrived(self, result: Any) -> None:
         self.result = result
+        self._mounting.cancel()
         self._draw(
             self._request, self.state.take(self.look_type), result, not self._computing.is_busy
         )
@@ -200,14 +206,32 @@ class Page:
         else:
             shown = work_out()
         paint = self.painter(shown)
+        details = self.details(shown) if self.mount else None
 
         def show() -> None:
             self.shown = shown
             self.cover.html = ""
-            self._detailing.run(lambda job: self.details(shown), delay=_DETAILS_DELAY)
+            self._detailing.cancel()
+            if details is None:
+                self._detailing.run(lambda job: self.details(shown), delay=_DETAILS_DELAY)
             paint()
+            if details:
+                details()
+            self.appear()
 
         return show
+
+    def appear(self) -> None:
+        """Put the page in the window, if it isn't there yet."""
+        mount = self.mount
+        self.mount = None
+        if mount:
+            mount()
+
+    def _appear_soon(self) -> None:
+        """A browser lays a page out for each plot that is added, so the first picture may go first."""
+        if self.mount:
+            self._mounting.later(_QUICK, self.appear)
 
     def _wait(self) -> None:
         self.shown = None
@@ -220,3 +244,4 @@ class Page:
         if self.result is None:
             self._request = None  # The next change asks again.
         self.cover.html = render("cover", text=sentence(reason), pending=False)
+        self.appear()

@@ -103,7 +103,8 @@ class StormsPage(Page):
         self._detailed: Request | None = None
         self.right_column = "Sounding" if self.environment else ""
         self.view = self._layout()
-        if state.method == "saliency" and not state.masks:
+        # A model's first gradient takes a second, which is better spent while the browser loads.
+        if workspace.has_explained and state.method == "saliency" and not state.masks:
             self.open_with_picture()
 
     def _layout(self) -> Any:

@@ -157,6 +157,7 @@ class _Collector:
         self._scheduler = scheduler
         self._freezes = 0
         self._closed_before = 0
+        gc.freeze()
         gc.set_threshold(700)
         gc.callbacks.append(self._freeze_survivors)
         self._review()

@@ -118,6 +118,8 @@ class Workspace:
         What is known of each scan. `columns` has it as arrays, which are quicker to index.
     probability : numpy.ndarray
         The forecasts so far, of which there are `scored`. `failure` says why any is missing.
+    has_explained : bool
+        Whether any storm has been explained yet, so that the next will be quick.
     once, lately : callable
         Each takes a key and a function. `once` keeps small results that several heavy jobs need.
         `lately` keeps a view for the few seconds in which a presenter's followers ask for it.
@@ -153,6 +155,7 @@ class Workspace:
             self.table["mode"] = self.table["mode"].astype("category")
         self.columns = {str(name): column.to_numpy() for name, column in self.table.items()}
 
+        self.has_explained = False
         self.aimed = lru_cache(16)(self._aimed)
         self.scan = _remembering(self._scan, 10e6)
         self.case = _remembering(self._case, 20e6)
@@ -260,6 +263,7 @@ class Workspace:
         case = self.scan(row, environment)
         try:
             explanation = core.attribute(model, case.storm, method)
+            self.has_explained = True
         except core.HookechoError as error:
             if method == core.Method():
                 return case._replace(remark=case.remark or str(error))
