@@ -21,6 +21,7 @@ from hookecho.dashboard.runtime.tab import Slot
 from hookecho.dashboard.state.navigator import Navigator
 from hookecho.dashboard.state.stores import SAMPLES, Store
 from hookecho.dashboard.state.workspace import Environment
+from hookecho.data.store.attachments import IN_MEMORY, attachments_of
 
 LARGEST_UPLOAD = 50_000_000
 LARGEST_UNPACKED = 200_000_000
@@ -64,6 +65,8 @@ def _read_files(paths: list[Path], motion: str, profile: xr.Dataset | None, job:
         raise core.HookechoError(_TOO_LARGE.format(name=name, **limit))
     if not storms.sizes["storm"]:
         raise core.HookechoError(f"{name}: was read, and has no storm in it")
+    # The file is about to be deleted, so its radar pictures and reports are read now.
+    storms.encoding[IN_MEMORY] = {key: read() for key, read in attachments_of(storms).items()}
     store = Store(storms.load(), environment.profile if environment and not volumes else None)
     return Dropped(store, None, storms.attrs.get("notes", "") if volumes else "")
 

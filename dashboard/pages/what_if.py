@@ -168,11 +168,13 @@ class WhatIfPage(Page):
         pair = result.storm, turned
         display = Display(look.fields, (look.height,), palette=look.palette)
         storms = {"Original": result.storm, "What if": turned}
-        panels = change_panels(workspace.grid, display, storms, {"Difference": pair})
+        settings = result.settings(look)
+        is_neutral = all(at == DIALS[name].neutral for name, at in settings.items())
+        difference = "No difference until a dial is turned" if is_neutral else "Difference"
+        panels = change_panels(workspace.grid, display, storms, {difference: pair})
         forecasts = f"{percent(result.probability)} to {percent(turned['probability'].item())}"
         title = f"{result.storm['storm'].item()}: {forecasts}"
         block = Block(title, panels, changed_sounding(pair, workspace.find_indices))
-        settings = result.settings(look)
         curves = what_if_scene(result.curves, settings)
         dials = ", ".join(f"{name} {at:g} {DIALS[name].units}" for name, at in settings.items())
         terms = change_terms(pair, workspace.find_indices)

@@ -113,7 +113,7 @@ def ignore_busy_flag(page: Any) -> None:
         page.busy = False
 
 
-def _remember_defaults() -> None:
+def remember_defaults() -> None:
     """Have Bokeh work out each fixed default once for a class, and not at every reading.
 
     It otherwise copies and validates them all whenever it walks a document or sends one, which is a
@@ -186,5 +186,5 @@ def tune_process(loop: asyncio.AbstractEventLoop, scheduler: Scheduler) -> None:
     # These checks and spelling hints are a tenth of the time that a tab takes to open.
     bokeh_settings.perform_document_validation.set_value(False)
     bokeh_settings.perform_error_diagnostics.set_value(False)
-    _remember_defaults()
+    remember_defaults()
     _Collector(loop, scheduler)

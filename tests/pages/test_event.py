@@ -293,3 +293,12 @@ def test_the_f5s_hook_couplet_path_and_attribution_fall_in_one_place(real, model
     echo = decoded(drawn(tab.press("1")).picture.codes, "reflectivity")
     assert np.nanmax(echo[away < 1.5]) > 50
     assert np.isnan(echo[(away < 6) & (places[..., 0] > tornado[0])]).any()
+
+
+def test_a_dropped_store_keeps_its_radar_pictures(library, storms, tmp_path):
+    data.save_storms(storms, tmp_path / "event.nc")
+    expected = drawn(open_tab(library, page="event", storm=FIRST))
+    tab = open_tab(library).drop(**{"event.nc": (tmp_path / "event.nc").read_bytes()})
+    tab.set(page="event", storm=int(tab.state.workspace.rows_of([FIRST])[0]))
+    assert tab.navigator.store == "event.nc (yours)"
+    np.testing.assert_array_equal(drawn(tab).picture.codes, expected.picture.codes)

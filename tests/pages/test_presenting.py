@@ -76,3 +76,17 @@ def test_an_alert_goes_with_the_next_good_step(library):
     tab = open_tab(library, storm="gone")
     assert "couldn't restore storm=gone" in tab.tab.message
     assert not tab.press("ArrowRight").tab.message
+
+
+def test_followers_share_one_scene_and_a_page_arrives_with_its_picture(library):
+    leader, follower = open_tab(library), open_tab(library)
+    leader.click(leader.bar, "present").press("ArrowRight")
+    assert follower.page.shown.scene is leader.page.shown.scene
+    follower.press("ArrowUp")
+    assert follower.page.shown.look.height > leader.page.shown.look.height
+
+    leader.act("skill")
+    on_arrival = []
+    leader.page.mount = lambda: on_arrival.append(leader.page.shown)
+    leader.settle(2)
+    assert [shown.is_final for shown in on_arrival] == [True]

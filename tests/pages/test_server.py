@@ -12,6 +12,13 @@ from concurrent.futures import Future
 
 import pytest
 import requests
+from bokeh.core.has_props import HasProps
+from bokeh.core.json_encoder import serialize_json
+from bokeh.core.property.descriptors import PropertyDescriptor
+from bokeh.document import Document
+from bokeh.models import LinearAxis
+from bokeh.plotting import figure
+from bokeh.themes import Theme
 from playwright.sync_api import expect
 
 from hookecho import dashboard
@@ -54,6 +61,7 @@ def states(library):
 
 
 def test_closed_tabs_are_freed(visit, library, caplog):
+    gc.freeze()  # Counting then passes over all that earlier tests left.
     for name in ("panel", "bokeh", None):
         caplog.set_level("WARNING", name)  # Captured records would hold on to the tabs.
     tabs = [visit(library.url) for _ in range(3)]
@@ -63,8 +71,10 @@ def test_closed_tabs_are_freed(visit, library, caplog):
     for tab in tabs:
         tab.page.close()
     until(lambda: not library.scheduler.tabs)
-    for _ in range(15):
-        time.sleep(1)  # Counting holds the interpreter, which the server needs to let the tabs go.
+    for _ in range(50):
+        time.sleep(
+            0.3
+        )  # Counting holds the interpreter, which the server needs to let the tabs go.
         if not states(library):
             break
     assert not states(library)
@@ -91,6 +101,29 @@ def test_a_server_stops_quietly_in_the_midst_of_heavy_work(visit, stop):
         tab.press("c")  # The address is about to follow.
         process.send_signal(stop)
         assert (process.wait(15), process.stderr.read()) == (0, "")
+
+
+def test_remembering_bokehs_defaults_changes_no_document_and_shares_no_list(monkeypatch):
+    def document():
+        page = Document(theme=Theme(json={"attrs": {"Axis": {"major_tick_out": 3}}}))
+        page.add_root(figure())
+        page.roots[0].line([0, 1], [1, 2])
+        text = serialize_json(page.to_json(deferred=False))
+        return page.roots[0], re.sub(r'"id":"[\w-]+"', "", text)
+
+    _, plain = document()
+    for owner, name in (
+        (HasProps, "themed_values"),
+        (PropertyDescriptor, "_get_default"),
+        (PropertyDescriptor, "has_unstable_default"),
+    ):
+        monkeypatch.setattr(owner, name, getattr(owner, name))  # This undoes the change afterwards.
+    internals.remember_defaults()
+    (first, _), (second, text) = document(), document()
+    assert text == plain
+    assert (second.xaxis.major_tick_out, LinearAxis().major_tick_out) == (3, 6)
+    first.css_classes.append("mine")
+    assert (first.css_classes, second.css_classes) == (["mine"], [])
 
 
 def test_a_notebook_shows_the_dashboard(visit, hits):
