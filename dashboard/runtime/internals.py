@@ -140,9 +140,9 @@ def remember_defaults() -> None:
     def is_unstable(descriptor: Any, model: Any) -> bool:
         return (descriptor, type(model)) not in fixed and may_differ(descriptor, model)
 
-    HasProps.themed_values = themed  # type: ignore[assignment, method-assign]
-    PropertyDescriptor._get_default = default  # type: ignore[assignment, method-assign]
-    PropertyDescriptor.has_unstable_default = is_unstable  # type: ignore[assignment, method-assign]
+    HasProps.themed_values = themed
+    PropertyDescriptor._get_default = default
+    PropertyDescriptor.has_unstable_default = is_unstable
 
 
 class _Collector:
