@@ -8,17 +8,18 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
+import xarray as xr
 
 from benchmarks.client import Client
 from benchmarks.released import COMMIT, released, server
 from benchmarks.timing import Result
 from hookecho import core, data
-from hookecho.data.bundled import archive_forecasts
+from hookecho.data.bundled import FORECASTS_FILE
 
 CLIENTS = 30
 OPTIMISERS = 5
@@ -32,10 +33,11 @@ WARM_UP = 20.0
 """The seconds for which a lecturer has the server before the class arrives."""
 
 
-@cache
-def _lists() -> dict[str, list[str]]:
+def _lists(forecasts_file: Path) -> dict[str, list[str]]:
+    """Return the storms of each case set, which depend on a release's teaching model."""
     archive = data.default_archive()
-    rows = {name: core.case_set(archive, archive_forecasts(), name) for name in core.CASE_SETS}
+    forecasts = xr.load_dataarray(forecasts_file).values
+    rows = {name: core.case_set(archive, forecasts, name) for name in core.CASE_SETS}
     return {name: archive["storm"].values[each].tolist() for name, each in rows.items()}
 
 
@@ -70,10 +72,10 @@ async def _seen(client: Client, text: str, start: float) -> float:
     return time.perf_counter() - start
 
 
-async def _join(url: str, cases: str, first: int, count: int) -> tuple[Client, list[str]]:
+async def _join(process: Any, cases: str, first: int, count: int) -> tuple[Client, list[str]]:
     """Open a tab on a list, and return it with the storms that it will step to."""
-    storm, *following = _lists()[cases][first:][: count + 1]
-    client = await Client().open(url, f"?cases={cases}&storm={storm}")
+    storm, *following = process.lists[cases][first:][: count + 1]
+    client = await Client().open(process.url, f"?cases={cases}&storm={storm}")
     await client.until("MLCAPE", 120)
     return client, following
 
@@ -84,9 +86,8 @@ def _slowest(times: list[Any]) -> float:
 
 async def _lecture(process: Any) -> dict[str, float]:
     """Step alone, go on stepping while a class joins, and then present to it."""
-    url = process.url
-    stepper, storms = await _join(url, "best-nulls", 0, 99)
-    leader, (storm,) = await _join(url, "best-hits", 0, 1)
+    stepper, storms = await _join(process, "best-nulls", 0, 99)
+    leader, (storm,) = await _join(process, "best-hits", 0, 1)
     await asyncio.sleep(WARM_UP)
     alone: list[Any] = []
     await _steps(stepper, storms[:30], 0.5, alone)
@@ -94,7 +95,7 @@ async def _lecture(process: Any) -> dict[str, float]:
     meanwhile: list[Any] = []
     stepping = asyncio.create_task(_steps(stepper, storms[30:], 1.0, meanwhile))
     start = time.perf_counter()
-    students = await asyncio.gather(*(_join(url, "best-hits", 0, 0) for _ in range(CLIENTS)))
+    students = await asyncio.gather(*(_join(process, "best-hits", 0, 0) for _ in range(CLIENTS)))
     found = {"join": time.perf_counter() - start, "alone": _slowest(alone)}
     found["while joining"] = _slowest(meanwhile)
     stepping.cancel()
@@ -112,10 +113,10 @@ async def _lecture(process: Any) -> dict[str, float]:
 async def _workshop(process: Any) -> dict[str, float]:
     """Let everyone step through storms of their own, while a few optimise without a pause."""
     url = process.url
-    sets = list(_lists())
-    students = [await _join(url, sets[k % 4], k // 4 * STEPS, STEPS) for k in range(CLIENTS)]
+    sets = list(process.lists)
+    students = [await _join(process, sets[k % 4], k // 4 * STEPS, STEPS) for k in range(CLIENTS)]
     plain = "" if students[0][0].is_released else "&like=none"
-    storms = _lists()["best-hits"][::15][:OPTIMISERS]
+    storms = process.lists["best-hits"][::15][:OPTIMISERS]
     optimisers = [await Client().open(url, f"?page=optimise&storm={k}{plain}") for k in storms]
     for client in optimisers:
         await client.until("done</p>", 120)
@@ -130,11 +131,12 @@ async def _workshop(process: Any) -> dict[str, float]:
     return {"busy": _slowest(times), "sounding": sounding, "memory": memory}
 
 
-def measure(**options: Any) -> dict[str, float]:
+def measure(forecasts_file: Path = FORECASTS_FILE, **options: Any) -> dict[str, float]:
     """Return the seconds and gigabytes of a lecture and of a workshop, each on a fresh server."""
     found = {}
     for part in (_lecture, _workshop):
         with server(**options) as process:
+            process.lists = _lists(forecasts_file)
             found |= asyncio.run(part(process))
     return found
 
@@ -142,7 +144,7 @@ def measure(**options: Any) -> dict[str, float]:
 def run() -> Iterator[Result]:
     """Yield each figure beside the first release's."""
     with released() as options:
-        before = measure(**options)
+        before = measure(options["cwd"] / "hookecho/data/bundled" / FORECASTS_FILE.name, **options)
     now = measure()
     for job, key, target in (
         ("A lone user's step, 95th percentile", "alone", None),

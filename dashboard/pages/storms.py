@@ -1,6 +1,7 @@
 """The Storms page."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from hookecho.dashboard.pages.page import Page, Shown
 from hookecho.dashboard.plots.charts import ChartView, charts_painter
 from hookecho.dashboard.plots.radar import RadarGrid
 from hookecho.dashboard.plots.section import SectionPlot
-from hookecho.dashboard.runtime.scheduler import Job
+from hookecho.dashboard.runtime.scheduler import Job, Urgency
 from hookecho.dashboard.runtime.tab import Paint, in_turn
 from hookecho.dashboard.scenes import net
 from hookecho.dashboard.scenes.forecast_map import place_text
@@ -35,6 +36,8 @@ from hookecho.dashboard.widgets.headline import headline
 from hookecho.dashboard.widgets.storm_map import StormMap
 from hookecho.dashboard.widgets.trend import trend
 
+_AHEAD = 0.3
+"""The seconds after a step at which the next storm is read."""
 _NO_MASKS = (
     "This model has no masks. Make them with: hookecho variants tornado --storms TRAINING_STORE "
     "--model MODEL --out STUDY, then open with --study STUDY."
@@ -100,6 +103,7 @@ class StormsPage(Page):
         self._trend = Live(self._go_to, styles=grids.DENSE, **grids.FILL)
         self.environment = EnvironmentColumn(state) if uses_soundings(workspace) else None
         self.map = StormMap(state) if workspace.table["latitude"].notna().any() else None
+        self._reading_ahead = state.slot(Urgency.DETAIL)
         self._detailed: Request | None = None
         self.right_column = "Sounding" if self.environment else ""
         self.view = self._layout()
@@ -271,8 +275,21 @@ class StormsPage(Page):
             self.headline.html = top
             self.caption.html = caption
             self.cases.follow()
+            self._read_ahead(shown.request)
 
         return in_turn(panels, paint)
+
+    def _read_ahead(self, request: Request) -> None:
+        """Once the page is whole, explain the next storm of the list, if the method is a quick one."""
+        state = self.state
+        if request.explainer.method != "saliency" or state.place() + 1 >= len(state.listed):
+            return
+        following = request._replace(storm=int(state.listed[state.place() + 1]), rival="")
+
+        def ignore(outcome: Any) -> None:
+            """The step to that storm will find its case, or meet the same error."""
+
+        self._reading_ahead.run(partial(self.compute, following), ignore, ignore, delay=_AHEAD)
 
     def _matrix(self, shown: Shown) -> str:
         grid = self.workspace.grid

@@ -215,10 +215,15 @@ class Scheduler:
         return withdraw
 
     def give_way(self, urgency: Urgency) -> None:
-        """Wait for more urgent steps to finish, but never for long."""
+        """Wait for more urgent jobs to finish, but never for long."""
+
+        def is_clear() -> bool:
+            has_details = any(job.urgency == Urgency.DETAIL for job in self._running)
+            return self._has_no_steps() and not (urgency == Urgency.HEAVY and has_details)
+
         if urgency != Urgency.STEP:
             with self._changed:
-                self._changed.wait_for(self._has_no_steps, _GIVE_WAY)
+                self._changed.wait_for(is_clear, _GIVE_WAY)
 
     def _has_no_steps(self) -> bool:
         return self._clear_at(Urgency.STEP) <= time.monotonic() and not self._queue(Urgency.STEP)

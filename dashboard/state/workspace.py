@@ -158,7 +158,7 @@ class Workspace:
         self.has_explained = False
         self.aimed = lru_cache(16)(self._aimed)
         self.scan = _remembering(self._scan, 10e6)
-        self.case = _remembering(self._case, 20e6)
+        self.case = _remembering(self._case, 50e6)
         self.find_indices = _remembering(self._find_indices, 5e6, key=_profile_key)
         self.once = _sharing(LRUCache(16))
         self.lately = _sharing(TTLCache(4, _SHARED_SECONDS))
