@@ -61,10 +61,11 @@ async def _steps(client: Client, storms: list[str], beat: float, times: list[Any
         times.append(await _step(client, storm, beat))
 
 
-async def _optimise(client: Client) -> None:
+async def _optimise(client: Client, finished: list[float]) -> None:
     while True:
         await client.press("ArrowRight")
         await client.until("done</p>", 120)
+        finished.append(time.perf_counter())
 
 
 async def _seen(client: Client, text: str, start: float) -> float:
@@ -120,7 +121,9 @@ async def _workshop(process: Any) -> dict[str, float]:
     optimisers = [await Client().open(url, f"?page=optimise&storm={k}{plain}") for k in storms]
     for client in optimisers:
         await client.until("done</p>", 120)
-    running = [asyncio.create_task(_optimise(client)) for client in optimisers]
+    finished: list[float] = []
+    start = time.perf_counter()
+    running = [asyncio.create_task(_optimise(client, finished)) for client in optimisers]
     times: list[Any] = []
     await asyncio.gather(*(_steps(*student, BEAT, times) for student in students))
     tree = psutil.Process(process.pid)
@@ -128,7 +131,8 @@ async def _workshop(process: Any) -> dict[str, float]:
     for task in running:
         task.result() if task.done() else task.cancel()
     sounding = float(np.median([rest for _, rest in times]))
-    return {"busy": _slowest(times), "sounding": sounding, "memory": memory}
+    pace = (time.perf_counter() - start) / max(len(finished), 1)
+    return {"busy": _slowest(times), "sounding": sounding, "pace": pace, "memory": memory}
 
 
 def measure(forecasts_file: Path = FORECASTS_FILE, **options: Any) -> dict[str, float]:
@@ -152,6 +156,7 @@ def run() -> Iterator[Result]:
         ("A step while they join, 95th percentile", "while joining", None),
         ("A step with 30 stepping and 5 optimising, 95th percentile", "busy", None),
         ("The sounding after such a step, median", "sounding", None),
+        ("Between one finished optimisation and the next, meanwhile", "pace", None),
         ("A presenter steps, to the last follower", "follow step", None),
         ("A presenter first opens Optimise, to the last follower", "follow page", 4),
     ):

@@ -187,10 +187,10 @@ class Page:
 
     def _arrived(self, result: Any) -> None:
         self.result = result
-        self._mounting.cancel()
-        self._draw(
-            self._request, self.state.take(self.look_type), result, not self._computing.is_busy
-        )
+        is_final = not self._computing.is_busy
+        if is_final:
+            self._mounting.cancel()
+        self._draw(self._request, self.state.take(self.look_type), result, is_final)
 
     def _draw(self, request: Any, look: Any, result: Any, is_final: bool) -> None:
         prepare = partial(self._prepare, request, look, result, is_final)
@@ -201,12 +201,14 @@ class Page:
             found = self.compute(request, job) if result is None else result
             return Shown(request, look, found, self.scene(found, look), is_final)
 
-        if self.shares_scenes and is_final:
-            shown = self.workspace.lately((self.key, request, look, result), work_out)
+        if self.shares_scenes:
+            shown = self.workspace.lately((self.key, request, look, result, is_final), work_out)
         else:
             shown = work_out()
         paint = self.painter(shown)
-        details = self.details(shown) if self.mount else None
+        # A browser lays a new page out only once if it arrives whole. A crowd gets pictures first.
+        arrives_whole = self.mount and is_final and not self.state.tab.scheduler.is_crowded
+        details = self.details(shown) if arrives_whole else None
 
         def show() -> None:
             self.shown = shown
@@ -229,7 +231,7 @@ class Page:
             mount()
 
     def _appear_soon(self) -> None:
-        """A browser lays a page out for each plot that is added, so the first picture may go first."""
+        """Put a new page in the window without its first picture, if that is slow to come."""
         if self.mount:
             self._mounting.later(_QUICK, self.appear)
 

@@ -117,7 +117,7 @@ def remember_defaults() -> None:
     """Have Bokeh work out each fixed default once for a class, and not at every reading.
 
     It otherwise copies and validates them all whenever it walks a document or sends one, which is a
-    third of the time that a tab or a page takes to build.
+    quarter of the time that a tab or a page takes to build.
     """
     work_out = PropertyDescriptor._get_default
     may_differ = PropertyDescriptor.has_unstable_default

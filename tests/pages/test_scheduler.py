@@ -108,3 +108,23 @@ def test_a_mistake_is_told_in_its_own_words_and_a_fault_is_logged(caplog):
         "Something failed (ZeroDivisionError); the terminal has the details.",
     }
     assert "ZeroDivisionError" in caplog.text
+
+
+@pytest.mark.parametrize("urgency", [Urgency.STEP, Urgency.DETAIL])
+def test_heavy_work_stands_aside_for_a_step_and_its_details(urgency, monkeypatch):
+    monkeypatch.setattr("hookecho.dashboard.runtime.scheduler._GIVE_WAY", 10)
+    scheduler = Scheduler()
+    scheduler._head_start[Urgency.STEP] = 10
+    began = threading.Event()
+    order = []
+
+    def urgent(job):
+        began.set()
+        time.sleep(0.05)
+        order.append("urgent")
+
+    scheduler.submit(Job(urgent, urgency), ignore, "tab")
+    began.wait(10)
+    scheduler.give_way(Urgency.HEAVY)
+    order.append("heavy")
+    assert order == ["urgent", "heavy"]

@@ -228,3 +228,14 @@ def test_grad_cams_layer_can_be_chosen(library, model):
     default, *_, other = core.grad_cam_layers(model)
     assert tab.netcdf().attrs["layer"] == default
     assert tab.set(cam_layer=other).netcdf().attrs["layer"] == other
+
+
+def test_the_next_storm_is_explained_before_its_key_is_pressed(library, monkeypatch):
+    tab = open_tab(library)
+    following = tab.state.listed[1]
+    monkeypatch.setattr(core, "attribute", None)  # Any use of it would now fail the test.
+    tab.window._handle_msg("ArrowRight")
+    tab.settle(0.2)
+    assert tab.page.shown.request.storm == following
+    expected = tab.state.workspace.probability[following]
+    assert tab.page.shown.result.case.probability == pytest.approx(expected, rel=1e-4)
