@@ -62,7 +62,7 @@ def cache_in(folder: str) -> AbstractContextManager[object]:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
 
 
 def _watch(sizes: list[int]) -> None:

@@ -218,7 +218,8 @@ class Scheduler:
         """Wait for more urgent jobs to finish, but never for long."""
 
         def is_clear() -> bool:
-            has_details = any(job.urgency == Urgency.DETAIL for job in self._running)
+            # A detail without a delay draws heavy work's own results, or opens a page for them.
+            has_details = any(job.urgency == Urgency.DETAIL and job.delay for job in self._running)
             return self._has_no_steps() and not (urgency == Urgency.HEAVY and has_details)
 
         if urgency != Urgency.STEP:

@@ -123,7 +123,7 @@ def test_heavy_work_stands_aside_for_a_step_and_its_details(urgency, monkeypatch
         time.sleep(0.05)
         order.append("urgent")
 
-    scheduler.submit(Job(urgent, urgency), ignore, "tab")
+    scheduler.submit(Job(urgent, urgency, delay=0.01), ignore, "tab")
     began.wait(10)
     scheduler.give_way(Urgency.HEAVY)
     order.append("heavy")
