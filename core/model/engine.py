@@ -40,10 +40,21 @@ class Autograd:
     def __init__(self, module: nn.Module) -> None:
         self._module = module.eval().requires_grad_(False)
         self._device = next(module.parameters(), torch.empty(0)).device
+        self._idle: list[nn.Module] = []
 
     def _run(self, inputs: Sequence[Tensor]) -> Tensor:
-        # The module gets copies, since it may work in place.
-        return self._module(*(x.to(self._device, copy=True) for x in inputs))
+        # A module may keep results on itself, so no two threads run the same one. Weights are shared.
+        try:
+            module = self._idle.pop()
+        except IndexError:
+            weights = {id(weight): weight for weight in self._module.parameters()}
+            with torch.inference_mode(False):
+                module = copy.deepcopy(self._module, weights)
+        try:
+            # It gets copies of the inputs, since it may work in place.
+            return module(*(x.to(self._device, copy=True) for x in inputs))
+        finally:
+            self._idle.append(module)
 
     def module(self) -> nn.Module:
         return copy.deepcopy(self._module).cpu()

@@ -155,6 +155,7 @@ def test_a_shared_review_with_a_leader_a_guest_and_a_dropped_connection(visit, t
         expect(leader.page.get_by_role("combobox", name="Deck")).to_have_text("Friday")
         expect(leader.page.get_by_role("alert")).to_have_count(0)
         leader.button("Present").click()
+        leader.sees("Presenting: stop")
 
         received = []
         tab = visit(f"{server.url}?page=review", ready="form", spy=received)

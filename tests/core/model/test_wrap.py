@@ -2,6 +2,8 @@
 
 import argparse
 import collections
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -261,6 +263,22 @@ def test_a_network_may_work_in_place_and_keep_its_results():
     assert_explains(model, lambda x: Net()(2 * x))
     for method in ("lrp", "grad-cam"):
         assert core.attribute(model, STORMS, method).u10.any()
+
+
+def test_threads_never_read_each_others_kept_results():
+    class Slow(Net):
+        def forward(self, x):
+            self.kept = super().forward(x)
+            time.sleep(0.02 * float(x.abs().max() > 0))  # Reading a value prevents tracing.
+            return self.kept
+
+    model = wrapped(Slow())
+    storms = [STORMS.isel(storm=[row]) for row in range(3)]
+    serial = [core.predict(model, storm).item() for storm in storms]
+    with ThreadPoolExecutor(3) as pool:
+        together = list(pool.map(lambda storm: core.predict(model, storm).item(), storms))
+    assert len(set(serial)) == 3
+    assert together == pytest.approx(serial, rel=1e-6)
 
 
 def test_a_trained_keras_subclass_needs_no_config():
