@@ -17,7 +17,7 @@ _WIDTHS = {
 
 
 class Grid(ListPanel):
-    """A container that is laid out by its styles. It is half as costly to build as a `pn.Column`."""
+    """A container that is laid out by its styles. It lacks the scrolling of a `pn.Column`."""
 
     _bokeh_model = Column
     _direction = "vertical"
