@@ -7,7 +7,6 @@ from functools import partial
 import panel as pn
 from panel.io.state import set_curdoc
 
-from hookecho.dashboard.runtime.internals import one_write
 from hookecho.dashboard.runtime.scheduler import Scheduler
 from hookecho.dashboard.runtime.tab import Access, Paint, Tab
 
@@ -51,11 +50,7 @@ class _Connection:
     async def _paint(self, paint: Paint, painted: threading.Event) -> None:
         try:
             if self._document.session_context:
-                with (
-                    set_curdoc(self._document),
-                    one_write(self._document),
-                    pn.io.hold(self._document),
-                ):
+                with set_curdoc(self._document), pn.io.hold(self._document):
                     paint()
         finally:
             painted.set()

@@ -8,8 +8,6 @@ import gc
 import os
 import socket
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -18,7 +16,6 @@ from bokeh.core.has_props import HasProps
 from bokeh.core.property.descriptors import PropertyDescriptor
 from bokeh.settings import settings as bokeh_settings
 from panel.util import edit_readonly
-from tornado.concurrent import chain_future
 from tornado.websocket import WebSocketClosedError
 
 from hookecho.dashboard.runtime.scheduler import Scheduler, Urgency
@@ -75,36 +72,6 @@ def tune_server(server: Any, scheduler: Scheduler) -> None:
     for listener in server._http._sockets.values():
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server.io_loop.asyncio_loop.set_exception_handler(_ignore_closed_tabs)
-
-
-@contextmanager
-def one_write(document: Any) -> Iterator[None]:
-    """Send all that a block writes to a tab's socket at once.
-
-    Bokeh writes twice for each array. Each write hands the interpreter to another thread, and on a
-    busy server it takes milliseconds to get back.
-    """
-    connections = list(document.session_context.session._subscribed_connections)
-    if len(connections) != 1 or connections[0]._socket.ws_connection is None:
-        yield
-        return
-    stream = connections[0]._socket.ws_connection.stream
-    parts: list[bytes] = []
-    sent = asyncio.Future[None]()
-
-    def gather(part: bytes) -> asyncio.Future[None]:
-        parts.append(part)
-        return sent
-
-    stream.write = gather
-    try:
-        yield
-    finally:
-        del stream.write
-        if parts and not stream.closed():
-            chain_future(stream.write(b"".join(parts)), sent)
-        else:
-            sent.set_result(None)
 
 
 def ignore_busy_flag(page: Any) -> None:
