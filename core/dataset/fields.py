@@ -14,6 +14,8 @@ from hookecho.core.support.errors import HookechoError
 
 HORIZONTAL_AXES = (("y", "x"), ("azimuth", "range"))
 VERTICAL_AXES = ("height", "tilt")
+WEAK_ECHO = 10.0
+"""The dBZ below which a radar's velocities aren't used, by the importer and by training alike."""
 NUMERIC_OVERRIDES = ("minimum", "maximum", "nothing", "mirror_sign", "colour_low", "colour_high")
 OVERRIDES = (*NUMERIC_OVERRIDES, "colour_table", "long_name")
 """The attributes of a variable, and the keys of a model's spec, that amend a field's record."""

@@ -73,12 +73,13 @@ def epoch_batches(
     labels = np.arange(recipe.steps_in_epoch * recipe.batch_size) % 2
     drawn = deck.draw(labels)
     nothing = torch.from_numpy(spec.radar.standardise(spec.radar.nothing()))
+    observes = has_observation_step(spec.radar, recipe)
     can_rotate = "x" in spec.radar.axes
     for block in spans(len(drawn), _BATCHES_IN_A_READ * recipe.batch_size):
         tensors = deck.read(drawn[block]).tensors
         images, *soundings = tensors
         for k in range(len(images)):
-            if has_observation_step(spec.radar, recipe):
+            if observes:
                 images[k] = observed(images[k], spec, rng)
             if recipe.augment:
                 version = int(rng.integers(VERSIONS))

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hookecho.core.dataset.fields import WEAK_ECHO
 from hookecho.core.dataset.schema import is_radar_volume
 from hookecho.core.model.spec import Input, Spec
 from hookecho.core.training.recipe import Recipe
@@ -26,8 +27,6 @@ NEAREST = 15_000.0  # m
 FARTHEST = 230_000.0  # m
 RELIEF = 300.0
 """The most metres by which an antenna stands above or below the ground under a storm."""
-WEAKEST_ECHO = 10.0
-"""The dBZ below which the importer uses no velocities."""
 WORST_NOISE = 3.0
 """The largest deviation, in m/s, of a cell's error in velocity. Steady echo has about 1."""
 
@@ -143,7 +142,7 @@ def through_one_radar(
     seen = torch.fft.irfft2(spectra, padded.shape[-2:])
     seen = seen[..., _PADDING : _PADDING + rows, _PADDING : _PADDING + columns]
     if "reflectivity" in source.names:
-        has_echo = seen[source.names.index("reflectivity")] >= WEAKEST_ECHO
+        has_echo = seen[source.names.index("reflectivity")] >= WEAK_ECHO
         for k, name in enumerate(source.names):
             if name in ("spectrum_width", "vorticity", "divergence"):
                 seen[k] *= has_echo

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-WEAK = 10.0  # dBZ
+from hookecho.core.dataset.fields import WEAK_ECHO
+
 LOW = 4000.0  # m above sea level
 
 
@@ -16,7 +17,7 @@ def is_speckle(echo: np.ndarray) -> np.ndarray:
 
 def is_weak_and_low(reflectivity: np.ndarray, altitude: np.ndarray) -> np.ndarray:
     """Return where echo is likely to be insects, birds or the ground."""
-    return (reflectivity < WEAK) & (altitude <= LOW)
+    return (reflectivity < WEAK_ECHO) & (altitude <= LOW)
 
 
 def is_incoherent(reflectivity: np.ndarray, correlation: np.ndarray, altitude: Any) -> np.ndarray:

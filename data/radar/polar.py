@@ -3,7 +3,7 @@
 import numpy as np
 from pyart.core import antenna_to_cartesian
 
-from hookecho.core.dataset.fields import KNOWN_FIELDS
+from hookecho.core.dataset.fields import KNOWN_FIELDS, WEAK_ECHO
 from hookecho.core.support.errors import HookechoError
 from hookecho.core.weather import geo
 from hookecho.data.radar import clutter, doppler
@@ -110,13 +110,13 @@ def _finished(
 ) -> np.ndarray:
     """Return a grid with `nothing` where the echo is weak, and NaN where the sweep didn't look."""
     unseen = np.isnan(reflectivity) | (sweep.ranges[-1] < _RANGES)
-    return np.where(unseen, np.nan, np.where(reflectivity < clutter.WEAK, nothing or 0, grid))
+    return np.where(unseen, np.nan, np.where(reflectivity < WEAK_ECHO, nothing or 0, grid))
 
 
 def _dual_pol(tilt: Tilt, reflectivity: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Return the fields of `DUAL_POL_SOURCES` in the `wanted` cells of one tilt."""
     grids = np.full((len(DUAL_POL_SOURCES), 360, _BINS), np.nan, np.float32)
-    usable = wanted & (reflectivity >= clutter.WEAK)
+    usable = wanted & (reflectivity >= WEAK_ECHO)
     for grid, (name, moment) in zip(grids, DUAL_POL_SOURCES.items(), strict=True):
         if moment in tilt:
             values = _on_grid(_within(tilt[moment], usable))
@@ -127,7 +127,7 @@ def _dual_pol(tilt: Tilt, reflectivity: np.ndarray, wanted: np.ndarray) -> np.nd
 def _kinematics(tilt: Tilt, reflectivity: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Return spectrum width, shear and divergence in the `wanted` cells of one tilt."""
     grids = np.full((3, 360, _BINS), np.nan, np.float32)
-    usable = wanted & (reflectivity >= clutter.WEAK)
+    usable = wanted & (reflectivity >= WEAK_ECHO)
     if "spectrum_width" in tilt:
         width = _on_grid(_within(tilt["spectrum_width"], usable)).clip(min=0)
         grids[0] = _finished(width, tilt["spectrum_width"], reflectivity)
@@ -183,7 +183,7 @@ class PolarVolume:
         return self._packed(self._tilts[0])
 
     def _packed(self, tilt: Tilt) -> bytes:
-        return packed_tilt(self._radar, tilt, self._reflectivity[0] >= clutter.WEAK)
+        return packed_tilt(self._radar, tilt, self._reflectivity[0] >= WEAK_ECHO)
 
     def _cleaned(self, tilt: Tilt) -> np.ndarray:
         sweep = tilt["reflectivity"]
